@@ -15,6 +15,8 @@ typedef struct call {
   const char *name;
   cx_handle handle;
   double alpha, beta; /* or floats, in their first bytes */
+  float second_alpha;
+  double epsilon;
   void *at[MOST_POINTERS];
   size_t bytes;
   cx_address to, from;
@@ -95,6 +97,41 @@ static cx_enum record_fused(cx_handle handle, const void *alpha, cx_tensor_desc 
   return record(made, alpha, beta);
 }
 
+static cx_enum repeat_normalise(const call *c) {
+  return real.BatchNormalizationForwardInference(
+      c->handle, c->algorithm, &c->alpha, &c->beta, c->at[0], c->at[1], c->at[2], c->at[3],
+      c->at[4], c->at[5], c->at[6], c->at[7], c->at[8], c->epsilon);
+}
+
+static cx_enum record_normalise(cx_handle handle, cx_enum mode, const void *alpha, const void *beta,
+                                cx_tensor_desc x_desc, const void *x, cx_tensor_desc y_desc,
+                                void *y, cx_tensor_desc vectors, const void *weight,
+                                const void *bias, const void *mean, const void *variance,
+                                double epsilon) {
+  call made = {repeat_normalise,
+               "BatchNormalizationForwardInference",
+               handle,
+               .algorithm = mode,
+               .epsilon = epsilon,
+               .at = {x_desc, (void *)x, y_desc, y, vectors, (void *)weight, (void *)bias,
+                      (void *)mean, (void *)variance}};
+  return record(made, alpha, beta);
+}
+
+static cx_enum repeat_combine(const call *c) {
+  return real.OpTensor(c->handle, c->at[0], &c->alpha, c->at[1], c->at[2], &c->second_alpha,
+                       c->at[3], c->at[4], &c->beta, c->at[5], c->at[6]);
+}
+
+static cx_enum record_combine(cx_handle handle, cx_operator_desc op, const void *a_scale,
+                              cx_tensor_desc a_desc, const void *a, const void *b_scale,
+                              cx_tensor_desc b_desc, const void *b, const void *beta,
+                              cx_tensor_desc to_desc, void *to) {
+  call made = {repeat_combine, "OpTensor", handle, .second_alpha = *(const float *)b_scale,
+               .at = {op, a_desc, (void *)a, b_desc, (void *)b, to_desc, to}};
+  return record(made, a_scale, beta);
+}
+
 static cx_enum repeat_graph(const call *c) {
   return real.BackendExecute(c->handle, c->at[0], c->at[1]);
 }
@@ -134,6 +171,8 @@ EXPORTED void bench_start_recording(void) {
   table->AddTensor = record_AddTensor;
   table->TransformTensor = record_TransformTensor;
   table->ConvolutionBiasActivationForward = record_fused;
+  table->BatchNormalizationForwardInference = record_normalise;
+  table->OpTensor = record_combine;
   table->BackendExecute = record_graph;
   real_driver = *driver;
   ((cx_driver *)driver)->MemcpyDtoDAsync = record_copy;

@@ -51,6 +51,13 @@ static inline bool cx_conv_has_epilogue(const cx_conv *conv) {
   return conv->bias.rank || conv->residual.rank || conv->relu;
 }
 
+static inline cx_conv cx_conv_without_epilogue(const cx_conv *conv) {
+  cx_conv bare = *conv;
+  bare.bias.rank = bare.residual.rank = 0;
+  bare.relu = false;
+  return bare;
+}
+
 static inline bool cx_conv_is_channels_last(const cx_conv *conv) {
   return !cx_is_contiguous(&conv->x) || !cx_is_contiguous(&conv->w) || !cx_is_contiguous(&conv->y);
 }

@@ -18,6 +18,8 @@ static bool read_winner(const void *contents, size_t bytes, const cx_plan_key *k
   const cx_recipe *recipe = &winner.recipe;
   EXPECT(recipe->api == CX_LEGACY_API || recipe->api == CX_GRAPH_API);
   EXPECT(recipe->index >= 0 && recipe->knob_count >= 0 && recipe->knob_count <= CX_MAX_KNOBS);
+  EXPECT(recipe->fused <= CX_BIAS_FIRST && recipe->detours <= CX_ALL_DETOURS);
+  EXPECT(recipe->launch <= CX_LAUNCH_AS_GRAPH);
   return true;
 }
 

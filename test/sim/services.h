@@ -16,8 +16,12 @@ enum {
 };
 
 /* The ways to convolve: a legacy algorithm of one pass, or an engine of the graph API. */
-enum { SIM_FORWARD, SIM_BACKWARD_DATA, SIM_BACKWARD_FILTER, SIM_ENGINE, SIM_FAMILIES };
+enum { SIM_FORWARD, SIM_BACKWARD_DATA, SIM_BACKWARD_FILTER, SIM_ENGINE, SIM_EXTRA, SIM_FAMILIES };
 enum { SIM_METHODS = 128 };
+/* The members of SIM_EXTRA, whose cost is in microseconds and adds to the usual. */
+enum { SIM_NCHW_CONVOLUTION, SIM_BROADCAST_SUM, SIM_PLAIN_LAUNCH, SIM_GRAPH_LAUNCH };
+
+#define SIM_EXTRA_NS(rule) ((rule).cost * 1000)
 
 /* What a test has decreed for one algorithm or engine. */
 typedef struct {

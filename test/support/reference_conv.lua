@@ -53,4 +53,17 @@ function reference.run(x, w, gy, options)
   return y, gx, gw
 end
 
+function reference.withBias(y, bias)
+  local samples = {}
+  for n, sample in ipairs(y) do
+    samples[n] = {}
+    for k, plane in ipairs(sample) do
+      samples[n][k] = nested.map(plane, function(value)
+        return value + bias[k]
+      end)
+    end
+  end
+  return samples
+end
+
 return reference

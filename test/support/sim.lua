@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
   size_t memoryCap;
   bool skipKernels, shutDown, realPlanning;
-  simRule rules[4][128];
+  simRule rules[5][128];
   simRecord last;
 } simSwitches;
 simSwitches *simControls(void);
@@ -43,6 +43,7 @@ local controls = driver.simControls()
 local CALLS, LIVE, TOTALS = 0, 1, 2
 local PASSES = { [0] = 'forward', 'backwardData', 'backwardFilter' }
 local FAMILIES = { forward = 0, backwardData = 1, backwardFilter = 2, engine = 3 }
+local EXTRA, EXTRAS = 4, { nchwConvolution = 0, broadcastSum = 1, plainLaunch = 2, graphLaunch = 3 }
 local FAULTS = { memory = -1, unsupported = -2, argument = -3, internal = -4, execution = -5 }
 local MATH = { [0] = 'default', 'tensorOp', 'converting', 'fma' }
 
@@ -158,6 +159,11 @@ function sim.setCost(which, cost)
   eachRule(which, function(rule)
     rule.cost = cost
   end)
+end
+
+-- Makes each of one kind of work take longer. The kinds are the keys of EXTRAS.
+function sim.slowDown(kind, microseconds)
+  controls.rules[EXTRA][assert(EXTRAS[kind], 'unknown kind of work')].cost = microseconds
 end
 
 -- The latest convolution. It has either an algorithm or an engine.

@@ -4,10 +4,10 @@ local faults = require 'support.faults'
 faults.useCountedCore()
 
 local backend = require 'support.backend'
-local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
 local files = require 'support.files'
 local selftest = require 'cudnnx.selftest'
+local winners = require 'support.winners'
 
 local sweep = {}
 
@@ -20,6 +20,24 @@ end
 local function fused(make)
   local opts = { bias = make({ 2 }), residual = make({ 1, 2, 2, 3 }), relu = true }
   return { cudnn.conv.forward(make(INPUT), make(WEIGHT), opts) }
+end
+
+local function channelsLast(tensor)
+  return tensor:transpose(2, 3):transpose(3, 4):clone():transpose(3, 4):transpose(2, 3)
+end
+
+-- A tuning file that sends `fused` through both detours.
+local function forgeDetours(case, typeName)
+  local function tuning(run)
+    return function()
+      selftest.run({ run = run, settings = case.settings }, typeName, 'gpu')
+    end
+  end
+  local function bare(make)
+    return { cudnn.conv.forward(channelsLast(make(INPUT)), channelsLast(make(WEIGHT))) }
+  end
+  local both = winners.VIA_CHANNELS_LAST + winners.BIAS_BY_NORMALISING
+  return { winners.forge(tuning(fused), tuning(bare), both) }
 end
 
 local function gradients(make)
@@ -53,18 +71,26 @@ function sweep.cases()
     cases[#cases + 1] = { name = 'fusion, ' .. api, run = fused, settings = { api = api } }
     cases[#cases + 1] = { name = 'gradients, ' .. api, run = gradients, settings = { api = api } }
   end
+  if (backend.major or 0) >= 8 then
+    cases[#cases + 1] = {
+      name = 'detours',
+      run = fused,
+      settings = { benchmark = true, api = 'graph' },
+      types = { 'float', 'half' },
+      forge = forgeDetours,
+    }
+  end
   for _, case in ipairs(selftest.cases()) do
     cases[#cases + 1] = not case.name:find('^conv ') and case or nil
   end
   return cases
 end
 
-local function forgetEverything()
+local function startAfresh(case)
   collectgarbage()
-  core.reset()
-  local cache = os.getenv('CUDNNX_CACHE_DIR')
-  for _, path in ipairs(files.find(cache, '/tuning%-')) do
-    os.remove(path)
+  winners.forget()
+  if case.tuningFile then
+    files.write(unpack(case.tuningFile))
   end
 end
 
@@ -91,7 +117,7 @@ end
 
 -- Whether the fault happened.
 local function attempt(case, typeName, kind, nth, expected)
-  forgetEverything()
+  startAfresh(case)
   local faulty = withFault(case, kind, nth)
   local ok, results = pcall(selftest.run, faulty, typeName, backend.device)
   if ok then
@@ -112,12 +138,15 @@ function sweep.run(position, kindName)
   local types = case.types or selftest.TYPES
   local typeName = types[(position + (backend.major or 0)) % #types + 1]
   cudnn.api = 'legacy'
+  case.tuningFile = case.forge and case:forge(typeName)
   local expected = selftest.run(case, typeName, 'cpu')
   for nth = 1, math.huge do
     local ok, happened = pcall(attempt, case, typeName, faults.KINDS[kindName], nth, expected)
     if not ok then
       error(('%s, with %s number %d failing: %s'):format(typeName, kindName, nth, happened), 0)
     elseif not happened then
+      local forged = case.tuningFile
+      assert(not forged or files.read(forged[1]) == forged[2], 'the forged plan did not run')
       return nth - 1
     end
   end

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "engines/gpu/detour.h"
 #include "engines/gpu/replay.h"
 #include "engines/gpu/tune.h"
 #include "engines/gpu/winners.h"
@@ -18,16 +19,19 @@ typedef struct {
   cx_recipes recipes;
 } search;
 
-static const struct {
+typedef struct {
+  const cx_planner *planner;
   cx_conv_api api;
   bool fallback;
-  const char *name;
-} sources[] = {
-    {CX_GRAPH_API, false, "heuristics"},
-    {CX_GRAPH_API, true, "fallback list"},
-    {CX_LEGACY_API, false, "heuristics"},
-    {CX_LEGACY_API, true, "fallback list"},
+} plan_source;
+
+static const plan_source sources[] = {
+    {&cx_graph_planner, CX_GRAPH_API, false},
+    {&cx_graph_planner, CX_GRAPH_API, true},
+    {&cx_legacy_planner, CX_LEGACY_API, false},
+    {&cx_legacy_planner, CX_LEGACY_API, true},
 };
+static const plan_source channels_last = {&cx_channels_last_planner, CX_GRAPH_API, false};
 
 static bool gives_way(cx_status status) {
   return status == CX_UNSUPPORTED || status == CX_NO_MEMORY;
@@ -42,12 +46,16 @@ static void note_failure(search *s, cx_status status) {
 static void announce(const search *s, const char *source, float milliseconds) {
   const cx_recipe *recipe = &s->chosen->recipe;
   static const char *const fusions[] = {"", ", fused", ", bias first"};
+  static const char *const launches[] = {"", ", launched plainly", ", launched as a graph"};
   char timing[32] = "";
   if (milliseconds > 0) snprintf(timing, sizeof timing, ", %.4f ms", milliseconds);
-  fprintf(stderr, "cudnnx: %s: %s %d%s, %zu bytes of workspace (%s%s)\n",
+  fprintf(stderr, "cudnnx: %s: %s %d%s%s%s%s, %zu bytes of workspace (%s%s)\n",
           cx_describe_conv(s->conv).text,
           recipe->api == CX_GRAPH_API ? "graph engine" : "legacy algorithm", recipe->index,
-          fusions[recipe->fused], s->chosen->workspace_bytes, source, timing);
+          fusions[recipe->fused],
+          recipe->detours & CX_VIA_CHANNELS_LAST ? ", via channels-last" : "",
+          recipe->detours & CX_BIAS_BY_NORMALISING ? ", bias by normalising" : "",
+          launches[recipe->launch], s->chosen->workspace_bytes, source, timing);
 }
 
 /* A plan that failed midway may have written part of the result, or poisoned the context. */
@@ -73,12 +81,11 @@ static bool attempt(search *s, const cx_recipe *recipe, const char *source, floa
   return true;
 }
 
-static void list_source(search *s, int source) {
-  cx_conv_api api = sources[source].api, wanted = s->conv->policy.api;
+static void list_source(search *s, const plan_source *source) {
+  cx_conv_api api = source->api, wanted = s->conv->policy.api;
   if (wanted != CX_ANY_API && wanted != api) return;
-  const cx_planner *planner = api == CX_GRAPH_API ? &cx_graph_planner : &cx_legacy_planner;
   if (api == CX_GRAPH_API && wanted == CX_ANY_API && !s->lane->cudnn->can.graphs) return;
-  cx_status status = planner->list(s->lane, s->conv, sources[source].fallback, &s->recipes);
+  cx_status status = source->planner->list(s->lane, s->conv, source->fallback, &s->recipes);
   if (status != CX_OK) note_failure(s, status);
 }
 
@@ -95,7 +102,8 @@ static bool attempt_tuned(search *s) {
       attempt(s, &winner.recipe, "tuned earlier", winner.milliseconds))
     return true;
   for (int source = 0; source < CX_COUNT(sources) && is_worth_listing_more(s); source++)
-    list_source(s, source);
+    list_source(s, &sources[source]);
+  list_source(s, &channels_last);
   bool complete;
   cx_status status = cx_tune(s->lane, s->conv, &s->recipes, &winner, &complete);
   s->recipes.count = 0;
@@ -111,9 +119,10 @@ static void run_search(search *s) {
     return;
   if (policy->benchmark && attempt_tuned(s)) return;
   for (int source = 0, next = 0; source < CX_COUNT(sources); source++) {
-    list_source(s, source);
+    const char *name = sources[source].fallback ? "fallback list" : "heuristics";
+    list_source(s, &sources[source]);
     while (next < s->recipes.count)
-      if (attempt(s, &s->recipes.items[next++], sources[source].name, 0)) return;
+      if (attempt(s, &s->recipes.items[next++], name, 0)) return;
   }
 }
 

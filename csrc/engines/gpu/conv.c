@@ -4,13 +4,6 @@
 #include "engines/gpu/operations.h"
 #include "engines/legacy/bias.h"
 
-static cx_conv without_epilogue(const cx_conv *conv) {
-  cx_conv bare = *conv;
-  bare.bias.rank = bare.residual.rank = 0;
-  bare.relu = false;
-  return bare;
-}
-
 static cx_status split_batch(cx_lane *lane, const cx_conv *conv, int64_t piece) {
   int64_t batch = conv->x.size[0];
   for (int64_t first = 0; first < batch; first += piece) {
@@ -47,7 +40,7 @@ static cx_status slice_groups(cx_lane *lane, const cx_conv *conv) {
   int groups = conv->geometry.groups, temporaries = lane->temporaries.used;
   int64_t inputs = conv->x.size[1] / groups, outputs = conv->y.size[1] / groups;
   for (int group = 0; group < groups; group++) {
-    cx_conv slice = without_epilogue(conv);
+    cx_conv slice = cx_conv_without_epilogue(conv);
     slice.geometry.groups = 1;
     slice.x = cx_narrow(&conv->x, 1, group * inputs, inputs);
     slice.w = cx_narrow(&conv->w, 0, group * outputs, outputs);
@@ -101,7 +94,7 @@ static cx_status convolve(cx_lane *lane, const cx_conv *conv) {
   if (!lane->cudnn->can.dilation && is_dilated(conv)) return stuff_filter(lane, conv);
   if (!lane->cudnn->can.groups && conv->geometry.groups > 1) return slice_groups(lane, conv);
   if (cx_conv_has_epilogue(conv) && (conv->alpha != 1 || conv->beta != 0)) {
-    cx_conv bare = without_epilogue(conv); /* fused plans take no scales */
+    cx_conv bare = cx_conv_without_epilogue(conv); /* fused plans take no scales */
     CX_TRY(cx_gpu_convolve(lane, &bare));
     return cx_legacy_epilogue(lane, conv);
   }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engines/gpu/detour.h"
 #include "engines/legacy/bias.h"
 
 enum { FULL_ALIGNMENT = 32 };
@@ -69,13 +70,22 @@ size_t cx_workspace_cap(const cx_lane *lane, const cx_conv *conv) {
 }
 
 void cx_destroy_plan(cx_lane *lane, cx_plan *plan) {
-  if (plan && plan->planner->release) plan->planner->release(lane, plan);
+  if (!plan) return;
+  if (plan->planner->release) plan->planner->release(lane, plan);
+  cx_destroy_plan(lane, plan->wrapped);
   free(plan);
+}
+
+/* The outermost first. */
+static const cx_planner *planner_for(const cx_recipe *recipe) {
+  if (recipe->detours & CX_BIAS_BY_NORMALISING) return &cx_normalising_planner;
+  if (recipe->detours & CX_VIA_CHANNELS_LAST) return &cx_channels_last_planner;
+  return recipe->api == CX_GRAPH_API ? &cx_graph_planner : &cx_legacy_planner;
 }
 
 cx_status cx_build_plan(cx_lane *lane, const cx_conv *conv, const cx_recipe *recipe,
                         cx_plan **plan) {
-  const cx_planner *planner = recipe->api == CX_GRAPH_API ? &cx_graph_planner : &cx_legacy_planner;
+  const cx_planner *planner = planner_for(recipe);
   cx_plan *built = calloc(1, planner->plan_bytes);
   *plan = NULL;
   if (!built) return cx_fail(CX_NO_MEMORY, "out of host memory");
@@ -98,5 +108,10 @@ cx_status cx_start_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
 }
 
 cx_status cx_finish_plan(cx_lane *lane, const cx_conv *conv, const cx_plan *plan) {
-  return plan->recipe.fused ? CX_OK : cx_legacy_epilogue(lane, conv);
+  return plan->recipe.fused || plan->wrapped ? CX_OK : cx_legacy_epilogue(lane, conv);
+}
+
+cx_status cx_run_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
+  CX_TRY(cx_start_plan(lane, conv, plan));
+  return cx_finish_plan(lane, conv, plan);
 }

@@ -13,10 +13,19 @@ typedef enum {
   CX_BIAS_FIRST /* the result starts as the bias, and the convolution adds to it */
 } cx_fusion;
 
+/* Bits, for the wrappers of detour.h. */
+typedef enum { CX_VIA_CHANNELS_LAST = 1, CX_BIAS_BY_NORMALISING = 2, CX_ALL_DETOURS = 3 } cx_detour;
+
+/* How a call that recurs is launched. See replay.h. */
+typedef enum { CX_LAUNCH_BY_SIZE, CX_LAUNCH_PLAINLY, CX_LAUNCH_AS_GRAPH } cx_launch;
+
 /* Enough to build a plan again, in another process too. It has no padding. */
 typedef struct {
   int32_t api;   /* CX_LEGACY_API or CX_GRAPH_API */
-  int32_t fused; /* a cx_fusion */
+  uint8_t fused; /* a cx_fusion */
+  uint8_t detours;
+  uint8_t launch; /* a cx_launch */
+  uint8_t unused;
   int32_t index; /* the algorithm, or the engine */
   int32_t half_arithmetic;
   int32_t knob_count;
@@ -34,15 +43,17 @@ typedef struct {
 void cx_add_recipe(cx_recipes *recipes, const cx_recipe *recipe);
 
 /* The head of each planner's own structure. */
-typedef struct {
+typedef struct cx_plan {
   const struct cx_planner *planner;
   cx_recipe recipe;
   size_t workspace_bytes;
+  struct cx_plan *wrapped; /* by a detour, which owns it */
 } cx_plan;
 
 typedef struct cx_planner {
   size_t plan_bytes;
-  /* Appends what is worth trying, best first; `fallback` asks for the slower, surer ways. */
+  /* Appends what is worth trying, best first; `fallback` asks for the slower, surer ways.
+   * NULL if the tuner derives this planner's recipes from the others'. */
   cx_status (*list)(cx_lane *lane, const cx_conv *conv, bool fallback, cx_recipes *recipes);
   /* Fills a zeroed plan from its recipe, refusing one that the policy forbids. */
   cx_status (*build)(cx_lane *lane, const cx_conv *conv, cx_plan *plan);
@@ -81,5 +92,7 @@ void cx_destroy_plan(cx_lane *lane, cx_plan *plan);
 /* Reserves the workspace and runs the plan. cx_finish_plan then adds what it did not fuse. */
 cx_status cx_start_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan);
 cx_status cx_finish_plan(cx_lane *lane, const cx_conv *conv, const cx_plan *plan);
+/* Both of those. */
+cx_status cx_run_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan);
 
 #endif

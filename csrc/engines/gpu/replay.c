@@ -21,17 +21,25 @@ typedef struct {
 } replay;
 
 /* A thread that waits for the whole GPU fails during any capture, and nobody asked for this one. */
-bool cx_worth_replaying(const cx_lane *lane, const cx_conv *conv) {
+bool cx_can_replay(const cx_lane *lane, const cx_conv *conv) {
   bool inside_capture = lane->stream != lane->home_stream;
   if (conv->geometry.groups > MOST_GROUPS && conv->w.size[1] > 1) return false;
-  return cx_can_record(lane) && cx_lane_is_alone(lane) && !inside_capture &&
-         cx_bytes(&conv->x) + cx_bytes(&conv->w) + cx_bytes(&conv->y) <= MOST_BYTES;
+  return cx_can_record(lane) && cx_lane_is_alone(lane) && !inside_capture;
+}
+
+bool cx_is_replayed_by_size(const cx_conv *conv) {
+  return cx_bytes(&conv->x) + cx_bytes(&conv->w) + cx_bytes(&conv->y) <= MOST_BYTES;
+}
+
+static bool wants_replay(const cx_conv *conv, const cx_plan *plan) {
+  if (plan->recipe.launch == CX_LAUNCH_BY_SIZE) return cx_is_replayed_by_size(conv);
+  return plan->recipe.launch == CX_LAUNCH_AS_GRAPH;
 }
 
 void cx_record_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan, cx_recording *recording) {
   cx_recording_rehearse(recording, lane);
   if (cx_recording_begin(lane) != CX_OK) return;
-  bool ran = cx_start_plan(lane, conv, plan) == CX_OK && cx_finish_plan(lane, conv, plan) == CX_OK;
+  bool ran = cx_run_plan(lane, conv, plan) == CX_OK;
   (void)cx_recording_end(recording, lane, ran);
 }
 
@@ -42,7 +50,7 @@ static void release_replay(void *lane, void *value) {
 }
 
 const cx_recording *cx_find_replay(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
-  if (!cx_worth_replaying(lane, conv)) return NULL;
+  if (!cx_can_replay(lane, conv) || !wants_replay(conv, plan)) return NULL;
   replay_key key = {plan,
                     conv->x.data,
                     conv->w.data,

@@ -26,9 +26,9 @@ static uint64_t checksum_of(const record *r) {
 
 static bool is_sound(const record *r) {
   const cx_recipe *recipe = &r->winner.recipe;
-  return r->checksum == checksum_of(r) && recipe->index >= 0 && recipe->fused >= CX_UNFUSED &&
-         recipe->fused <= CX_BIAS_FIRST && recipe->knob_count >= 0 &&
-         recipe->knob_count <= CX_MAX_KNOBS &&
+  return r->checksum == checksum_of(r) && recipe->index >= 0 && recipe->fused <= CX_BIAS_FIRST &&
+         recipe->detours <= CX_ALL_DETOURS && recipe->launch <= CX_LAUNCH_AS_GRAPH &&
+         recipe->knob_count >= 0 && recipe->knob_count <= CX_MAX_KNOBS &&
          (recipe->api == CX_LEGACY_API || recipe->api == CX_GRAPH_API);
 }
 

@@ -145,13 +145,15 @@ int sim_launch_conv(const sim_handle *handle, sim_conv *conv, const sim_method *
   SIM_TRY(check_aliasing(conv));
   conv->workspace_bytes = record.workspace = method->workspace;
   conv->reduced_precision = record.reduced_precision = method->reduced_precision;
+  record.channels_last =
+      conv->x.size[1] > 1 && conv->x.stride[1] == 1 && !sim_has_packed_samples(&conv->x, SIM_NCHW);
   double time = sim_conv_time_ns(conv, method->cost);
+  if (!record.channels_last)
+    time += SIM_EXTRA_NS(sim_driver()->rule(SIM_EXTRA, SIM_NCHW_CONVOLUTION));
   SIM_TRY(sim_launch_costing(handle, run_conv, conv, sizeof *conv, time));
   record.pass = conv->pass;
   record.deterministic = method->deterministic;
   record.fused = conv->activates || conv->addends[0].tensor.rank;
-  record.channels_last =
-      conv->x.size[1] > 1 && conv->x.stride[1] == 1 && !sim_has_packed_samples(&conv->x, SIM_NCHW);
   sim_driver()->record(&record);
   return 0;
 }

@@ -68,7 +68,7 @@ int sim_launch_costing(const sim_handle *handle, sim_kernel *kernel, const void 
 }
 
 int sim_launch(const sim_handle *handle, sim_kernel *kernel, const void *job, size_t bytes) {
-  return sim_launch_costing(handle, kernel, job, bytes, 3000);
+  return sim_launch_costing(handle, kernel, job, bytes, SIM_KERNEL_NS);
 }
 
 bool sim_reduces_float(int capability, int math) {

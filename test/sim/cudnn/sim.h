@@ -128,6 +128,7 @@ int sim_enter_with(const char *function, const sim_handle *handle);
 
 /* Queues a copy of the job on the handle's stream. It must not point into any descriptor. */
 int sim_launch(const sim_handle *handle, sim_kernel *kernel, const void *job, size_t bytes);
+enum { SIM_KERNEL_NS = 3000 }; /* what sim_launch charges */
 int sim_launch_costing(const sim_handle *handle, sim_kernel *kernel, const void *job, size_t bytes,
                        double cost_ns);
 

@@ -108,6 +108,8 @@ int use_stream(void *handle, stream **found);
 work *enqueue(stream *queue, sim_kernel *kernel, const void *job, size_t bytes, double cost_ns);
 work *append_work(work_list *list, sim_kernel *kernel, const void *job, size_t bytes, double cost);
 void finish_work(sim_context *context, uint64_t order);
+/* The same, unless kernels are being skipped: then only its time passes. */
+void submit(stream *queue, sim_kernel *kernel, const void *job, size_t bytes, double cost_ns);
 int finish_stream(stream *queue);
 int finish_context(sim_context *context);
 int synchronize_context(void);

@@ -46,12 +46,8 @@ static int launch(void *handle, sim_kernel *kernel, const void *job, size_t byte
   TRY(use_stream(handle, &queue));
   TRY(queue->context->poison);
   tally(TOTALS, "kernels", 1);
-  if (controls.skip_kernels && queue->pending.first)
-    enqueue(queue, NULL, NULL, 0, cost_ns); /* an event may be waiting to time it */
-  else if (controls.skip_kernels)
-    queue->context->clock_ns += cost_ns;
-  else
-    enqueue(queue, kernel, job, bytes, cost_ns);
+  if (!queue->capture.active) cost_ns += SIM_EXTRA_NS(rule(SIM_EXTRA, SIM_PLAIN_LAUNCH));
+  submit(queue, kernel, job, bytes, cost_ns);
   return 0;
 }
 

@@ -84,6 +84,15 @@ work *enqueue(stream *queue, sim_kernel *kernel, const void *job, size_t bytes, 
   return append_work(&queue->pending, kernel, job, bytes, cost_ns);
 }
 
+void submit(stream *queue, sim_kernel *kernel, const void *job, size_t bytes, double cost_ns) {
+  if (!controls.skip_kernels || queue->capture.active)
+    enqueue(queue, kernel, job, bytes, cost_ns);
+  else if (queue->pending.first)
+    enqueue(queue, NULL, NULL, 0, cost_ns); /* an event may be waiting to time it */
+  else
+    queue->context->clock_ns += cost_ns;
+}
+
 int finish_stream(stream *queue) {
   if (queue->capture.active)
     return break_capture(queue, CU_CAPTURE_UNSUPPORTED, "a capturing stream was waited for");

@@ -114,4 +114,19 @@ describe("cuDNN's own planning for an H100", function()
       end)
     end
   end
+
+  it('leaves an engine for the detour of every depthwise layer', function()
+    cudnn.benchmark, cudnn.allowTF32, cudnn.deterministic = true, false, false
+    sim.slowDown('nchwConvolution', 1e6)
+    for _, layer in ipairs(layers) do
+      for _, type in ipairs(layer.groups > 1 and { 'float', 'half' } or {}) do
+        local tensors = operands(layer, 64, packed, type)
+        for _, graph in ipairs({ GRAPHS[2], GRAPHS[5], GRAPHS[6] }) do
+          assert.is_falsy(complaintAbout(graph, { exact = type == 'float' }, layer, tensors))
+          assert(sim.last().channelsLast, ('%s, %s, %s'):format(layer.name, type, graph.name))
+        end
+      end
+      collectgarbage()
+    end
+  end)
 end)

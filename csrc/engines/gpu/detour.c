@@ -1,0 +1,30 @@
+#include "engines/gpu/detour.h"
+
+enum { STAGE_ALIGNMENT = 256, LEAST_BYTES = 4 << 20 };
+
+static size_t aligned(size_t bytes) {
+  return (bytes + STAGE_ALIGNMENT - 1) / STAGE_ALIGNMENT * STAGE_ALIGNMENT;
+}
+
+/* On small tensors, the extra launches alone take longer than the convolution. */
+bool cx_detours_may_pay(const cx_conv *conv) {
+  return conv->policy.fastest || cx_bytes(&conv->x) + cx_bytes(&conv->y) >= LEAST_BYTES;
+}
+
+cx_stage cx_stage_after(const cx_lane *lane, const cx_plan *wrapped) {
+  return (cx_stage){lane->workspace.data, aligned(wrapped->workspace_bytes)};
+}
+
+void cx_stage_view(cx_stage *stage, cx_view *view) {
+  view->data = stage->workspace ? stage->workspace + stage->used : NULL;
+  stage->used += aligned(cx_bytes(view));
+}
+
+cx_status cx_wrap_plan(cx_lane *lane, const cx_conv *staged, const cx_stage *stage,
+                       cx_detour detour, cx_plan *plan) {
+  cx_recipe recipe = plan->recipe;
+  recipe.detours &= (uint8_t)~detour;
+  CX_TRY(cx_build_plan(lane, staged, &recipe, &plan->wrapped));
+  plan->workspace_bytes = aligned(plan->wrapped->workspace_bytes) + stage->used;
+  return CX_OK;
+}

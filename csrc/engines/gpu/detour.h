@@ -1,0 +1,28 @@
+/* Detours: plans that wrap another plan, and run it on operands kept in the workspace.
+ * They move more memory than the plain way, so only the tuner offers them. */
+#ifndef CX_ENGINES_GPU_DETOUR_H
+#define CX_ENGINES_GPU_DETOUR_H
+
+#include "engines/gpu/plan.h"
+
+extern const cx_planner cx_channels_last_planner, cx_normalising_planner;
+
+/* Whether the tuner should try a detour for a problem of this size. */
+bool cx_detours_may_pay(const cx_conv *conv);
+bool cx_can_normalise_bias(const cx_lane *lane, const cx_conv *conv);
+
+/* Hands out the workspace that follows the wrapped plan's own. Zeroed, it only measures. */
+typedef struct {
+  char *workspace;
+  size_t used;
+} cx_stage;
+
+cx_stage cx_stage_after(const cx_lane *lane, const cx_plan *wrapped);
+/* Moves a dense view onto the stage, without its contents. */
+void cx_stage_view(cx_stage *stage, cx_view *view);
+
+/* Builds `plan`'s recipe, less one detour, and sizes the workspace for it and for the stage. */
+cx_status cx_wrap_plan(cx_lane *lane, const cx_conv *staged, const cx_stage *stage,
+                       cx_detour detour, cx_plan *plan);
+
+#endif

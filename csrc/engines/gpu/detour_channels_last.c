@@ -1,0 +1,73 @@
+/* Runs a contiguous convolution channels-last, between transposes. cuDNN's quickest depthwise
+ * kernels, and those that fuse a bias on tensor cores, exist only in that layout. */
+#include "engines/gpu/detour.h"
+#include "engines/gpu/operations.h"
+
+enum { ENGINES_OF_EACH_FUSION = 3 };
+
+/* Leaves a view where it is if the two layouts order its elements alike. */
+static void stage_channels_last(cx_stage *stage, cx_view *view) {
+  if (view->rank == 0) return;
+  cx_set_channels_last_strides(view);
+  if (!cx_is_contiguous(view)) cx_stage_view(stage, view);
+}
+
+static cx_conv staged_conv(cx_stage *stage, const cx_conv *conv) {
+  cx_conv staged = *conv;
+  cx_view *views[] = {&staged.x, &staged.w, &staged.y, &staged.residual};
+  for (int i = 0; i < CX_COUNT(views); i++) stage_channels_last(stage, views[i]);
+  if (!cx_is_contiguous(cx_conv_result(&staged))) { /* the transpose back applies the scales */
+    staged.alpha = 1;
+    staged.beta = 0;
+  }
+  return staged;
+}
+
+static bool applies(const cx_conv *conv, const cx_conv *staged) {
+  return conv->x.type != CX_DOUBLE && !cx_conv_is_channels_last(conv) &&
+         cx_conv_is_channels_last(staged);
+}
+
+/* Without groups or a bias, cuDNN's own engines already take this way where it pays. */
+static bool may_pay(const cx_conv *conv) {
+  bool biased = conv->pass == CX_FORWARD && conv->bias.rank;
+  return (conv->geometry.groups > 1 || biased) && cx_detours_may_pay(conv);
+}
+
+static cx_status list(cx_lane *lane, const cx_conv *conv, bool fallback, cx_recipes *recipes) {
+  cx_conv staged = staged_conv(&(cx_stage){0}, conv);
+  if (!applies(conv, &staged) || !may_pay(conv)) return CX_OK;
+  cx_recipes engines = {0};
+  int taken[CX_BIAS_FIRST] = {0};
+  cx_status status = cx_graph_planner.list(lane, &staged, fallback, &engines);
+  for (cx_recipe *recipe = engines.items; recipe < engines.items + engines.count; recipe++) {
+    if (recipe->fused == CX_BIAS_FIRST || taken[recipe->fused]++ >= ENGINES_OF_EACH_FUSION)
+      continue;
+    recipe->detours = CX_VIA_CHANNELS_LAST;
+    cx_add_recipe(recipes, recipe);
+  }
+  return status;
+}
+
+static cx_status build(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
+  cx_stage stage = {0};
+  cx_conv staged = staged_conv(&stage, conv);
+  if (!applies(conv, &staged)) return cx_fail(CX_UNSUPPORTED, "there is nothing to transpose");
+  return cx_wrap_plan(lane, &staged, &stage, CX_VIA_CHANNELS_LAST, plan);
+}
+
+static cx_status run(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
+  cx_stage stage = cx_stage_after(lane, plan->wrapped);
+  cx_conv staged = staged_conv(&stage, conv);
+  const cx_view *given[] = {&conv->x, &conv->w, &conv->y, &conv->residual};
+  const cx_view *moved[] = {&staged.x, &staged.w, &staged.y, &staged.residual};
+  const cx_view *result = cx_conv_result(conv), *moved_result = cx_conv_result(&staged);
+  for (int i = 0; i < CX_COUNT(given); i++)
+    if (given[i] != result && given[i]->data != moved[i]->data)
+      CX_TRY(cx_gpu_blend(lane, 1, given[i], 0, moved[i]));
+  CX_TRY(cx_run_plan(lane, &staged, plan->wrapped));
+  if (result->data == moved_result->data) return CX_OK;
+  return cx_gpu_blend(lane, conv->alpha, moved_result, conv->beta, result);
+}
+
+const cx_planner cx_channels_last_planner = {sizeof(cx_plan), list, build, run, NULL};

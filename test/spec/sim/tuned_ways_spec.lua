@@ -1,0 +1,166 @@
+-- What the tuner weighs beside engines: detours, and the way that a plan is launched.
+local close = require 'support.close'
+local core = require 'cudnnx.core'
+local cudnn = require 'cudnnx'
+local nested = require 'support.nested'
+local random = require 'support.random'
+local reference = require 'support.reference_conv'
+local sim = require 'support.sim'
+local skip = require 'support.skip'
+local winners = require 'support.winners'
+
+skip.unless(cudnn.version >= 8300, 'detours and captures are raced from cuDNN 8.3')
+
+local NORMALISE, SLOW = 'cudnnBatchNormalizationForwardInference', 1000
+
+before_each(function()
+  sim.reset()
+  winners.forget()
+  cudnn.benchmark, cudnn.fastest, cudnn.workspaceLimit = true, false, nil
+end)
+
+after_each(function()
+  assert.same({}, sim.violations())
+end)
+
+-- Tunes a depthwise layer without computing it, and gives a function that repeats the call.
+local function tunedDepthwise(batch, typeName)
+  local function zeros(sizes)
+    return cudnn.zeros(sizes, { type = typeName })
+  end
+  sim.skipKernels()
+  local x, w = zeros({ batch, 32, 64, 64 }), zeros({ 32, 1, 3, 3 })
+  local options = { groups = 32, pad = 1, bias = zeros({ 32 }), out = zeros({ 1 }) }
+  local function forward()
+    cudnn.conv.forward(x, w, options)
+  end
+  forward()
+  return forward
+end
+
+local function slowDownBias()
+  sim.slowDown('broadcastSum', SLOW)
+  for _, fusing in ipairs({ 0, 2, 4, 7 }) do
+    sim.refuse({ engine = fusing })
+  end
+end
+
+local function detoursOf(forward)
+  local calls = sim.watch(forward)
+  return { transposed = sim.last().channelsLast, normalised = calls[NORMALISE] > 0 }
+end
+
+describe('a detour', function()
+  it('is not taken where the plain way is quicker', function()
+    assert.same({ transposed = false, normalised = false }, detoursOf(tunedDepthwise(8)))
+  end)
+
+  it('goes via channels-last where NCHW is slow', function()
+    sim.slowDown('nchwConvolution', SLOW)
+    assert.same({ transposed = true, normalised = false }, detoursOf(tunedDepthwise(8)))
+  end)
+
+  it('normalises where adding a bias is slow', function()
+    slowDownBias()
+    assert.same({ transposed = false, normalised = true }, detoursOf(tunedDepthwise(8)))
+  end)
+
+  describe('where both are slow', function()
+    before_each(function()
+      sim.slowDown('nchwConvolution', SLOW)
+      slowDownBias()
+    end)
+
+    it('does both, and a repeat creates, allocates and waits for nothing', function()
+      local forward = tunedDepthwise(8, 'half')
+      assert.same({ transposed = true, normalised = true }, detoursOf(forward))
+      assert.equal(0, sim.calls('.*Create.*') + sim.calls('.*Alloc.*'))
+      assert.equal(0, sim.totals().synchronizations)
+    end)
+
+    it('is not tried on small tensors, or without benchmark', function()
+      assert.same({ transposed = false, normalised = false }, detoursOf(tunedDepthwise(1)))
+      cudnn.benchmark = false
+      assert.same({ transposed = false, normalised = false }, detoursOf(tunedDepthwise(8)))
+    end)
+
+    it('counts its copies against workspaceLimit', function()
+      cudnn.workspaceLimit = 8 * 32 * 64 * 64 * 4 - 1 -- a byte short of one operand
+      assert.same({ transposed = false, normalised = false }, detoursOf(tunedDepthwise(8)))
+    end)
+  end)
+end)
+
+describe('modules that take detours', function()
+  local X, W, GEOMETRY = { 2, 4, 5, 4 }, { 4, 2, 3, 2 }, { groups = 2 }
+  local rng = random.new(11)
+  local x, w, bias = rng:nested(X), rng:nested(W), rng:nested({ 4 })
+  local gy = rng:nested(reference.outputSizes(X, W, GEOMETRY))
+  local _, gx, gw = reference.run(x, w, gy, GEOMETRY)
+
+  before_each(function()
+    cudnn.fastest = true -- which tries them at any size
+    sim.slowDown('nchwConvolution', SLOW)
+    slowDownBias()
+  end)
+
+  it('scale and accumulate their gradients', function()
+    local layer = cudnn.SpatialConvolution(4, 4, 2, 3, 1, 1, 0, 0, 2):noBias():cuda()
+    layer.gradWeight:copy(cudnn.tensor(w))
+    layer:accGradParameters(cudnn.tensor(x), cudnn.tensor(gy), 0.5)
+    layer:accGradParameters(cudnn.tensor(x), cudnn.tensor(gy), 1)
+    assert.is_true(sim.last().channelsLast)
+    local before, gradient = nested.flatten(w), nested.flatten(gw)
+    local expected = nested.fill(W, function(i)
+      return before[i] + 1.5 * gradient[i]
+    end)
+    close(expected, layer.gradWeight)
+  end)
+
+  it('see a changed bias, also once they are launched as a graph', function()
+    local layer = cudnn.SpatialFullConvolution(4, 4, 2, 3, 1, 1, 0, 0, 0, 0, 2):cudaHalf()
+    local input = cudnn.tensor(gy, { type = 'half' })
+    layer.weight:copy(cudnn.tensor(w))
+    for _ = 1, 20 do
+      layer:forward(input)
+    end
+    layer.bias:copy(cudnn.tensor(bias))
+    assert.equal(
+      1,
+      sim.watch(function()
+        layer:forward(input)
+      end).cuGraphLaunch
+    )
+    assert.equal(winners.VIA_CHANNELS_LAST + winners.BIAS_BY_NORMALISING, winners.only().detours)
+    close(reference.withBias(gx, bias), layer.output, 'half')
+  end)
+end)
+
+describe('a tuned call that recurs', function()
+  local SMALL, LARGE = 1, 33 -- samples of a megabyte, input and output together
+
+  local function isGraph(batch)
+    local forward = tunedDepthwise(batch)
+    for _ = 1, 20 do
+      forward()
+    end
+    return sim.watch(forward).cuGraphLaunch == 1
+  end
+
+  it('is a graph only if it is small, when both ways are as quick', function()
+    assert.same({ true, false }, { isGraph(SMALL), isGraph(LARGE) })
+  end)
+
+  it('is launched plainly where a graph is slower', function()
+    sim.slowDown('graphLaunch', 2)
+    assert.same({ false, false }, { isGraph(SMALL), isGraph(LARGE) })
+  end)
+
+  it('is a graph where plain launches are slower, also after a restart', function()
+    sim.slowDown('plainLaunch', 2)
+    assert.same({ true, true }, { isGraph(SMALL), isGraph(LARGE) })
+    sim.reset()
+    core.reset()
+    assert.is_true(isGraph(LARGE))
+  end)
+end)
