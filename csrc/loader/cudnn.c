@@ -42,6 +42,7 @@ static cx_capabilities capabilities_of(int release, int patch) {
       .fused_bias = release >= 701,
       .graphs = release >= 800,
       .graph_heuristic_modes = release >= 803,
+      .safe_compilation = release >= 900,
       .half_3d_graphs = release < 908 || release > 914,
       .status_categories = release >= 900,
   };

@@ -67,6 +67,7 @@ typedef struct {
   bool fused_bias;      /* the fused call also runs with no activation */
   bool graphs;
   bool graph_heuristic_modes; /* the fallback list and mode B, beside the instant heuristics */
+  bool safe_compilation;      /* compiling a kernel without NVRTC is an error; 8 can crash */
   bool half_3d_graphs;        /* wrong from 9.8 to 9.14 */
   bool status_categories;     /* statuses are numbered by the thousand */
 } cx_capabilities;

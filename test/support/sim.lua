@@ -83,8 +83,8 @@ function sim.calls(pattern)
   return pattern and sum(calls, '^' .. pattern .. '$') or calls
 end
 
--- allocations, bytes, pinnedAllocations, pinnedBytes, contexts, streams, events, graphs, handles,
--- and descriptors, which is the sum of TensorDescriptor and the like.
+-- allocations, bytes, pinnedAllocations, pinnedBytes, contexts, streams, events, graphs, libraries,
+-- handles, and descriptors, which is the sum of TensorDescriptor and the like.
 function sim.live()
   local live = read(LIVE)
   local descriptors = sum(live, 'Descriptor$')

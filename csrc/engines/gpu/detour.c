@@ -1,14 +1,9 @@
 #include "engines/gpu/detour.h"
 
-enum { STAGE_ALIGNMENT = 256, LEAST_BYTES = 4 << 20 };
+enum { STAGE_ALIGNMENT = 256 };
 
 static size_t aligned(size_t bytes) {
   return (bytes + STAGE_ALIGNMENT - 1) / STAGE_ALIGNMENT * STAGE_ALIGNMENT;
-}
-
-/* On small tensors, the extra launches alone take longer than the convolution. */
-bool cx_detours_may_pay(const cx_conv *conv) {
-  return conv->policy.fastest || cx_bytes(&conv->x) + cx_bytes(&conv->y) >= LEAST_BYTES;
 }
 
 cx_stage cx_stage_after(const cx_lane *lane, const cx_plan *wrapped) {

@@ -7,8 +7,6 @@
 
 extern const cx_planner cx_channels_last_planner, cx_normalising_planner;
 
-/* Whether the tuner should try a detour for a problem of this size. */
-bool cx_detours_may_pay(const cx_conv *conv);
 bool cx_can_normalise_bias(const cx_lane *lane, const cx_conv *conv);
 
 /* Hands out the workspace that follows the wrapped plan's own. Zeroed, it only measures. */

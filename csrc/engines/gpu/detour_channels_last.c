@@ -3,7 +3,8 @@
 #include "engines/gpu/detour.h"
 #include "engines/gpu/operations.h"
 
-enum { ENGINES_OF_EACH_FUSION = 3 };
+/* The heuristics often open with many settings of one engine, which would crowd out the next. */
+enum { MOST_OF_ONE_FUSION = 4, MOST_OF_ONE_ENGINE = 2 };
 
 /* Leaves a view where it is if the two layouts order its elements alike. */
 static void stage_channels_last(cx_stage *stage, cx_view *view) {
@@ -31,20 +32,28 @@ static bool applies(const cx_conv *conv, const cx_conv *staged) {
 /* Without groups or a bias, cuDNN's own engines already take this way where it pays. */
 static bool may_pay(const cx_conv *conv) {
   bool biased = conv->pass == CX_FORWARD && conv->bias.rank;
-  return (conv->geometry.groups > 1 || biased) && cx_detours_may_pay(conv);
+  return (conv->geometry.groups > 1 || biased) && cx_deserves_long_search(conv);
+}
+
+static bool has_room_for(const cx_recipes *recipes, const cx_recipe *recipe) {
+  int of_fusion = 0, of_engine = 0;
+  for (const cx_recipe *other = recipes->items; other < recipes->items + recipes->count; other++) {
+    if (other->detours != recipe->detours || other->fused != recipe->fused) continue;
+    of_fusion++;
+    of_engine += other->index == recipe->index;
+  }
+  return of_fusion < MOST_OF_ONE_FUSION && of_engine < MOST_OF_ONE_ENGINE;
 }
 
 static cx_status list(cx_lane *lane, const cx_conv *conv, bool fallback, cx_recipes *recipes) {
   cx_conv staged = staged_conv(&(cx_stage){0}, conv);
   if (!applies(conv, &staged) || !may_pay(conv)) return CX_OK;
   cx_recipes engines = {0};
-  int taken[CX_BIAS_FIRST] = {0};
   cx_status status = cx_graph_planner.list(lane, &staged, fallback, &engines);
   for (cx_recipe *recipe = engines.items; recipe < engines.items + engines.count; recipe++) {
-    if (recipe->fused == CX_BIAS_FIRST || taken[recipe->fused]++ >= ENGINES_OF_EACH_FUSION)
-      continue;
     recipe->detours = CX_VIA_CHANNELS_LAST;
-    cx_add_recipe(recipes, recipe);
+    if (recipe->fused != CX_BIAS_FIRST && has_room_for(recipes, recipe))
+      cx_add_recipe(recipes, recipe);
   }
   return status;
 }

@@ -6,7 +6,7 @@
 #include "engines/gpu/detour.h"
 #include "engines/legacy/bias.h"
 
-enum { FULL_ALIGNMENT = 32 };
+enum { FULL_ALIGNMENT = 32, LONG_SEARCH_BYTES = 4 << 20 };
 
 _Static_assert(sizeof(cx_plan_key) == 112, "a plan's key is hashed, so it must have no padding");
 
@@ -57,6 +57,10 @@ cx_plan_key cx_plan_key_of(const cx_conv *conv) {
   const cx_view *views[] = {&conv->x, &conv->w, &conv->y, &conv->bias, &conv->residual};
   for (int i = 0; i < CX_COUNT(views); i++) key.alignment[i] = (uint8_t)cx_alignment(views[i]);
   return key;
+}
+
+bool cx_deserves_long_search(const cx_conv *conv) {
+  return conv->policy.fastest || cx_bytes(&conv->x) + cx_bytes(&conv->y) >= LONG_SEARCH_BYTES;
 }
 
 /* By default, room to transform every operand, which the quick algorithms all fit in. */

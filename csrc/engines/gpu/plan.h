@@ -83,6 +83,8 @@ cx_plan_key cx_plan_key_of(const cx_conv *conv);
 int cx_alignment(const cx_view *view);
 /* Whether the pass adds itself, unscaled, to the old result. */
 bool cx_conv_accumulates(const cx_conv *conv);
+/* Whether tuning should try detours and compile kernels: a small problem's time is all launch. */
+bool cx_deserves_long_search(const cx_conv *conv);
 size_t cx_workspace_cap(const cx_lane *lane, const cx_conv *conv);
 
 /* Refuses a plan that needs more workspace than the cap. */

@@ -121,7 +121,7 @@ static void enter(race *r, const cx_recipe *recipe) {
 
 /* A bias costs every engine the same, so only the quickest try the other way to add it. */
 static void enter_normalising(race *r) {
-  if (!cx_can_normalise_bias(r->lane, &r->conv) || !cx_detours_may_pay(&r->conv)) return;
+  if (!cx_can_normalise_bias(r->lane, &r->conv) || !cx_deserves_long_search(&r->conv)) return;
   for (int i = 0; i < CX_COUNT(r->unfused); i++) {
     cx_recipe recipe = r->unfused[i].recipe;
     recipe.detours |= CX_BIAS_BY_NORMALISING;

@@ -82,9 +82,8 @@ static int ask_heuristics(cx_builder *b, cx_backend_desc graph, cx_enum mode,
 
 typedef struct {
   cx_enum mode;
-  int most;
   cx_fusion fused;
-  bool takes_compiling; /* engines that compile their kernel, which can take seconds */
+  int precompiled, compiling; /* how many engines of each sort to take */
 } request;
 
 static cx_status list_for(cx_lane *lane, const cx_conv *conv, request wanted, cx_recipes *recipes) {
@@ -93,13 +92,14 @@ static cx_status list_for(cx_lane *lane, const cx_conv *conv, request wanted, cx
   int count =
       ask_heuristics(&b, cx_build_graph(&b, lane, conv, wanted.fused), wanted.mode, configs);
   cx_status status = b.status;
-  for (int i = 0; i < count && wanted.most > 0 && status == CX_OK; i++) {
+  for (int i = 0; i < count && wanted.precompiled + wanted.compiling > 0 && status == CX_OK; i++) {
     cx_recipe recipe = {.api = CX_GRAPH_API, .fused = wanted.fused};
     bool compiles = false;
     status = read_config(lane, conv, configs[i], &recipe, &compiles);
-    if (status == CX_OK && (wanted.takes_compiling || !compiles)) {
+    int *places = compiles ? &wanted.compiling : &wanted.precompiled;
+    if (status == CX_OK && *places > 0) {
       cx_add_recipe(recipes, &recipe);
-      wanted.most--;
+      --*places;
     }
     if (status == CX_UNSUPPORTED) status = CX_OK;
   }
@@ -118,6 +118,16 @@ static int worth_listing(const cx_conv *conv, bool fallback, cx_fusion fusion) {
   return conv->geometry.groups > 1 ? FEW : USUAL;
 }
 
+/* Compiling a kernel takes from a third of a second to several. But cuDNN's own first choices for
+ * many depthwise layers are of that sort. */
+static int worth_compiling(const cx_lane *lane, const cx_conv *conv, bool fallback, int listed) {
+  enum { LEADERS = 4 };
+  if (!conv->policy.benchmark) return 0;
+  if (conv->policy.fastest) return listed;
+  bool pays = conv->geometry.groups > 1 && cx_deserves_long_search(conv);
+  return pays && !fallback && lane->cudnn->can.safe_compilation ? LEADERS : 0;
+}
+
 cx_status cx_list_engines(cx_lane *lane, const cx_conv *conv, bool fallback, cx_recipes *recipes) {
   CX_TRY(cx_check_graphs(lane, conv));
   if (fallback && !lane->cudnn->can.graph_heuristic_modes) return CX_OK;
@@ -127,10 +137,10 @@ cx_status cx_list_engines(cx_lane *lane, const cx_conv *conv, bool fallback, cx_
                        CX_BIAS_FIRST};
   cx_status status = CX_OK;
   for (int i = 0; i < CX_COUNT(order); i++) {
-    request wanted = {fallback ? CX_CUDNN_HEUR_MODE_FALLBACK : CX_CUDNN_HEUR_MODE_INSTANT,
-                      worth_listing(conv, fallback, order[i]), order[i],
-                      conv->policy.benchmark && conv->policy.fastest};
-    if (wanted.most == 0 || !cx_graph_can_fuse(conv, order[i])) continue;
+    int most = worth_listing(conv, fallback, order[i]);
+    if (most == 0 || !cx_graph_can_fuse(conv, order[i])) continue;
+    request wanted = {fallback ? CX_CUDNN_HEUR_MODE_FALLBACK : CX_CUDNN_HEUR_MODE_INSTANT, order[i],
+                      most, worth_compiling(lane, conv, fallback, most)};
     cx_status listed = list_for(lane, conv, wanted, recipes);
     if (status == CX_OK) status = listed;
   }

@@ -7,6 +7,7 @@ end
 
 local cudnn = require 'cudnnx'
 local sim = require 'support.sim'
+local winners = require 'support.winners'
 local layers = dofile(backend.root .. '/bench/layers.lua')
 
 local PRECISIONS = {
@@ -115,18 +116,23 @@ describe("cuDNN's own planning for an H100", function()
     end
   end
 
-  it('leaves an engine for the detour of every depthwise layer', function()
-    cudnn.benchmark, cudnn.allowTF32, cudnn.deterministic = true, false, false
-    sim.slowDown('nchwConvolution', 1e6)
-    for _, layer in ipairs(layers) do
-      for _, type in ipairs(layer.groups > 1 and { 'float', 'half' } or {}) do
-        local tensors = operands(layer, 64, packed, type)
-        for _, graph in ipairs({ GRAPHS[2], GRAPHS[5], GRAPHS[6] }) do
-          assert.is_falsy(complaintAbout(graph, { exact = type == 'float' }, layer, tensors))
-          assert(sim.last().channelsLast, ('%s, %s, %s'):format(layer.name, type, graph.name))
-        end
-      end
-      collectgarbage()
+  describe('when tuning a large depthwise layer', function()
+    local layer = layers[#layers - 1]
+
+    before_each(function()
+      cudnn.benchmark, cudnn.allowTF32, cudnn.deterministic = true, false, false
+      winners.forget()
+    end)
+
+    for _, graph in ipairs({ GRAPHS[2], GRAPHS[5], GRAPHS[6] }) do
+      it('compiles its own first choices, and has a detour: ' .. graph.name, function()
+        sim.slowDown('nchwConvolution', 1e6)
+        sim.resetCounts()
+        assert.is_falsy(complaintAbout(graph, {}, layer, operands(layer, 64, packed, 'half')))
+        assert.is_true(sim.calls('cuLibraryLoadData') > 0 and sim.last().channelsLast)
+        winners.forget()
+        assert.equal(0, sim.live().libraries)
+      end)
     end
   end)
 end)

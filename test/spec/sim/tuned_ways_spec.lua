@@ -1,4 +1,4 @@
--- What the tuner weighs beside engines: detours, and the way that a plan is launched.
+-- What the tuner weighs beside the usual engines: detours, compiled kernels, and the way that a plan is launched.
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
@@ -88,6 +88,31 @@ describe('a detour', function()
       cudnn.workspaceLimit = 8 * 32 * 64 * 64 * 4 - 1 -- a byte short of one operand
       assert.same({ transposed = false, normalised = false }, detoursOf(tunedDepthwise(8)))
     end)
+  end)
+end)
+
+describe('an engine that compiles its kernel', function()
+  local COMPILING = 7 -- it takes only channels-last
+
+  local function wins(batch)
+    sim.setCost({ engine = COMPILING }, 0.001)
+    sim.skipKernels()
+    local function channelsLast(n, h, w, c)
+      return cudnn.zeros({ n, h, w, c }, { type = 'half' }):transpose(2, 4):transpose(3, 4)
+    end
+    local options = { groups = 32, pad = 1, out = channelsLast(batch, 64, 64, 32) }
+    cudnn.conv.forward(channelsLast(batch, 64, 64, 32), channelsLast(32, 3, 3, 1), options)
+    return sim.last().engine == COMPILING
+  end
+
+  it('is raced for a large depthwise layer, from cuDNN 9', function()
+    assert.equal(cudnn.version >= 90000, wins(8))
+  end)
+
+  it('is raced for a small one only under `fastest`', function()
+    assert.is_false(wins(1))
+    cudnn.fastest = true
+    assert.is_true(wins(1))
   end)
 end)
 

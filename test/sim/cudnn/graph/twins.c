@@ -120,19 +120,9 @@ static int read_plan(void *twin, graph_plan *plan) {
   return 0;
 }
 
-/* NVIDIA's library crashes if it compiles a kernel with no real driver. */
-static int check_buildable(const graph_plan *plan) {
-  const graph_engine *engine = &plan->config.engine;
-  for (int i = 0; i < COUNT(engine, ENGINE_BEHAVIOURS); i++)
-    if (engine->behaviours[i] == BEHAVIOUR_COMPILES)
-      return sim_unsupported("compiling a kernel needs a real GPU");
-  return 0;
-}
-
 int sim_finalize_twin(graph_descriptor *descriptor) {
   void *twin = sim_twin(descriptor), *contents = descriptor->contents;
   if (!twin) return 0;
-  if (descriptor->kind == KIND_PLAN) SIM_TRY(check_buildable(contents));
   SIM_TRY(describe_device(descriptor));
   SIM_TRY(finalize(twin));
   if (descriptor->kind == KIND_CONFIG)
