@@ -44,7 +44,7 @@ local OPTIONS = {
   { 'layout', oneOf('nchw', 'nhwc'), true, 'nchw (the default),nhwc' },
   { 'peer', oneOf('none', 'limit', 'pytorch', 'nn'), true, 'limit,pytorch,nn or none' },
   { 'tuning', oneOf('on', 'off'), false, 'on (the default) or off, for every peer' },
-  { 'budget', count, false, 'seconds after which a suite starts nothing new (420)' },
+  { 'budget', count, false, 'seconds after which a suite starts nothing new (540)' },
   { 'threads', count, false, 'for work on the CPU (1)' },
   { 'json', text, false, 'the file to write (bench.json in the build folder)' },
   { 'python', text, false, 'a Python that has PyTorch ($PYTHON, or python3)' },
@@ -86,7 +86,7 @@ end
 
 ---Raises for a wrong call.
 function options.parse(words)
-  local chosen = { tuning = 'on', budget = 420, threads = 1 }
+  local chosen = { tuning = 'on', budget = 540, threads = 1 }
   chosen.python, chosen.torch = variable('PYTHON') or 'python3', variable('TORCH_PREFIX')
   local index = 1
   while words[index] do

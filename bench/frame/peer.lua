@@ -75,7 +75,7 @@ function Peer:runner(name)
   return function(repeats)
     self:ask({ request = 'time', runner = name, repeats = repeats })
     local answer, failure = self:answer()
-    return answer and answer.seconds or error(name .. ': ' .. failure, 0)
+    return answer and answer.seconds or error(('%s, %s: %s'):format(self.name, name, failure), 0)
   end
 end
 

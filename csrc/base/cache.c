@@ -16,14 +16,12 @@ struct cx_cache_entry {
 static size_t hash_of(const unsigned char *key, size_t bytes) {
   const uint64_t scatter = UINT64_C(0x9E3779B97F4A7C15);
   uint64_t hash = bytes;
-  for (size_t at = 0; at < bytes; at += sizeof hash) {
-    uint64_t word = 0;
-    if (bytes - at >= sizeof word)
-      memcpy(&word, key + at, sizeof word);
-    else
-      for (size_t i = at; i < bytes; i++) word = word << 8 | key[i];
+  size_t at = 0;
+  for (uint64_t word; at + sizeof word <= bytes; at += sizeof word) {
+    memcpy(&word, key + at, sizeof word);
     hash = (hash << 23 | hash >> 41) + word * scatter;
   }
+  for (; at < bytes; at++) hash = hash * 31 + key[at];
   return (size_t)((hash ^ hash >> 32) * scatter >> 32);
 }
 
@@ -62,6 +60,7 @@ void cx_cache_remove(cx_cache *cache, const void *key, size_t key_bytes) {
   *link = entry->next_in_bucket;
   leave_order(cache, entry);
   cache->count--;
+  cache->removals++;
   entry->release(cache->owner, entry->value);
   free(entry);
 }
@@ -90,5 +89,6 @@ void cx_cache_clear(cx_cache *cache) {
     free(entry);
   }
   free(cache->buckets);
-  *cache = (cx_cache){.capacity = cache->capacity, .owner = cache->owner};
+  *cache = (cx_cache){
+      .capacity = cache->capacity, .owner = cache->owner, .removals = cache->removals + 1};
 }

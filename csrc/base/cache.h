@@ -3,6 +3,7 @@
 #define CX_BASE_CACHE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -14,6 +15,7 @@ typedef struct {
   int capacity;
   void *owner;
   int count;
+  uint64_t removals; /* while it stands, every value that was found is still there */
   cx_cache_entry **buckets;
   cx_cache_entry *newest, *oldest;
 } cx_cache;

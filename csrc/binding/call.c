@@ -59,13 +59,18 @@ void cx_push_raw_field(const cx_call *call, int table, const char *name) {
   lua_rawget(L, table);
 }
 
-int64_t cx_read_integer(const cx_call *call, int index, const char *name, int64_t least,
-                        int64_t most) {
-  double value = lua_type(call->L, index) == LUA_TNUMBER ? lua_tonumber(call->L, index) : NAN;
+static int64_t read_integer(const cx_call *call, int index, int type, const char *name,
+                            int64_t least, int64_t most) {
+  double value = type == LUA_TNUMBER ? lua_tonumber(call->L, index) : NAN;
   if (value >= (double)least && value <= (double)most && value == (double)(int64_t)value)
     return (int64_t)value;
   cx_refuse(call, "%s must be a whole number from %lld to %lld, got %s", name, (long long)least,
             (long long)most, cx_value_text(call->L, index).text);
+}
+
+int64_t cx_read_integer(const cx_call *call, int index, const char *name, int64_t least,
+                        int64_t most) {
+  return read_integer(call, index, lua_type(call->L, index), name, least, most);
 }
 
 int cx_read_padding(const cx_call *call, int index, const char *name, int fallback) {
@@ -75,8 +80,9 @@ int cx_read_padding(const cx_call *call, int index, const char *name, int fallba
 }
 
 int cx_read_int_or(const cx_call *call, int index, const char *name, int least, int fallback) {
-  if (lua_isnoneornil(call->L, index)) return fallback;
-  return (int)cx_read_integer(call, index, name, least, INT_MAX);
+  int type = lua_type(call->L, index);
+  if (type == LUA_TNONE || type == LUA_TNIL) return fallback;
+  return (int)read_integer(call, index, type, name, least, INT_MAX);
 }
 
 double cx_read_number(const cx_call *call, int index, const char *name) {

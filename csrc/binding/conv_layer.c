@@ -8,6 +8,7 @@
 
 enum { MODULE = 1, DIMENSIONS, TRANSPOSED, INPUT, TARGET };
 enum { FIRST_OF_PASS = TARGET + 1, SECOND_OF_PASS, THIRD_OF_PASS };
+enum { MOST_FIELDS = 32 }; /* that one pass reads */
 
 typedef struct {
   const char *kernel, *stride, *pad, *dilation, *adjustment;
@@ -49,18 +50,15 @@ static int push_field(const layer *self, const char *name) {
   return lua_gettop(self->call.L);
 }
 
+/* Fields stay on the stack, since popping each would add a third to the cost of reading it. */
 static int int_field(const layer *self, const char *name, int least, int fallback) {
   cx_push_raw_field(&self->call, MODULE, name);
-  int value = cx_read_int_or(&self->call, -1, name, least, fallback);
-  lua_pop(self->call.L, 1);
-  return value;
+  return cx_read_int_or(&self->call, -1, name, least, fallback);
 }
 
 static int padding_field(const layer *self, const char *name, int fallback) {
   cx_push_raw_field(&self->call, MODULE, name);
-  int value = cx_read_padding(&self->call, -1, name, fallback);
-  lua_pop(self->call.L, 1);
-  return value;
+  return cx_read_padding(&self->call, -1, name, fallback);
 }
 
 static int size_field(const layer *self, const char *name) {
@@ -166,6 +164,7 @@ static void begin_layer(layer *self, lua_State *L) {
   cx_begin(&self->call, L);
   luaL_checktype(L, MODULE, LUA_TTABLE);
   lua_settop(L, THIRD_OF_PASS);
+  luaL_checkstack(L, MOST_FIELDS + LUA_MINSTACK, "cudnnx");
   self->dimensions = (int)cx_read_integer(&self->call, DIMENSIONS, "rank", 1, CX_MAX_SPATIAL);
   self->transposed = lua_toboolean(L, TRANSPOSED);
   self->conv = (cx_conv){.alpha = 1};
@@ -264,7 +263,6 @@ static void read_policy(const layer *self, cx_pass pass, cx_conv_policy *policy)
     if (!policy->fastest && bytes < (double)policy->workspace_limit)
       policy->workspace_limit = (size_t)bytes;
   }
-  lua_settop(L, mode - 1);
 }
 
 /* `before` is shaped as the module's input and `after` as its output. */

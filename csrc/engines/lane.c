@@ -86,16 +86,8 @@ static bool worth_retrying(cx_lane *lane, cx_status status) {
   return true;
 }
 
-static cx_status follow_stream(cx_lane *lane) {
-  if (lane->handle_stream == lane->stream) return CX_OK;
-  CX_TRY(CX_CUDNN(lane->cudnn, SetStream, lane->handle, lane->stream));
-  lane->handle_stream = lane->stream;
-  return CX_OK;
-}
-
-cx_status cx_lane_open_handle(cx_lane *lane) {
-  if (lane->device == CX_HOST) return CX_OK;
-  if (lane->handle) return follow_stream(lane);
+/* A new handle is on the default stream. */
+static cx_status create_handle(cx_lane *lane) {
   CX_TRY(cx_load_gpu_libraries());
   cx_handle handle;
   cx_status status = CX_CUDNN(lane->cudnn, Create, &handle);
@@ -103,13 +95,17 @@ cx_status cx_lane_open_handle(cx_lane *lane) {
   if (status != CX_OK && worth_retrying(lane, CX_NO_MEMORY))
     status = CX_CUDNN(lane->cudnn, Create, &handle);
   CX_TRY(status);
-  status = CX_CUDNN(lane->cudnn, SetStream, handle, lane->stream);
+  lane->handle = handle;
+  return CX_OK;
+}
+
+cx_status cx_lane_open_handle(cx_lane *lane) {
+  if (lane->device == CX_HOST) return CX_OK;
+  if (!lane->handle) CX_TRY(create_handle(lane));
+  if (lane->handle_stream == lane->stream) return CX_OK;
+  CX_TRY(CX_CUDNN(lane->cudnn, SetStream, lane->handle, lane->stream));
   lane->handle_stream = lane->stream;
-  if (status == CX_OK)
-    lane->handle = handle;
-  else
-    destroy_handle(lane, handle);
-  return status;
+  return CX_OK;
 }
 
 cx_status cx_lane_synchronize(cx_lane *lane) {

@@ -15,6 +15,23 @@ static const struct {
     [CX_BACKWARD_FILTER] = {6, {1, 0, 3, 5, 2, 6}, 1u << 0 | 1u << 3},
 };
 
+typedef struct {
+  cx_plan head;
+  cx_conv_descriptors described; /* borrowed from the lane's cache, to spare each run the search */
+  uint64_t removals;             /* from that cache, when they were found */
+} legacy_plan;
+
+static cx_status find_descriptors(cx_lane *lane, const cx_conv *conv, legacy_plan *self) {
+  CX_TRY(cx_describe_legacy_conv(lane, conv, self->head.recipe.half_arithmetic, &self->described));
+  self->removals = lane->descriptors.removals;
+  return CX_OK;
+}
+
+/* Describing anything else may evict them, so this comes last. */
+static cx_status refresh_descriptors(cx_lane *lane, const cx_conv *conv, legacy_plan *self) {
+  return self->removals == lane->descriptors.removals ? CX_OK : find_descriptors(lane, conv, self);
+}
+
 static bool is_known(const cx_lane *lane, const cx_conv *conv, int algorithm) {
   enum { TILED_FILTER_GRADIENT = 6 };
   int nonfused_winograd = conv->pass == CX_FORWARD ? 7 : 5;
@@ -111,10 +128,11 @@ static cx_status check_recipe(const cx_lane *lane, const cx_conv *conv, const cx
 }
 
 static cx_status build(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
-  cx_conv_descriptors d;
+  legacy_plan *self = (legacy_plan *)plan;
   cx_enum algorithm = (cx_enum)plan->recipe.index;
   CX_TRY(check_recipe(lane, conv, &plan->recipe));
-  CX_TRY(cx_describe_legacy_conv(lane, conv, plan->recipe.half_arithmetic, &d));
+  CX_TRY(find_descriptors(lane, conv, self));
+  cx_conv_descriptors d = self->described;
   if (conv->pass == CX_FORWARD)
     return CX_CUDNN(lane->cudnn, GetConvolutionForwardWorkspaceSize, lane->handle, d.x, d.w, d.conv,
                     d.y, algorithm, &plan->workspace_bytes);
@@ -125,8 +143,9 @@ static cx_status build(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
                   d.conv, d.w, algorithm, &plan->workspace_bytes);
 }
 
-static cx_status run_fused(cx_lane *lane, const cx_conv *conv, const cx_plan *plan,
-                           const cx_conv_descriptors *d) {
+static cx_status run_fused(cx_lane *lane, const cx_conv *conv, legacy_plan *self) {
+  const cx_plan *plan = &self->head;
+  const cx_conv_descriptors *d = &self->described;
   cx_view bias = cx_bias_view(&conv->bias, conv->y.rank);
   if (cx_conv_is_channels_last(conv)) cx_set_channels_last_strides(&bias);
   cx_tensor_desc biases;
@@ -134,6 +153,7 @@ static cx_status run_fused(cx_lane *lane, const cx_conv *conv, const cx_plan *pl
   CX_TRY(cx_describe_tensor(lane, &bias, &biases));
   CX_TRY(cx_describe_fused_activation(
       lane, conv->relu ? CX_CUDNN_ACTIVATION_RELU : CX_CUDNN_ACTIVATION_IDENTITY, &activation));
+  CX_TRY(refresh_descriptors(lane, conv, self));
   bool residual = conv->residual.rank > 0;
   cx_scalar alpha = cx_scalar_for(bias.type, conv->alpha);
   cx_scalar beta = cx_scalar_for(bias.type, residual);
@@ -145,10 +165,11 @@ static cx_status run_fused(cx_lane *lane, const cx_conv *conv, const cx_plan *pl
 }
 
 static cx_status run(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
-  cx_conv_descriptors d;
-  CX_TRY(cx_describe_legacy_conv(lane, conv, plan->recipe.half_arithmetic, &d));
-  if (plan->recipe.fused) return run_fused(lane, conv, plan, &d);
+  legacy_plan *self = (legacy_plan *)plan;
+  if (plan->recipe.fused) return run_fused(lane, conv, self);
+  CX_TRY(refresh_descriptors(lane, conv, self));
 
+  cx_conv_descriptors d = self->described;
   cx_enum algorithm = (cx_enum)plan->recipe.index;
   cx_scalar alpha = cx_scalar_for(conv->x.type, conv->alpha);
   cx_scalar beta = cx_scalar_for(conv->x.type, conv->beta);
@@ -163,4 +184,4 @@ static cx_status run(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
                   d.conv, algorithm, workspace, plan->workspace_bytes, &beta, d.w, w);
 }
 
-const cx_planner cx_legacy_planner = {sizeof(cx_plan), list, build, run, NULL};
+const cx_planner cx_legacy_planner = {sizeof(legacy_plan), list, build, run, NULL};

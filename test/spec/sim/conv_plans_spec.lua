@@ -262,7 +262,7 @@ describe('a tensor past 2^31 elements', function()
 end)
 
 describe('a full cache', function()
-  it('keeps what is in use', function()
+  local function overflow()
     local COUNT = 5000
     local row, out = cudnn.zeros({ COUNT }), core.like(x)
     sim.skipKernels()
@@ -274,6 +274,24 @@ describe('a full cache', function()
       rectify(row:narrow(1, 1, length))
     end
     assert.is_true(sim.calls('cudnnDestroyTensorDescriptor') > 0)
+    sim.skipKernels(false)
+  end
+
+  it('keeps what is in use', function()
+    overflow()
     assert.equal(1, sim.calls('cudnnCreateActivationDescriptor'))
+  end)
+
+  it('may drop the descriptors of a plan, which then makes them again', function()
+    local function convolve()
+      forward()
+      local rectified = conv.forward(x, w, { bias = bias, relu = true })
+      close(math.max(ys[1][1][1][1], 0), rectified:totable()[1][1][1][1])
+    end
+    cudnn.api = 'legacy'
+    convolve()
+    overflow()
+    convolve()
+    assert.equal(1, sim.calls('cudnnCreateFilterDescriptor'))
   end)
 end)
