@@ -10,7 +10,7 @@
 enum { MODULE = 1, MOST_UNITS = 1 << 20, MOST_LAYERS = 1 << 10 };
 
 /* The arguments that every pass starts with. */
-enum { STEP = 2, X, BATCH_SIZES, W, HX, CX, Y, OWN_ARGUMENTS };
+enum { STEP = 2, X, BATCH_SIZES, W, HX, CX, OWN_ARGUMENTS };
 
 /* Leaves the field on the stack. */
 static int push_field(const cx_call *call, const char *name) {
@@ -106,7 +106,7 @@ static cx_rnn_options read_options(const cx_call *call, int seed_index, int seed
 
 /* Returns whether persistent kernels ran, and whether the weights were repacked for cuDNN. */
 static int forward(lua_State *L) {
-  enum { HY = OWN_ARGUMENTS, CY, TRAINING, SEED, SEEDING };
+  enum { Y = OWN_ARGUMENTS, HY, CY, TRAINING, SEED, SEEDING };
   rnn_call it;
   cx_rnn *rnn = &it.rnn;
   begin_pass(&it, L, CX_FORWARD, SEEDING);
@@ -126,7 +126,6 @@ enum { DY = OWN_ARGUMENTS, DHY, DCY, OWN_BACKWARD_ARGUMENTS };
 static void begin_backward(rnn_call *it, lua_State *L, cx_pass pass, int last_argument) {
   begin_pass(it, L, pass, last_argument);
   cx_check(&it->call, cx_rnn_check_step(&it->rnn, it->step));
-  cx_read_tensor(&it->call, Y, "output", &it->rnn.y);
   cx_read_tensor(&it->call, DY, "gradOutput", &it->rnn.dy);
   cx_read_optional_tensor(&it->call, DHY, "gradHiddenOutput", &it->rnn.dhy);
   cx_read_optional_tensor(&it->call, DCY, "gradCellOutput", &it->rnn.dcy);

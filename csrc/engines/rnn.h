@@ -67,6 +67,7 @@ typedef struct {
 typedef struct {
   cx_lane *lane;
   cx_memory results;   /* written by the forward pass and used up by the backward ones */
+  cx_memory output;    /* y as the forward pass wrote it, for an engine that reads it back */
   cx_memory generator; /* the dropout generator as the forward pass found it */
 } cx_rnn_reserve;
 
@@ -75,8 +76,9 @@ cx_status cx_rnn_grow(cx_lane *lane, cx_memory *buffer, size_t bytes);
 void cx_rnn_release_memory(cx_lane *lane, cx_memory *buffer);
 
 /* The forward pass reads x, w, hx and cx, and writes y, hy and cy.
- * The data pass reads those inputs, y, dy, dhy and dcy, and writes dx, dhx and dcx.
- * The filter pass follows the data pass, reads x, hx and y, and adds scale * gradient to dw.
+ * The data pass reads those inputs, dy, dhy and dcy, and writes dx, dhx and dcx.
+ * The filter pass follows the data pass, reads x and hx, and adds scale * gradient to dw.
+ * In both, y has sizes but no data: an in-place module may have changed the caller's by then.
  * States are sweeps x sequences x hidden; one of rank 0 reads as zeros and is not written. */
 typedef struct {
   cx_pass pass;

@@ -17,6 +17,7 @@ void cx_rnn_release_step(cx_rnn_step *step) {
   bool switched;
   if (reserve->lane && cx_lane_enter(reserve->lane, &switched) == CX_OK) {
     cx_rnn_release_memory(reserve->lane, &reserve->results);
+    cx_rnn_release_memory(reserve->lane, &reserve->output);
     cx_rnn_release_memory(reserve->lane, &reserve->generator);
     cx_lane_leave(reserve->lane, switched);
   }
@@ -118,6 +119,15 @@ static bool needs_data_pass(const cx_rnn *rnn, const cx_rnn_step *step) {
   return rnn->pass == CX_BACKWARD_DATA || step->stage != CX_RNN_AFTER_DATA;
 }
 
+/* The output that goes with x, as a view with no data. */
+static cx_view output_shape(const cx_rnn *rnn) {
+  cx_view output = rnn->x;
+  output.data = NULL;
+  output.size[output.rank - 1] = cx_rnn_output_size(&rnn->network);
+  cx_set_contiguous_strides(&output);
+  return output;
+}
+
 static cx_status run_backward(cx_lane *lane, void *arguments) {
   rnn_job *job = arguments;
   cx_rnn *rnn = job->rnn;
@@ -126,6 +136,7 @@ static cx_status run_backward(cx_lane *lane, void *arguments) {
   if (forward_device != lane->device)
     return cx_fail(CX_BAD_INPUT, "forward ran on %s, so backward cannot run on %s",
                    cx_device_text(forward_device).text, cx_device_text(lane->device).text);
+  rnn->y = output_shape(rnn);
   if (needs_data_pass(rnn, step)) {
     if (step->stage != CX_RNN_AFTER_FORWARD) CX_TRY(replay(lane, rnn, CX_FORWARD));
     step->stage = CX_RNN_SPENT;
@@ -137,9 +148,7 @@ static cx_status run_backward(cx_lane *lane, void *arguments) {
 }
 
 cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step) {
-  cx_view output = rnn->x;
-  output.size[output.rank - 1] = cx_rnn_output_size(&rnn->network);
-  CX_TRY(cx_expect_sizes("output", &rnn->y, output.rank, output.size));
+  cx_view output = output_shape(rnn);
   CX_TRY(cx_expect_sizes("gradOutput (steps first)", &rnn->dy, output.rank, output.size));
   if (rnn->pass == CX_BACKWARD_FILTER) {
     CX_TRY(cx_expect_sizes("gradWeight", &rnn->dw, 1, rnn->w.size));
@@ -154,7 +163,6 @@ cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step) {
                                  {"weight", &rnn->w, CX_READ},
                                  {"hiddenInput", &rnn->hx, CX_READ},
                                  {"cellInput", &rnn->cx, CX_READ},
-                                 {"output", &rnn->y, CX_READ},
                                  {"gradOutput", &rnn->dy, CX_READ},
                                  {"gradHiddenOutput", &rnn->dhy, CX_READ},
                                  {"gradCellOutput", &rnn->dcy, CX_READ},

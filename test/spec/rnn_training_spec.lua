@@ -73,6 +73,15 @@ describe('a training step', function()
     recurrent.expect(case, module)
   end)
 
+  it('is not misled by a later change to its output', function()
+    module.output:fill(-3)
+    for pass = 1, 2 do -- the second runs the forward pass again
+      close(case.expected.gradInput, module:backward(input, gradOutput), 'double')
+      close(times(pass, case.expected.gradWeight), module.gradWeight, 'double')
+    end
+    close(module.output:clone():fill(-3), module.output, 'double')
+  end)
+
   it('makes gradInput for a first layer that has none', function()
     module.gradInput = nil
     module:backward(input, gradOutput)

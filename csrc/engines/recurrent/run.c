@@ -120,8 +120,7 @@ static cx_status check_limits(const cx_rnn *rnn) {
                  (long long)cx_rnn_weight_count(network));
 }
 
-cx_status cx_gpu_recur(cx_lane *lane, cx_rnn *rnn) {
-  CX_TRY(check_limits(rnn));
+static cx_status run_pass(cx_lane *lane, cx_rnn *rnn) {
   if (rnn->options.persistent && rnn->pass == CX_FORWARD && !rnn->replay) {
     if (ran_persistently(lane, rnn)) return CX_OK;
     rnn->options.persistent = false;
@@ -129,4 +128,21 @@ cx_status cx_gpu_recur(cx_lane *lane, cx_rnn *rnn) {
   cx_rnn_model *model;
   CX_TRY(cx_rnn_find_model(lane, rnn, &model));
   return run_model(lane, rnn, model);
+}
+
+/* cuDNN's backward passes read y, so every pass of a training step works on the reserve's own. */
+static cx_status run_on_kept_output(cx_lane *lane, cx_rnn *rnn) {
+  cx_memory *kept = &rnn->reserve->output;
+  void *given = rnn->y.data;
+  CX_TRY(cx_rnn_grow(lane, kept, cx_bytes(&rnn->y)));
+  rnn->y.data = kept->data;
+  cx_status status = run_pass(lane, rnn);
+  rnn->y.data = given;
+  if (status != CX_OK || rnn->pass != CX_FORWARD || rnn->replay) return status;
+  return cx_rnn_copy(lane, given, kept->data, cx_bytes(&rnn->y));
+}
+
+cx_status cx_gpu_recur(cx_lane *lane, cx_rnn *rnn) {
+  CX_TRY(check_limits(rnn));
+  return (rnn->reserve ? run_on_kept_output : run_pass)(lane, rnn);
 }

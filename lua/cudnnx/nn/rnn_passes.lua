@@ -131,8 +131,7 @@ local function backward(pass, module, input, gradOutput, ...)
   local x, batchSizes = unpackInput(module, input)
   -- stylua: ignore
   pass(module, memoryOf(module).step, x, batchSizes, module.weight,
-    rawget(module, 'hiddenInput'), rawget(module, 'cellInput'),
-    turned(module, rawget(module, 'output')), turned(module, gradOutput),
+    rawget(module, 'hiddenInput'), rawget(module, 'cellInput'), turned(module, gradOutput),
     rawget(module, 'gradHiddenOutput'), rawget(module, 'gradCellOutput'), ...)
   finish(module)
 end

@@ -61,6 +61,18 @@ describe('a recurrent module', function()
     assert.same({ 0, 0 }, { sim.calls('cudnn.*Descriptor.*'), sim.calls('cuMemAlloc.*') })
   end)
 
+  it('keeps nothing of a pass in evaluate mode', function()
+    local module, _, input = trainer(PLAIN)
+    module:evaluate()
+    module:forward(input)
+    module.output = nil
+    collectgarbage('stop')
+    sim.resetCounts()
+    module:clearState()
+    collectgarbage('restart')
+    assert.equal(0, sim.calls('cuMemFree'))
+  end)
+
   it('takes no more GPU memory for each step of a dropout schedule', function()
     local module, _, input, gradOutput = trainer(PLAIN)
     local function liveAfter(first, last)
@@ -161,7 +173,7 @@ describe('a recurrent module', function()
       sim.resetCounts()
       module:clearState()
       collectgarbage('restart')
-      assert.equal(1, sim.calls('cuMemFree'))
+      assert.equal(2, sim.calls('cuMemFree')) -- cuDNN's own, and the copy of the output
     end)
   end)
 

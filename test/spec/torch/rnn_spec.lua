@@ -76,6 +76,20 @@ describe("among nn's modules", function()
     assert.is_true(jacobian.testJacobianUpdateParameters(module, input, module.weight) < 1e-6)
   end)
 
+  for _, name in ipairs({ 'RNNTanh', 'BLSTM', 'GRU' }) do
+    it(name .. ' has the same gradients before an in-place ReLU as before a plain one', function()
+      torch.manualSeed(1)
+      local rnn, input = cudnn[name](2, 3, 2, name == 'GRU'), torch.randn(4, 5, 2)
+      local gradOutput = torch.randn(4, 5, 3 * rnn.numDirections)
+      local function gradients(inPlace)
+        local model = nn.Sequential():add(rnn:clone()):add(nn.ReLU(inPlace))
+        assert.equal(0, model:forward(input):min())
+        return { model:backward(input, gradOutput:clone()), model:get(1).gradWeight }
+      end
+      close(gradients(false), gradients(true), 'double')
+    end)
+  end
+
   it('an LSTM learns to recall its first input, through getParameters', function()
     torch.manualSeed(1)
     local model = nn.Sequential():add(nn.Bottle(nn.Linear(1, 3))):add(cudnn.LSTM(3, 4, 1))
