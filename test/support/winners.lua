@@ -47,6 +47,15 @@ function winners.only()
   return record, path
 end
 
+-- Makes the record the whole file, and the next call read it. Gives the path and the contents.
+function winners.save(path, record)
+  local sealed = ffi.string(record, ffi.offsetof('savedWinner', 'checksum'))
+  record.checksum = checksum('cudnnx tuning 1\0' .. sealed)
+  local contents = ffi.string(record, ffi.sizeof(record))
+  core.reset()
+  return files.write(path, contents), contents
+end
+
 local function winnerOf(work)
   winners.forget()
   work()
@@ -54,17 +63,12 @@ local function winnerOf(work)
 end
 
 -- Makes a file in which the problem of `outer` is solved by detours around the winner of `inner`.
--- Gives its path and its contents.
 function winners.forge(outer, inner, detours)
   local record = winnerOf(inner)
   local keyed, path = winnerOf(outer)
   ffi.copy(record.key, keyed.key, ffi.sizeof(record.key))
   record.detours = detours
-  local sealed = ffi.string(record, ffi.offsetof('savedWinner', 'checksum'))
-  record.checksum = checksum('cudnnx tuning 1\0' .. sealed)
-  local contents = ffi.string(record, ffi.sizeof(record))
-  core.reset()
-  return files.write(path, contents), contents
+  return winners.save(path, record)
 end
 
 return winners

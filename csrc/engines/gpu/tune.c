@@ -11,7 +11,7 @@ static const float HOPELESS_RATIO = 1.3f, TIMER_NOISE_MILLISECONDS = 0.01f;
 /* Within the timer's noise, prefer one pass to two, less memory to more, and graphs to the legacy
  * calls, which on cuDNN 9 cost the host several times as much. */
 static const float UNFUSED_HANDICAP = 1.01f, DETOUR_HANDICAP = 1.02f, LEGACY_HANDICAP = 1.04f;
-static const float UNUSUAL_LAUNCH_HANDICAP = 1.01f;
+static const float UNUSUAL_LAUNCH_HANDICAP = 1.02f; /* so that noise does not overrule the size */
 
 typedef enum { PLAINLY, AS_GRAPH, WAYS } way;
 

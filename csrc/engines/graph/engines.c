@@ -9,6 +9,14 @@ static bool has_note(const cx_enum *notes, int count, cx_enum note) {
   return false;
 }
 
+static bool compiles_at_run_time(cx_builder *builder, cx_backend_desc engine) {
+  cx_enum notes[MOST_NOTES];
+  if (!builder->cudnn->can.graph_heuristic_modes) return false;
+  int count = cx_backend_get(builder, engine, CX_CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
+                             CX_CUDNN_TYPE_BEHAVIOR_NOTE, MOST_NOTES, notes);
+  return has_note(notes, count, CX_CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
+}
+
 cx_status cx_check_engine(cx_builder *builder, cx_backend_desc engine, const cx_conv *conv) {
   cx_enum notes[MOST_NOTES];
   int count = cx_backend_get(builder, engine, CX_CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
@@ -22,15 +30,11 @@ cx_status cx_check_engine(cx_builder *builder, cx_backend_desc engine, const cx_
   if (conv->policy.deterministic &&
       has_note(notes, count, CX_CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))
     return cx_fail(CX_UNSUPPORTED, "an engine is not deterministic");
-  return CX_OK;
-}
-
-static bool compiles_at_run_time(cx_builder *builder, cx_backend_desc engine) {
-  cx_enum notes[MOST_NOTES];
-  if (!builder->cudnn->can.graph_heuristic_modes) return false;
-  int count = cx_backend_get(builder, engine, CX_CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
-                             CX_CUDNN_TYPE_BEHAVIOR_NOTE, MOST_NOTES, notes);
-  return has_note(notes, count, CX_CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
+  bool grouped_forward = conv->pass == CX_FORWARD && conv->geometry.groups > 1;
+  if (grouped_forward && !builder->cudnn->can.sound_compiled_groups &&
+      compiles_at_run_time(builder, engine))
+    return cx_fail(CX_UNSUPPORTED, "an engine is faulty in this cuDNN");
+  return builder->status;
 }
 
 static void read_knobs(cx_builder *b, cx_backend_desc config, cx_recipe *recipe) {

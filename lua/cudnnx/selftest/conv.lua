@@ -75,6 +75,17 @@ for _, api in ipairs(hasGraphs and { 'graph', 'legacy' } or { 'legacy' }) do
   under('halfArithmetic', true, { 'half' })
 end
 
+-- Kept to three passes in one type, since each may compile several kernels.
+add('depthwise, with the widest search', function(make)
+  local x, w, opts = make({ 2, 16, 8, 8 }), make({ 16, 1, 3, 3 }), { groups = 16, pad = 1 }
+  local gy = make(x:size())
+  return {
+    cudnn.conv.forward(x, w, { groups = 16, pad = 1, bias = make({ 16 }) }),
+    cudnn.conv.backwardData(gy, w, x:size(), opts),
+    cudnn.conv.backwardFilter(x, gy, w:size(), opts),
+  }
+end, { api = 'auto', benchmark = true, fastest = true }, { 'half' })
+
 cases[#cases + 1] = {
   name = 'copy, fill, scale and add',
   run = function(make)

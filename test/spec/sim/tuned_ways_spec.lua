@@ -1,8 +1,10 @@
 -- What the tuner weighs beside the usual engines: detours, compiled kernels, and the way that a plan is launched.
+local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
 local nested = require 'support.nested'
+local process = require 'support.process'
 local random = require 'support.random'
 local reference = require 'support.reference_conv'
 local sim = require 'support.sim'
@@ -109,6 +111,23 @@ describe('an engine that compiles its kernel', function()
     assert.equal(cudnn.version >= 90000, wins(8))
   end)
 
+  it('is not used forward with groups on 9.23, even under `fastest`', function()
+    skip.unless(backend.name == 'sim9', 'it needs the simulated cuDNN 9')
+    local child = [[
+      local cudnn, sim = require 'cudnnx', require 'support.sim'
+      cudnn.benchmark, cudnn.fastest = true, true
+      sim.setCost({ engine = 7 }, 0.001)
+      local function channelsLast(...)
+        return cudnn.zeros({ ... }, { type = 'half' }):transpose(2, 4):transpose(3, 4)
+      end
+      cudnn.conv.forward(channelsLast(1, 4, 4, 8), channelsLast(8, 3, 3, 1), { groups = 8 })
+      io.write(tostring(sim.last().engine == 7))]]
+    for version, used in pairs({ [92301] = 'false', [92400] = 'true' }) do
+      local result = process.lua(child, { env = { SIM_CUDNN_VERSION = tostring(version) } })
+      assert.equal(used, result.stdout, result.output)
+    end
+  end)
+
   it('is raced for a small one only under `fastest`', function()
     assert.is_false(wins(1))
     cudnn.fastest = true
@@ -121,7 +140,7 @@ describe('modules that take detours', function()
   local rng = random.new(11)
   local x, w, bias = rng:nested(X), rng:nested(W), rng:nested({ 4 })
   local gy = rng:nested(reference.outputSizes(X, W, GEOMETRY))
-  local _, gx, gw = reference.run(x, w, gy, GEOMETRY)
+  local _, gx = reference.run(x, w, gy, GEOMETRY)
 
   before_each(function()
     cudnn.fastest = true -- which tries them at any size
@@ -129,18 +148,23 @@ describe('modules that take detours', function()
     slowDownBias()
   end)
 
-  it('scale and accumulate their gradients', function()
-    local layer = cudnn.SpatialConvolution(4, 4, 2, 3, 1, 1, 0, 0, 2):noBias():cuda()
-    layer.gradWeight:copy(cudnn.tensor(w))
-    layer:accGradParameters(cudnn.tensor(x), cudnn.tensor(gy), 0.5)
-    layer:accGradParameters(cudnn.tensor(x), cudnn.tensor(gy), 1)
-    assert.is_true(sim.last().channelsLast)
-    local before, gradient = nested.flatten(w), nested.flatten(gw)
-    local expected = nested.fill(W, function(i)
-      return before[i] + 1.5 * gradient[i]
+  -- A depthwise weight is the same in both layouts, so it is written where it is.
+  for groups, sizes in pairs({ [2] = W, [4] = { 4, 1, 3, 2 } }) do
+    it(('scale and accumulate their gradients, with %d groups'):format(groups), function()
+      local held = random.new(groups):nested(sizes)
+      local layer = cudnn.SpatialConvolution(4, 4, 2, 3, 1, 1, 0, 0, groups):noBias():cuda()
+      layer.gradWeight:copy(cudnn.tensor(held))
+      layer:accGradParameters(cudnn.tensor(x), cudnn.tensor(gy), 0.5)
+      layer:accGradParameters(cudnn.tensor(x), cudnn.tensor(gy), 1)
+      assert.is_true(sim.last().channelsLast)
+      local before = nested.flatten(held)
+      local gradient = nested.flatten((select(3, reference.run(x, held, gy, { groups = groups }))))
+      local expected = nested.fill(sizes, function(i)
+        return before[i] + 1.5 * gradient[i]
+      end)
+      close(expected, layer.gradWeight)
     end)
-    close(expected, layer.gradWeight)
-  end)
+  end
 
   it('see a changed bias, also once they are launched as a graph', function()
     local layer = cudnn.SpatialFullConvolution(4, 4, 2, 3, 1, 1, 0, 0, 0, 0, 2):cudaHalf()
@@ -159,6 +183,24 @@ describe('modules that take detours', function()
     assert.equal(winners.VIA_CHANNELS_LAST + winners.BIAS_BY_NORMALISING, winners.only().detours)
     close(reference.withBias(gx, bias), layer.output, 'half')
   end)
+end)
+
+describe('a saved winner', function()
+  for field, unknown in pairs({ detours = 4, launch = 3 }) do
+    it('is ignored if it has an unknown value in ' .. field, function()
+      tunedDepthwise(1)
+      local record, path = winners.only()
+      local function isTunedAgain()
+        winners.save(path, record)
+        return sim.watch(function()
+          tunedDepthwise(1)
+        end).cuEventElapsedTime > 0
+      end
+      assert.is_false(isTunedAgain())
+      record[field] = unknown
+      assert.is_true(isTunedAgain())
+    end)
+  end
 end)
 
 describe('a tuned call that recurs', function()

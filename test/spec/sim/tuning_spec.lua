@@ -63,6 +63,7 @@ describe('benchmark = true', function()
       [[
       local cudnn, sim, close = require 'cudnnx', require 'support.sim', require 'support.close'
       cudnn.benchmark, cudnn.verbose, cudnn.api = true, true, 'graph'
+      cudnn.workspaceLimit = 2 ^ 25 -- too little for a detour
       local x, w = cudnn.zeros({ 7, 1, 402, 402 }):fill(3), cudnn.zeros({ 2, 1, 3, 3 }):fill(2)
       local options = { bias = cudnn.tensor({ 10, 20 }), out = cudnn.zeros({ 7, 2, 400, 400 }) }
       for _, engine in ipairs({ 0, 1, 2 }) do -- leaves engine 6, which fuses nothing
