@@ -45,20 +45,6 @@ size_t cx_list_length(lua_State *L, int index) {
   return (size_t)fmin(last, INT_MAX);
 }
 
-void cx_push_raw_field(const cx_call *call, int table, const char *name) {
-  lua_State *L = call->L;
-  const char **names = call->state->names;
-  int slot = (int)((uintptr_t)name % CX_NAME_SLOTS);
-  while (names[slot] && names[slot] != name) slot = (slot + 1) % CX_NAME_SLOTS;
-  if (!names[slot]) {
-    lua_pushstring(L, name);
-    lua_rawseti(L, lua_upvalueindex(2), slot + 1);
-    names[slot] = name;
-  }
-  lua_rawgeti(L, lua_upvalueindex(2), slot + 1);
-  lua_rawget(L, table);
-}
-
 static int64_t read_integer(const cx_call *call, int index, int type, const char *name,
                             int64_t least, int64_t most) {
   double value = type == LUA_TNUMBER ? lua_tonumber(call->L, index) : NAN;
@@ -103,33 +89,4 @@ int cx_read_choice(const cx_call *call, int index, const char *name, const char 
   for (int i = 1; choices[i]; i++)
     cx_set_message("%s%s '%s'", cx_message(), choices[i + 1] ? "," : " or", choices[i]);
   cx_refuse(call, "%s, got %s", cx_message(), got.text);
-}
-
-static bool read_flag(const cx_call *call, int settings, const char *name) {
-  cx_push_raw_field(call, settings, name);
-  return lua_toboolean(call->L, -1);
-}
-
-void cx_read_policy(const cx_call *call, cx_conv_policy *policy) {
-  static const char *const apis[] = {"auto", "legacy", "graph", NULL};
-  lua_State *L = call->L;
-  int settings = lua_gettop(L) + 1;
-  *policy = (cx_conv_policy){.workspace_limit = SIZE_MAX, .algorithm = CX_ANY_ALGORITHM};
-  if (call->state->settings == LUA_REFNIL) return;
-  luaL_checkstack(L, LUA_MINSTACK, "cudnnx");
-  lua_rawgeti(L, LUA_REGISTRYINDEX, call->state->settings);
-  policy->benchmark = read_flag(call, settings, "benchmark");
-  policy->fastest = read_flag(call, settings, "fastest");
-  policy->verbose = read_flag(call, settings, "verbose");
-  policy->deterministic = read_flag(call, settings, "deterministic");
-  policy->allow_tf32 = read_flag(call, settings, "allowTF32");
-  policy->half_arithmetic = read_flag(call, settings, "halfArithmetic");
-  cx_push_raw_field(call, settings, "api");
-  if (!lua_isnil(L, -1)) policy->api = (cx_conv_api)cx_read_choice(call, -1, "cudnn.api", apis);
-  cx_push_raw_field(call, settings, "workspaceLimit");
-  double limit = cx_read_number_or(call, -1, "cudnn.workspaceLimit", INFINITY);
-  if (!(limit >= 0))
-    cx_refuse(call, "cudnn.workspaceLimit must be nil or a number of bytes, got %g", limit);
-  if (limit < (double)SIZE_MAX) policy->workspace_limit = (size_t)limit;
-  lua_settop(L, settings - 1);
 }

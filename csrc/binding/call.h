@@ -43,11 +43,6 @@ cx_text cx_value_text(lua_State *L, int index);
 /* A list's last index. Unlike Lua's length, it never stops at a hole. */
 size_t cx_list_length(lua_State *L, int index);
 
-/* Pushes a field of the table at a positive index, ignoring its metatable. `name` must be a
- * literal: its Lua string is kept by its address, to spare each call the hashing. There is
- * room for far more names than the binding has. */
-void cx_push_raw_field(const cx_call *call, int table, const char *name);
-
 /* A whole number within the bounds. The `_or` forms take nil for the fallback. */
 int64_t cx_read_integer(const cx_call *call, int index, const char *name, int64_t least,
                         int64_t most);

@@ -2,41 +2,64 @@
  * Arguments: module, dimensions, transposed, input, target or nil, then those of the pass. */
 #include <string.h>
 
-#include "binding/call.h"
+#include "binding/state.h"
 #include "ops/conv.h"
 #include "ops/job.h"
 
 enum { MODULE = 1, DIMENSIONS, TRANSPOSED, INPUT, TARGET };
 enum { FIRST_OF_PASS = TARGET + 1, SECOND_OF_PASS, THIRD_OF_PASS };
-enum { MOST_FIELDS = 32 }; /* that one pass reads */
 
-typedef struct {
-  const char *kernel, *stride, *pad, *dilation, *adjustment;
-} axis_fields;
+/* The module's fields. Each axis has a run of them, and each pass a mode, which setMode writes. */
+enum { KERNEL, STRIDE, PAD, DILATION, ADJUSTMENT, OF_AN_AXIS };
+enum {
+  AXIS_T,
+  AXIS_H = AXIS_T + OF_AN_AXIS,
+  AXIS_W = AXIS_H + OF_AN_AXIS,
+  MODES = AXIS_W + OF_AN_AXIS,
+  OLD_PADDING = MODES + CX_BACKWARD_FILTER + 1,
+  INPUT_PLANES,
+  OUTPUT_PLANES,
+  INPUT_FRAME,
+  OUTPUT_FRAME,
+  GROUPS,
+  WEIGHT,
+  BIAS,
+  WEIGHT_GRADIENT,
+  BIAS_GRADIENT,
+  FASTEST,
+  WORKSPACE_LIMIT,
+  FIELDS
+};
 
-static const axis_fields axes[CX_MAX_SPATIAL] = {{"kT", "dT", "padT", "dilationT", "adjT"},
-                                                 {"kH", "dH", "padH", "dilationH", "adjH"},
-                                                 {"kW", "dW", "padW", "dilationW", "adjW"}};
+/* clang-format off */
+static const char *const field_names[FIELDS] = {
+    [AXIS_T] = "kT", "dT", "padT", "dilationT", "adjT",
+    [AXIS_H] = "kH", "dH", "padH", "dilationH", "adjH",
+    [AXIS_W] = "kW", "dW", "padW", "dilationW", "adjW",
+    [MODES] = "fmode", "bdmode", "bwmode",
+    [OLD_PADDING] = "padding",
+    [INPUT_PLANES] = "nInputPlane", "nOutputPlane", "inputFrameSize", "outputFrameSize", "groups",
+    [WEIGHT] = "weight", "bias", "gradWeight", "gradBias",
+    [FASTEST] = "fastest_mode", "workspace_limit"};
+/* clang-format on */
 
-/* For each pass: the field that setMode writes, and cuDNN's algorithms in numerical order. */
+/* For each pass, cuDNN's algorithms in numerical order. */
 static const struct {
-  const char *field, *prefix, *names[9];
-} modes[] = {{"fmode",
-              "CUDNN_CONVOLUTION_FWD_ALGO_",
+  const char *prefix, *names[9];
+} modes[] = {{"CUDNN_CONVOLUTION_FWD_ALGO_",
               {"IMPLICIT_GEMM", "IMPLICIT_PRECOMP_GEMM", "GEMM", "DIRECT", "FFT", "FFT_TILING",
                "WINOGRAD", "WINOGRAD_NONFUSED"}},
-             {"bdmode",
-              "CUDNN_CONVOLUTION_BWD_DATA_ALGO_",
+             {"CUDNN_CONVOLUTION_BWD_DATA_ALGO_",
               {"0", "1", "FFT", "FFT_TILING", "WINOGRAD", "WINOGRAD_NONFUSED"}},
-             {"bwmode",
-              "CUDNN_CONVOLUTION_BWD_FILTER_ALGO_",
+             {"CUDNN_CONVOLUTION_BWD_FILTER_ALGO_",
               {"0", "1", "FFT", "3", "WINOGRAD", "WINOGRAD_NONFUSED", "FFT_TILING"}}};
 
 typedef struct {
   cx_call call;
   int dimensions; /* 1 is the temporal module, whose channels come last */
   bool transposed, batched;
-  const axis_fields *axes;
+  int fields; /* where they start on the stack */
+  int first_axis;
   int inputs, outputs;
   int64_t filter[CX_MAX_RANK];
   cx_view input, target;
@@ -44,49 +67,47 @@ typedef struct {
   cx_conv conv;
 } layer;
 
-/* Raw, because Torch takes long to find that a field is absent. Returns the stack index. */
-static int push_field(const layer *self, const char *name) {
-  cx_push_raw_field(&self->call, MODULE, name);
-  return lua_gettop(self->call.L);
+static int axis_field(const layer *self, int d, int kind) {
+  return self->first_axis + d * OF_AN_AXIS + kind;
 }
 
-/* Fields stay on the stack, since popping each would add a third to the cost of reading it. */
-static int int_field(const layer *self, const char *name, int least, int fallback) {
-  cx_push_raw_field(&self->call, MODULE, name);
-  return cx_read_int_or(&self->call, -1, name, least, fallback);
+static int int_field(const layer *self, int field, int least, int fallback) {
+  return cx_read_int_or(&self->call, self->fields + field, field_names[field], least, fallback);
 }
 
-static int padding_field(const layer *self, const char *name, int fallback) {
-  cx_push_raw_field(&self->call, MODULE, name);
-  return cx_read_padding(&self->call, -1, name, fallback);
+static int padding_field(const layer *self, int field, int fallback) {
+  return cx_read_padding(&self->call, self->fields + field, field_names[field], fallback);
 }
 
-static int size_field(const layer *self, const char *name) {
-  int size = int_field(self, name, 1, 0);
-  if (size == 0) cx_refuse(&self->call, "the field %s is missing", name);
+static int size_field(const layer *self, int field) {
+  int size = int_field(self, field, 1, 0);
+  if (size == 0) cx_refuse(&self->call, "the field %s is missing", field_names[field]);
   return size;
 }
 
+static bool has_field(const layer *self, int field) {
+  return !lua_isnil(self->call.L, self->fields + field);
+}
+
 static void read_axis(layer *self, int d) {
-  const axis_fields *axis = &self->axes[d];
   cx_conv_geometry *geometry = &self->conv.geometry;
-  self->filter[2 + d] = size_field(self, axis->kernel);
-  geometry->stride[d] = int_field(self, axis->stride, 1, 1);
-  geometry->dilation[d] = int_field(self, axis->dilation, 1, 1);
-  int pad = padding_field(self, axis->pad, -1);
-  geometry->pad[d] = pad >= 0 ? pad : padding_field(self, "padding", 0);
+  self->filter[2 + d] = size_field(self, axis_field(self, d, KERNEL));
+  geometry->stride[d] = int_field(self, axis_field(self, d, STRIDE), 1, 1);
+  geometry->dilation[d] = int_field(self, axis_field(self, d, DILATION), 1, 1);
+  int pad = padding_field(self, axis_field(self, d, PAD), -1);
+  geometry->pad[d] = pad >= 0 ? pad : padding_field(self, OLD_PADDING, 0);
 }
 
 static void read_geometry(layer *self) {
   bool temporal = self->dimensions == 1;
-  self->axes = &axes[CX_MAX_SPATIAL - self->dimensions];
+  self->first_axis = AXIS_W - (self->dimensions - 1) * OF_AN_AXIS;
   /* cudnn.torch keeps time in kH; nn's own fields have it in kW. */
-  if (temporal && int_field(self, "kH", 1, 0)) self->axes--;
+  if (temporal && int_field(self, AXIS_H + KERNEL, 1, 0)) self->first_axis = AXIS_H;
   for (int d = 0; d < self->dimensions; d++) read_axis(self, d);
 
-  self->inputs = size_field(self, temporal ? "inputFrameSize" : "nInputPlane");
-  self->outputs = size_field(self, temporal ? "outputFrameSize" : "nOutputPlane");
-  int groups = self->conv.geometry.groups = int_field(self, "groups", 1, 1);
+  self->inputs = size_field(self, temporal ? INPUT_FRAME : INPUT_PLANES);
+  self->outputs = size_field(self, temporal ? OUTPUT_FRAME : OUTPUT_PLANES);
+  int groups = self->conv.geometry.groups = int_field(self, GROUPS, 1, 1);
   if (self->inputs % groups || self->outputs % groups)
     cx_refuse(&self->call, "%d groups do not divide %d input and %d output planes", groups,
               self->inputs, self->outputs);
@@ -125,14 +146,15 @@ static int64_t grown_size(const layer *self, int d, int64_t size) {
   const cx_conv_geometry *geometry = &self->conv.geometry;
   int64_t stride = geometry->stride[d];
   int64_t least = (self->filter[2 + d] - 1) * geometry->dilation[d] + 1 - 2LL * geometry->pad[d];
-  int64_t extra = int_field(self, self->axes[d].adjustment, 0, 0);
+  int64_t extra = int_field(self, axis_field(self, d, ADJUSTMENT), 0, 0);
   if (self->target.rank) {
     int64_t wanted = self->target.size[self->target.rank - self->dimensions + d];
     extra = ((wanted - least) % stride + stride) % stride;
   }
   if (extra >= stride)
-    cx_refuse(&self->call, "%s must be smaller than %s", self->axes[d].adjustment,
-              self->axes[d].stride);
+    cx_refuse(&self->call, "%s must be smaller than %s",
+              field_names[axis_field(self, d, ADJUSTMENT)],
+              field_names[axis_field(self, d, STRIDE)]);
   if (size > CX_MAX_ELEMENTS / stride) cx_refuse(&self->call, "the output would be too large");
   int64_t grown = (size - 1) * stride + least + extra;
   if (grown < 1)
@@ -164,7 +186,7 @@ static void begin_layer(layer *self, lua_State *L) {
   cx_begin(&self->call, L);
   luaL_checktype(L, MODULE, LUA_TTABLE);
   lua_settop(L, THIRD_OF_PASS);
-  luaL_checkstack(L, MOST_FIELDS + LUA_MINSTACK, "cudnnx");
+  self->fields = cx_push_fields(&self->call, &self->call.state->conv_layer_reader, MODULE);
   self->dimensions = (int)cx_read_integer(&self->call, DIMENSIONS, "rank", 1, CX_MAX_SPATIAL);
   self->transposed = lua_toboolean(L, TRANSPOSED);
   self->conv = (cx_conv){.alpha = 1};
@@ -211,13 +233,15 @@ static void expect_like_input(const layer *self, const char *name, const cx_view
             cx_device_text(view->device).text);
 }
 
-static void read_filter(layer *self, int index, const char *name) {
-  cx_read_tensor(&self->call, index, name, &self->conv.w);
+static void read_filter(layer *self, int field) {
+  const char *name = field_names[field];
+  cx_read_tensor(&self->call, self->fields + field, name, &self->conv.w);
   expect_like_input(self, name, &self->conv.w);
 }
 
-static void read_bias(layer *self, const char *name, cx_view *view) {
-  cx_read_optional_tensor(&self->call, push_field(self, name), name, view);
+static void read_bias(layer *self, int field, cx_view *view) {
+  const char *name = field_names[field];
+  cx_read_optional_tensor(&self->call, self->fields + field, name, view);
   if (view->rank == 0) return;
   int64_t size = self->outputs;
   cx_check(&self->call, cx_expect_sizes(name, view, 1, &size));
@@ -242,23 +266,21 @@ static int named_algorithm(const layer *self, cx_pass pass, const char *name) {
     for (int number = 0; modes[pass].names[number]; number++)
       if (strcmp(name + skip, modes[pass].names[number]) == 0) return number;
   cx_refuse(&self->call, "%s must be a number or one of cuDNN's %s names, got '%s'",
-            modes[pass].field, modes[pass].prefix, name);
+            field_names[MODES + pass], modes[pass].prefix, name);
 }
 
 static void read_policy(const layer *self, cx_pass pass, cx_conv_policy *policy) {
   lua_State *L = self->call.L;
   cx_read_policy(&self->call, policy);
-  int mode = push_field(self, modes[pass].field);
-  policy->algorithm =
-      lua_type(L, mode) == LUA_TSTRING
-          ? named_algorithm(self, pass, lua_tostring(L, mode))
-          : cx_read_int_or(&self->call, mode, modes[pass].field, 0, CX_ANY_ALGORITHM);
+  int mode = self->fields + MODES + (int)pass;
+  policy->algorithm = lua_type(L, mode) == LUA_TSTRING
+                          ? named_algorithm(self, pass, lua_tostring(L, mode))
+                          : int_field(self, MODES + (int)pass, 0, CX_ANY_ALGORITHM);
   /* Scripts ask for algorithm 1 to get determinism, so its stand-in must give that too. */
   policy->deterministic |= policy->algorithm == 1;
-  policy->fastest |= lua_toboolean(L, push_field(self, "fastest_mode"));
-  int limit = push_field(self, "workspace_limit");
-  if (!lua_isnil(L, limit)) {
-    double bytes = cx_read_number(&self->call, limit, "workspace_limit");
+  policy->fastest |= lua_toboolean(L, self->fields + FASTEST);
+  if (has_field(self, WORKSPACE_LIMIT)) {
+    double bytes = cx_read_number(&self->call, self->fields + WORKSPACE_LIMIT, "workspace_limit");
     if (!(bytes >= 0)) cx_refuse(&self->call, "workspace_limit must not be negative");
     if (!policy->fastest && bytes < (double)policy->workspace_limit)
       policy->workspace_limit = (size_t)bytes;
@@ -293,8 +315,8 @@ static int update_output(lua_State *L) {
   layer self;
   cx_view output;
   begin_layer(&self, L);
-  read_filter(&self, push_field(&self, "weight"), "weight");
-  read_bias(&self, "bias", &self.conv.bias);
+  read_filter(&self, WEIGHT);
+  read_bias(&self, BIAS, &self.conv.bias);
   cx_read_output(&self.call, FIRST_OF_PASS, "output", self.output.rank, self.output.size, &output);
   expect_like_input(&self, "output", &output);
   convolve(&self, CX_FORWARD, &self.input, &output);
@@ -306,7 +328,7 @@ static int update_input_gradient(lua_State *L) {
   layer self;
   cx_view output_gradient, input_gradient;
   begin_layer(&self, L);
-  read_filter(&self, push_field(&self, "weight"), "weight");
+  read_filter(&self, WEIGHT);
   read_output_gradient(&self, &output_gradient);
   cx_read_output(&self.call, SECOND_OF_PASS, "gradInput", self.input.rank, self.input.size,
                  &input_gradient);
@@ -323,10 +345,9 @@ static int accumulate_parameter_gradients(lua_State *L) {
   read_output_gradient(&self, &output_gradient);
   double scale = cx_read_number_or(&self.call, SECOND_OF_PASS, "scale", 1);
   double keep = cx_read_number_or(&self.call, THIRD_OF_PASS, "alpha", 1);
-  if (!lua_isnil(L, push_field(&self, "bias"))) read_bias(&self, "gradBias", &bias_gradient);
-  int weight_gradient = push_field(&self, "gradWeight");
-  if (!lua_isnil(L, weight_gradient)) {
-    read_filter(&self, weight_gradient, "gradWeight");
+  if (has_field(&self, BIAS)) read_bias(&self, BIAS_GRADIENT, &bias_gradient);
+  if (has_field(&self, WEIGHT_GRADIENT)) {
+    read_filter(&self, WEIGHT_GRADIENT);
     self.conv.alpha = scale;
     self.conv.beta = keep;
     convolve(&self, CX_BACKWARD_FILTER, &self.input, &output_gradient);
@@ -344,5 +365,6 @@ void cx_open_conv_layer(lua_State *L) {
                                        {"convLayerGradInput", update_input_gradient},
                                        {"convLayerGradParameters", accumulate_parameter_gradients},
                                        {NULL, NULL}};
+  cx_open_field_reader(L, &cx_find_state(L)->conv_layer_reader, FIELDS, field_names);
   cx_register(L, functions);
 }

@@ -1,6 +1,7 @@
 /* The parts of the native module. Each adds its functions to the table on top of the stack.
  * Define CX_PART(name), then include this list. */
 CX_PART(runtime)
+CX_PART(settings)
 CX_PART(torch)
 CX_PART(tensor)
 CX_PART(values)

@@ -25,18 +25,6 @@ static int library(lua_State *L) {
   return 5;
 }
 
-/* The table that settings are read from at each call. */
-static int use_settings(lua_State *L) {
-  cx_call call;
-  cx_begin(&call, L);
-  luaL_checktype(L, 1, LUA_TTABLE);
-  lua_settop(L, 1);
-  int settings = luaL_ref(L, LUA_REGISTRYINDEX);
-  luaL_unref(L, LUA_REGISTRYINDEX, call.state->settings);
-  call.state->settings = settings;
-  return 0;
-}
-
 static cx_lane *gpu_lane(const cx_call *call) {
   int device;
   cx_lane *lane;
@@ -125,7 +113,6 @@ static int reset(lua_State *L) {
 void cx_open_runtime(lua_State *L) {
   static const luaL_Reg functions[] = {{"load", load},
                                        {"library", library},
-                                       {"useSettings", use_settings},
                                        {"gpu", gpu},
                                        {"setGpu", set_gpu},
                                        {"preferCpu", prefer_cpu},

@@ -45,16 +45,13 @@ void cx_open_state(lua_State *L) {
   lua_pushcfunction(L, close_state);
   lua_setfield(L, -2, "__gc");
   lua_setmetatable(L, -2);
-  lua_createtable(L, CX_NAME_SLOTS, 0);
-  lua_setfenv(L, -2);
   lua_setfield(L, LUA_REGISTRYINDEX, registry_key);
 }
 
 void cx_register(lua_State *L, const luaL_Reg *functions) {
   for (; functions->name; functions++) {
     lua_getfield(L, LUA_REGISTRYINDEX, registry_key);
-    lua_getfenv(L, -1);
-    lua_pushcclosure(L, functions->func, 2);
+    lua_pushcclosure(L, functions->func, 1);
     lua_setfield(L, -2, functions->name);
   }
 }

@@ -2,16 +2,16 @@
 #ifndef CX_BINDING_STATE_H
 #define CX_BINDING_STATE_H
 
-#include "binding/call.h"
+#include "binding/fields.h"
 
-enum { CX_TORCH_KINDS = 6, CX_NAME_SLOTS = 256 };
+enum { CX_TORCH_KINDS = 6 };
 
 typedef struct cx_state {
   cx_context context;
   lua_State *L; /* the coroutine that called last */
   bool closed;
-  int settings;                     /* in the registry: the table that holds them */
-  const char *names[CX_NAME_SLOTS]; /* whose Lua strings are in each function's second upvalue */
+  int settings; /* in the registry: the table that holds them */
+  cx_field_reader settings_reader, conv_layer_reader;
 
   const void *tensor_metatable;
   size_t live_bytes, collect_at_bytes; /* in our own tensors */

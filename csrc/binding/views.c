@@ -32,14 +32,7 @@ static void remember(cx_call *call, int index, cx_view *view) {
   if (slot == call->tensor_count) call->tensor_count++;
 }
 
-void cx_read_optional_tensor(cx_call *call, int index, const char *name, cx_view *view) {
-  if (lua_isnoneornil(call->L, index)) {
-    view->data = NULL;
-    view->type = CX_FLOAT;
-    view->device = CX_HOST;
-    view->rank = 0;
-    return;
-  }
+static void read_possibly_empty(cx_call *call, int index, const char *name, cx_view *view) {
   cx_torch_reading reading = read_any(call, index, view);
   if (reading == CX_NOT_TORCH) refuse_value(call, index, name);
   if (reading == CX_SHRUNK_TORCH_TENSOR)
@@ -47,9 +40,19 @@ void cx_read_optional_tensor(cx_call *call, int index, const char *name, cx_view
   if (view->rank) remember(call, index, view);
 }
 
+void cx_read_optional_tensor(cx_call *call, int index, const char *name, cx_view *view) {
+  if (!lua_isnoneornil(call->L, index)) {
+    read_possibly_empty(call, index, name, view);
+    return;
+  }
+  view->data = NULL;
+  view->type = CX_FLOAT;
+  view->device = CX_HOST;
+  view->rank = 0;
+}
+
 void cx_read_tensor(cx_call *call, int index, const char *name, cx_view *view) {
-  if (lua_isnoneornil(call->L, index)) refuse_value(call, index, name);
-  cx_read_optional_tensor(call, index, name, view);
+  read_possibly_empty(call, index, name, view);
   if (view->rank == 0) cx_refuse(call, "%s is an empty tensor", name);
 }
 

@@ -121,8 +121,43 @@ static void tidy_strides(const job *j, const cx_operand *operand) {
     cx_set_contiguous_strides(operand->view);
 }
 
+/* The bytes of a view that needs neither staging nor tidying on this lane, or else 0. */
+static size_t bytes_if_ready(const cx_lane *lane, const cx_view *view) {
+  if (view->device != lane->device || view->device == CX_HOST || !cx_is_word_aligned(view))
+    return 0;
+  int64_t elements = 1;
+  for (int d = view->rank - 1; d >= 0; d--) {
+    if (view->stride[d] != elements) return 0;
+    elements *= view->size[d];
+  }
+  return (size_t)elements * cx_type_bytes(view->type);
+}
+
+/* The usual case on a GPU, settled in one pass: dense operands, and none written over another. */
+static bool all_are_ready(const job *j) {
+  struct {
+    uintptr_t start, end;
+    unsigned use;
+  } seen[CX_MAX_OPERANDS];
+  int count = 0;
+  for (const cx_operand *operand = j->operands; operand < j->operands + j->count; operand++) {
+    if (operand->view->rank == 0) continue;
+    uintptr_t start = (uintptr_t)operand->view->data;
+    uintptr_t end = start + bytes_if_ready(j->lane, operand->view);
+    if (end == start) return false;
+    for (int i = 0; i < count; i++)
+      if ((operand->use | seen[i].use) & CX_WRITE && start < seen[i].end && seen[i].start < end)
+        return false;
+    seen[count].start = start;
+    seen[count].end = end;
+    seen[count++].use = operand->use;
+  }
+  return true;
+}
+
 static cx_status perform(job *j, cx_work work, void *arguments) {
   CX_TRY(cx_lane_open_handle(j->lane));
+  if (all_are_ready(j)) return work(j->lane, arguments);
   j->channels_last = runs_channels_last(j);
   unsigned staged = operands_to_stage(j);
   for (int i = 0; i < j->count; i++) {

@@ -120,6 +120,27 @@ describe("a convolution's fields", function()
     close({ { { 3 } } }, placed(module, 'half'):forward(one:to('half')))
   end)
 
+  it('and the settings are still read again once LuaJIT has compiled their readers', function()
+    local module = placed(cudnn.SpatialConvolution(1, 1, 1, 1)):noBias()
+    local row, bias = tensor({ { { 1, 2, 3 } } }), tensor({ 10 })
+    module.weight:fill(1)
+    finally(function()
+      cudnn.workspaceLimit = nil
+    end)
+    for step = 1, 400 do
+      local strided, biased, wrong = step % 2 == 0, step % 3 == 0, step % 7 == 0
+      module.dW, module.bias = strided and 2 or nil, biased and bias or nil
+      module['grows the table ' .. step], cudnn.workspaceLimit = true, wrong and -1 or nil
+      local shift = biased and 10 or 0
+      local expected = strided and { shift + 1, shift + 3 } or { shift + 1, shift + 2, shift + 3 }
+      if wrong then
+        refuses('workspaceLimit', module.forward, module, row)
+      else
+        close({ { expected } }, module:forward(row))
+      end
+    end
+  end)
+
   it('may lack gradInput and gradWeight', function()
     local module = build(SPATIAL)
     module.gradInput, module.gradWeight = nil, nil

@@ -183,6 +183,34 @@ describe('cudnn.conv', function()
     close(ys, x)
   end)
 
+  it('can write where only its first or last element is shared with the input', function()
+    for from, to in pairs({ [1] = 3, [3] = 1 }) do
+      local row = cudnn.tensor({ 1, 2, 3, 4, 5 })
+      local x, out = row:narrow(1, from, 3):view(1, 1, 3), row:narrow(1, to, 3):view(1, 1, 3)
+      conv.forward(x, cudnn.tensor({ { { 1, 1, 1 } } }), { pad = 1, out = out })
+      close({ { from == 1 and { 3, 6, 5 } or { 7, 12, 9 } } }, out)
+    end
+  end)
+
+  it('can write over its own bias', function()
+    local x, w = cudnn.tensor({ { { 1, 2 } } }), cudnn.tensor({ { { 3 } } })
+    local out = cudnn.tensor({ { { 10, 20 } } })
+    conv.forward(x, w, { bias = out:view(2):narrow(1, 1, 1), out = out })
+    close({ { { 13, 16 } } }, out)
+  end)
+
+  it('takes a dense half input that starts between two words', function()
+    local x = cudnn.tensor({ 1, 2, 3 }, { type = 'half' }):narrow(1, 2, 2):view(1, 1, 2)
+    close({ { { 6, 9 } } }, conv.forward(x, cudnn.tensor({ { { 3 } } }, { type = 'half' })), 'half')
+  end)
+
+  it('ignores the stride of a dimension of size 1', function()
+    local x = cudnn.tensor({ 1, 2 }):strided(0, { 1, 1, 1, 2 }, { 0, 0, 0, 1 })
+    local w = cudnn.tensor({ 3 }):strided(0, { 1, 1, 1, 1 }, { 0, 0, 0, 0 })
+    cudnn.api = cudnn.version >= 8000 and 'graph' or 'auto'
+    close({ { { { 3, 6 } } } }, conv.forward(x, w))
+  end)
+
   it('follows an input whose storage moves when the output grows', function()
     local x = cudnn.tensor({ { { 1, 2 } } })
     local y = conv.forward(x, cudnn.tensor({ { { 3 } } }), { pad = 2, out = x:view(2) })

@@ -83,14 +83,17 @@ static cx_status stuff_filter(cx_lane *lane, const cx_conv *conv) {
   return cx_gpu_convolve(lane, &stuffed);
 }
 
-static cx_status convolve(cx_lane *lane, const cx_conv *conv) {
+static cx_status convolve_oversized(cx_lane *lane, const cx_conv *conv) {
   int64_t x_piece = cx_samples_at_once(&conv->x), y_piece = cx_samples_at_once(&conv->y);
   int64_t piece = x_piece < y_piece ? x_piece : y_piece;
   if (piece < conv->x.size[0]) return split_batch(lane, conv, piece);
+  return cx_fail(CX_UNSUPPORTED, "one sample, or the weight, has over 2^31-1 elements");
+}
+
+static cx_status convolve(cx_lane *lane, const cx_conv *conv) {
   if (cx_span(&conv->x) > CX_MAX_SPAN || cx_span(&conv->w) > CX_MAX_SPAN ||
       cx_span(&conv->y) > CX_MAX_SPAN)
-    return cx_fail(CX_UNSUPPORTED, "one sample, or the weight, has over 2^31-1 elements");
-
+    return convolve_oversized(lane, conv);
   if (!lane->cudnn->can.dilation && is_dilated(conv)) return stuff_filter(lane, conv);
   if (!lane->cudnn->can.groups && conv->geometry.groups > 1) return slice_groups(lane, conv);
   if (cx_conv_has_epilogue(conv) && (conv->alpha != 1 || conv->beta != 0)) {

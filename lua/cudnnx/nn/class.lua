@@ -42,6 +42,19 @@ function M.clears(class, ...)
   end
 end
 
+---Spares calls of these inherited methods Torch's slow lookup, yet still follows a script that
+---replaces them in nn.
+---@param class table whose parent derives straight from nn.Module
+---@param ... string the methods' names
+function M.shortenLookup(class, ...)
+  local parent, root = getmetatable(class), torch and torch.getmetatable('nn.Module')
+  for _, name in ipairs(nn and { ... } or {}) do
+    class[name] = function(...)
+      return (rawget(parent, name) or root[name])(...)
+    end
+  end
+end
+
 local function defineInTorch(typeName, parentName)
   if torch.getmetatable(typeName) then
     error(

@@ -209,6 +209,7 @@ local function define(name, dimensions, transposed)
   end
   Class.transposed = transposed
   class.ignore(Class, 'resetWeightDescriptors')
+  class.shortenLookup(Class, 'forward', 'backward')
   addPasses(Class, dimensions, transposed)
   function Class:__tostring__()
     return describe(self, dimensions)

@@ -56,3 +56,23 @@ describe("cudnn.conv on Torch's tensors", function()
     assert.same({ 3, 4 }, cudnn.tensor({ 3, 4 }):copyTo(torch.FloatTensor(2)):totable())
   end)
 end)
+
+describe('a convolution module', function()
+  for _, owner in ipairs({ 'Module', 'SpatialConvolution' }) do
+    it('follows a script that replaces forward and backward in nn.' .. owner, function()
+      local class, module = torch.getmetatable('nn.' .. owner), cudnn.SpatialConvolution(1, 1, 1, 1)
+      local forward, backward = rawget(class, 'forward'), rawget(class, 'backward')
+      finally(function()
+        class.forward, class.backward = forward, backward
+      end)
+      function class:forward(...)
+        return self == module, 'forward', ...
+      end
+      function class:backward(...)
+        return self == module, 'backward', ...
+      end
+      assert.same({ true, 'forward', 1, 2 }, { module:forward(1, 2) })
+      assert.same({ true, 'backward', 1, 2, 3 }, { module:backward(1, 2, 3) })
+    end)
+  end
+end)
