@@ -46,8 +46,8 @@ local function measure(peers, rows, runner)
   for subject, seconds in pairs(least) do
     peers[subject]:ask({ request = 'garbage', runner = runner, repeats = 500 })
     rows[subject] = rows[subject] or { module = subject[2] }
-    rows[subject][runner] = seconds * 1e6
-    rows[subject][runner .. ' median'] = medians[subject] * 1e6
+    rows[subject][runner] = medians[subject] * 1e6
+    rows[subject][runner .. ' least'] = seconds * 1e6
     rows[subject][runner .. ' bytes'] = assert(peers[subject]:answer()).bytes
   end
 end
@@ -81,15 +81,14 @@ return {
   title = "the host's share of a call, in microseconds and bytes of Lua garbage",
   method = 'SpatialConvolution(64, 64, 3, 3) on 1x64x14x14, forward and both ways, over the '
     .. "simulator with its kernels' entry points returning at once; its driver's time counts as "
-    .. "ours. cutorch is the tests' stand-in. Processor time, the least of 151 alternating rounds "
-    .. 'of 2 ms, since a busy neighbour only adds to it; and the median. '
-    .. 'Goals take the slowest kind of device tensor.',
+    .. "ours. cutorch is the tests' stand-in. Processor time, the median of 151 alternating "
+    .. 'rounds of 2 ms, and the least. Goals take the median of the slowest kind of device tensor.',
   columns = {
     { 'module', '%-26s' },
     { 'forward', '%8.2f' },
     { 'both', '%8.2f' },
-    { 'forward median', '%14.2f' },
-    { 'both median', '%11.2f' },
+    { 'forward least', '%13.2f' },
+    { 'both least', '%10.2f' },
     { 'forward bytes', '%13.0f' },
     { 'both bytes', '%10.0f' },
   },
