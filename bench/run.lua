@@ -3,7 +3,7 @@ package.path = (arg[0]:match('^(.*)/') or '.') .. '/?.lua;' .. package.path
 
 local child = require 'frame.child'
 local describeMachine = require 'frame.machine'
-local json = require 'dkjson'
+local json = require 'frame.json'
 local newReport = require 'frame.report'
 local options = require 'frame.options'
 local places = require 'frame.places'

@@ -1,6 +1,7 @@
 -- Sets the same convolutions to several peers, checks their results, and times the right ones.
 -- Beside the requests of frame/peer.lua, a peer answers
 --   prepare {problem} -> {seconds = of the first call, runners = {NAME = {values, written}}}
+local entries = require 'cudnnx.entries'
 local newPeer = require 'frame.peer'
 local places = require 'frame.places'
 local reference = require 'conv.reference'
@@ -61,7 +62,7 @@ function contest.prepare(peer, problem, row)
   end
   local runners = {}
   row.firstCallSeconds[peer.name], row.calls = answer.seconds, row.calls or answer.calls
-  for name, found in pairs(answer.runners) do
+  for name, found in entries(answer.runners) do
     row.errors[name], failure = reference.check(problem, found)
     if failure then
       fail(name, found.failure or failure)
@@ -83,7 +84,7 @@ end
 local function measure(peers, problem, plan)
   local row, runners = contest.newRow(problem), {}
   for _, peer in ipairs(peers) do
-    for name, runner in pairs(contest.prepare(peer, problem, row)) do
+    for name, runner in entries(contest.prepare(peer, problem, row)) do
       runners[name] = runner
     end
   end
@@ -93,7 +94,7 @@ local function measure(peers, problem, plan)
     return row
   end
   row.spreads = spreads
-  for name, seconds in pairs(medians) do
+  for name, seconds in entries(medians) do
     row[name] = seconds * 1e6
     if name ~= 'cudnnx' and medians.cudnnx then
       row[name .. '/cudnnx'] = seconds / medians.cudnnx
@@ -129,7 +130,7 @@ function contest.summary(rows, rival, wanted, least)
   local key = rival .. '/cudnnx'
   for _, row in ipairs(rows) do
     local counted = row[key] ~= nil
-    for name, value in pairs(wanted) do
+    for name, value in entries(wanted) do
       counted = counted and row[name] == value
     end
     if counted then

@@ -1,4 +1,5 @@
 -- The convolutions that a run covers, described so that every peer builds the same one.
+local entries = require 'cudnnx.entries'
 local layers = require 'layers'
 
 local SAMPLES = 12
@@ -88,7 +89,7 @@ local function combinations(keys, valuesOf)
     for _, partial in ipairs(all) do
       for _, value in ipairs(valuesOf(key)) do
         longer[#longer + 1] = { [key] = value }
-        for name, earlier in pairs(partial) do
+        for name, earlier in entries(partial) do
           longer[#longer][name] = earlier
         end
       end

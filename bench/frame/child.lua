@@ -1,6 +1,7 @@
 -- Child processes that talk in lines. No shell is involved, and none outlives its parent.
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
-local json = require 'dkjson'
+local json = require 'frame.json'
 local timing = require 'frame.timing'
 
 ffi.cdef([[
@@ -47,7 +48,7 @@ local function become(words, variables, input, output)
   C.signal(SIGPIPE, DEFAULT)
   C.dup2(input, 0)
   C.dup2(output, 1)
-  for name, value in pairs(variables) do
+  for name, value in entries(variables) do
     local _ = value and C.setenv(name, tostring(value), 1) or C.unsetenv(name)
   end
   local arguments = ffi.new('const char *[?]', #words + 1)

@@ -1,6 +1,6 @@
 -- The hardware and the versions that a run's figures belong to.
 local child = require 'frame.child'
-local json = require 'dkjson'
+local json = require 'frame.json'
 local places = require 'frame.places'
 
 local function processor()

@@ -1,4 +1,5 @@
 -- Where the benchmarks and the build are, and how to start Lua with them.
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 
 ffi.cdef('char *realpath(const char *, char *);')
@@ -48,7 +49,7 @@ end
 function places.merged(...)
   local all = {}
   for _, variables in ipairs({ ... }) do
-    for name, value in pairs(variables) do
+    for name, value in entries(variables) do
       all[name] = value
     end
   end

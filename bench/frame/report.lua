@@ -1,5 +1,5 @@
 -- The results: printed as they arrive, and kept in a JSON file that is never half written.
-local json = require 'dkjson'
+local json = require 'frame.json'
 local timing = require 'frame.timing'
 
 local SECONDS_BETWEEN_SAVES = 2

@@ -1,7 +1,7 @@
 -- Runs one suite in a process of its own, and tells the parent what it finds.
 -- usage: suite.lua NAME OPTIONS_AS_JSON
 local child = require 'frame.child'
-local json = require 'dkjson'
+local json = require 'frame.json'
 local timing = require 'frame.timing'
 
 ---@class bench.Suite what a file in suites/ returns; loading it must load nothing of cudnnx

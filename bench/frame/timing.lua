@@ -1,4 +1,5 @@
 -- Clocks, and the timing of rivals side by side.
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 
 ffi.cdef([[
@@ -80,7 +81,7 @@ end
 function timing.compare(runners, plan)
   plan = plan or { rounds = 9, seconds = 0.01 }
   local names, repeats, samples, medians, spreads, least = {}, {}, {}, {}, {}, {}
-  for name, runner in pairs(runners) do
+  for name, runner in entries(runners) do
     names[#names + 1], repeats[name], samples[name] = name, repeatsFor(runner, plan.seconds), {}
   end
   for round = 1, plan.rounds do
@@ -90,7 +91,7 @@ function timing.compare(runners, plan)
     end
   end
   local quarter = math.floor(plan.rounds / 4)
-  for name, times in pairs(samples) do
+  for name, times in entries(samples) do
     table.sort(times)
     medians[name], least[name] = timing.median(times), times[1]
     spreads[name] = (times[#times - quarter] - times[1 + quarter]) / medians[name]

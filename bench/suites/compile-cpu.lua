@@ -1,4 +1,5 @@
 -- ResNet-50 through cudnn.compile on the CPU engine, beside nn.
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local timing = require 'frame.timing'
 
@@ -20,7 +21,7 @@ local function measure(torch, model, batch, clock)
   local fast, resnet50 = require('cudnnx').compile(model), require 'resnet50'
   local images, runners = torch.FloatTensor(batch, 3, SIDE, SIDE), {}
   require('cudnnx.core').copy('images', resnet50.images(batch, SIDE), images)
-  for name, rival in pairs({ ours = fast, nn = model }) do
+  for name, rival in entries({ ours = fast, nn = model }) do
     runners[name] = timing.runner(function()
       rival:forward(images)
     end, nil, clock)

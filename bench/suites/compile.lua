@@ -1,4 +1,5 @@
 -- ResNet-50 through cudnn.compile on a GPU, beside PyTorch.
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local newPeer = require 'frame.peer'
 local places = require 'frame.places'
@@ -77,7 +78,7 @@ local function measure(bench, setup, fast, row)
   end
   local plan = bench.options.simulator and { rounds = 1, seconds = 0.001 }
   local medians, spreads = timing.compare(runners, plan or { rounds = 7, seconds = 0.03 })
-  for name, seconds in pairs(medians) do
+  for name, seconds in entries(medians) do
     row[name] = seconds * 1000
   end
   row.spreads, row.graphs = spreads, fast:summary().graphs

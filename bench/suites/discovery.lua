@@ -1,5 +1,6 @@
 -- What finding and judging cuDNN adds to a `require`.
 local child = require 'frame.child'
+local entries = require 'cudnnx.entries'
 local places = require 'frame.places'
 
 local REPEATS, FIRST_RUNS = 15, 3
@@ -122,7 +123,7 @@ local function run(bench)
   end
   goal('with 10 copies, a repeat require adds at most 15 ms', '%.1f ms', rows[10].added, 15)
   goal('with one cuDNN 9, a first require takes under 300 ms', '%.0f ms', rows[1].first, 300)
-  for key, kind in pairs({ first = 'first', again = 'repeat' }) do
+  for key, kind in entries({ first = 'first', again = 'repeat' }) do
     local text = ('a %s require with 100 copies takes at most 10 times that with 10'):format(kind)
     goal(text, '%.1f times', rows[100][key] / rows[10][key], 10)
   end

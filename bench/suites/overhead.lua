@@ -1,3 +1,4 @@
+local entries = require 'cudnnx.entries'
 local newPeer = require 'frame.peer'
 local places = require 'frame.places'
 local timing = require 'frame.timing'
@@ -39,11 +40,11 @@ end
 
 local function measure(peers, rows, runner)
   local runners = {}
-  for subject, peer in pairs(peers) do
+  for subject, peer in entries(peers) do
     runners[subject] = peer:runner(runner)
   end
   local medians, _, least = timing.compare(runners, { rounds = 151, seconds = 0.002 })
-  for subject, seconds in pairs(least) do
+  for subject, seconds in entries(least) do
     peers[subject]:ask({ request = 'garbage', runner = runner, repeats = 500 })
     rows[subject] = rows[subject] or { module = subject[2] }
     rows[subject][runner] = medians[subject] * 1e6
@@ -54,7 +55,7 @@ end
 
 local function largest(rows, mark, key)
   local most
-  for subject, row in pairs(rows) do
+  for subject, row in entries(rows) do
     most = subject[mark] and math.max(most or 0, row[key]) or most
   end
   return most

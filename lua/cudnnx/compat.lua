@@ -1,5 +1,6 @@
 -- All of cudnn.torch's table besides its classes. Most of it loads when it is first used.
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 
 local HALF = 'torch.CudaHalfTensor'
 
@@ -26,7 +27,7 @@ local function addLazy(lazy)
   function lazy.functional()
     return require('cudnnx.functional')
   end
-  for file, fields in pairs(FIELDS_BY_FILE) do
+  for file, fields in entries(FIELDS_BY_FILE) do
     for field in fields:gmatch('%S+') do
       lazy[field] = function()
         return require('cudnnx.raw.' .. file)[field]
@@ -38,7 +39,7 @@ end
 local function addMath(cudnn)
   ---@param overrides? table<string, string> only half's arithmetic can be changed
   function cudnn.configureMath(overrides)
-    for typeName, arithmetic in pairs(overrides or {}) do
+    for typeName, arithmetic in entries(overrides or {}) do
       if
         arithmetic ~= TYPEMAP[typeName] and (typeName ~= HALF or arithmetic ~= 'CUDNN_DATA_FLOAT')
       then

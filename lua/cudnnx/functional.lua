@@ -1,6 +1,7 @@
 -- cudnn.functional: the layers as functions. Each takes a handle first, and ignores it: work goes
 -- to the current device and stream. Height comes before width.
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local tensors = require('cudnnx.nn.tensors')
 
 local functional = {}
@@ -129,7 +130,7 @@ local function poolBackward(who, mode, input, givenOutput, gradOutput, gradInput
   )
 end
 
-for pass, body in pairs({ _updateOutput = pool, _updateGradInput = poolBackward }) do
+for pass, body in entries({ _updateOutput = pool, _updateGradInput = poolBackward }) do
   define('Pooling' .. pass, body)
   for _, kind in ipairs({ 'Max', 'Average' }) do
     define(kind .. 'Pooling2D' .. pass, function(who, ...)
@@ -161,7 +162,7 @@ local function sizedAs(input, result)
   return asBatch(result)
 end
 
-for name, log in pairs({ SoftMax = false, LogSoftMax = true }) do
+for name, log in entries({ SoftMax = false, LogSoftMax = true }) do
   define(name .. '_updateOutput', function(who, input, output)
     core.softmax(who, 'instance', asBatch(input), sizedAs(input, output), log, 2)
   end)

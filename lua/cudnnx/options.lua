@@ -1,4 +1,6 @@
 -- Tables of named options, in which a misspelt name is an error.
+local entries = require('cudnnx.entries')
+
 local NONE = {}
 
 ---Makes a function that checks a table against these names, and gives an empty one for nil.
@@ -15,7 +17,7 @@ return function(names)
     elseif type(options) ~= 'table' then
       error(('cudnnx: %s: options must be a table, got %s'):format(who, type(options)), 0)
     end
-    for name in pairs(options) do
+    for name in entries(options) do
       if not known[name] then
         local text = "cudnnx: %s: unknown option '%s' (the options are %s)"
         error(text:format(who, tostring(name), table.concat(names, ', ')), 0)

@@ -13,8 +13,9 @@ return function()
 
   local function record(kind, element, detail)
     local file = assert(io.open(path, 'a'))
-    file:write(json.encode({ kind = kind, name = element and fullName(element), detail = detail }))
-    file:write('\n')
+    -- Field by field: dkjson walks a table with `pairs`, which cudnnx/entries.lua warns of.
+    local name = json.encode(element and fullName(element))
+    file:write(('{"kind":"%s","name":%s,"detail":%s}\n'):format(kind, name, json.encode(detail)))
     file:close()
     return nil, true
   end

@@ -1,6 +1,7 @@
 -- `cudnnx convert IN.t7 OUT.t7`: rewrites a saved cudnn model with nn's float modules alone.
 local cli = require('cudnnx.cli')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 
 local function fail(format, ...)
   error('cudnnx: ' .. format:format(...), 0)
@@ -41,7 +42,7 @@ local function rewrite(root, change)
   local waiting, seen = { top }, {}
   while #waiting > 0 do
     local holder = table.remove(waiting)
-    for key, value in pairs(holder) do
+    for key, value in entries(holder) do
       if type(value) == 'table' then
         value = change(value)
         holder[key] = value

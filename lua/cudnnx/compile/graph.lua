@@ -1,6 +1,7 @@
 -- Lowers a model to a flat list of steps, each of which gives one value and changes no other.
 -- Lowerings pass wires about: a wire stands for one of nn's tensors, and names the step that holds
 -- its contents now. An in-place module moves the wire, so that later readers see what nn's would.
+local entries = require('cudnnx.entries')
 local lowerings = require('cudnnx.compile.lowerings')
 
 ---@class cudnnx.Step
@@ -34,7 +35,7 @@ end
 
 local function append(graph, op, inputs, settings)
   local step = { op = op, inputs = inputs, who = graph.who }
-  for name, value in pairs(settings or {}) do
+  for name, value in entries(settings or {}) do
     step[name] = value
   end
   graph.steps[#graph.steps + 1] = step

@@ -1,6 +1,7 @@
 -- What a module that has no lowering needs to run as itself, on the host.
 local class = require('cudnnx.nn.class')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local native = require('cudnnx.tensor')
 
@@ -12,7 +13,7 @@ local M = {}
 local function contentsOf(module)
   local found, pending = { [module] = true }, { module }
   while #pending > 0 do
-    for _, field in pairs(table.remove(pending)) do
+    for _, field in entries(table.remove(pending)) do
       if not found[field] and (type(field) == 'table' or type(field) == 'userdata') then
         found[field] = true
         pending[#pending + 1] = type(field) == 'table' and field or nil
@@ -30,7 +31,7 @@ end
 function M.references(steps)
   local references = {}
   for _, step in ipairs(steps) do
-    for item in pairs(step.module and contentsOf(step.module) or {}) do
+    for item in entries(step.module and contentsOf(step.module) or {}) do
       references[item] = true
     end
   end
@@ -39,7 +40,7 @@ end
 
 -- Casting also turns a module's indices into reals, so it is done only where it is needed.
 local function needsCast(module, typeName)
-  for item in pairs(contentsOf(module)) do
+  for item in entries(contentsOf(module)) do
     local found, device = core.describe(item)
     if found and (found ~= typeName or device ~= 'cpu') then
       return true

@@ -2,6 +2,7 @@
 local Program = require('cudnnx.compile.program')
 local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local host = require('cudnnx.compile.host')
 local interpreted = require('cudnnx.compile.interpreted')
 local lower = require('cudnnx.compile.graph')
@@ -49,7 +50,7 @@ end
 
 local function readOptions(given)
   local options = { strict = false, replay = true, maxPlans = 8 }
-  for name, value in pairs(checkNames('compile', given)) do
+  for name, value in entries(checkNames('compile', given)) do
     local rule = OPTIONS[name]
     if not rule[1](value) then
       refuse('%s must be %s, got %s', name, rule[2], tostring(value))

@@ -1,6 +1,7 @@
 -- Runs a list of steps: segments on the device, and host steps between them.
 local Segment = require('cudnnx.compile.segment')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local host = require('cudnnx.compile.host')
 local operations = require('cudnnx.compile.operations')
 local values = require('cudnnx.compile.values')
@@ -54,7 +55,7 @@ end
 
 local function replace(step, list, item)
   local copy = {}
-  for key, value in pairs(list) do
+  for key, value in entries(list) do
     copy[key] = value
   end
   copy[select(2, itemOf(step, list))] = item
@@ -133,7 +134,7 @@ local function firstTensor(input)
     return core.describe(input) and input
   end
   local found = firstTensor(input[1])
-  for _, item in pairs(input) do
+  for _, item in entries(input) do
     found = found or firstTensor(item)
   end
   return found

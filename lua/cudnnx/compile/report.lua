@@ -1,6 +1,7 @@
 -- Says what a compiled model does, as data and as text.
 local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local shapes = require('cudnnx.compile.shapes')
 
 local M = {}
@@ -53,7 +54,7 @@ end
 local function weightBytes(steps)
   local bytes, seen = 0, {}
   for _, step in ipairs(steps) do
-    for _, field in pairs(step) do
+    for _, field in entries(step) do
       local typeName = core.describe(field)
       if typeName and not seen[field] then
         bytes, seen[field] = bytes + field:nElement() * Target.BYTES[typeName], true

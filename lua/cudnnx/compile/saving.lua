@@ -2,6 +2,7 @@
 local Program = require('cudnnx.compile.program')
 local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local host = require('cudnnx.compile.host')
 local native = require('cudnnx.tensor')
 local values = require('cudnnx.compile.values')
@@ -14,7 +15,7 @@ local function withTensors(steps, change)
   local copies, changed = {}, {}
   for i, step in ipairs(steps) do
     local copy = {}
-    for name, field in pairs(step) do
+    for name, field in entries(step) do
       if core.describe(field) then
         changed[field] = changed[field] or change(field, name, step)
       end

@@ -1,5 +1,6 @@
 -- What modules take and give: a tensor, or a table of such values to any depth.
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local tensors = require('cudnnx.nn.tensors')
 
 local M = {}
@@ -53,7 +54,7 @@ end
 function M.copyInto(holder, value, model)
   if M.isTable(value) then
     local copy = {}
-    for key, item in pairs(value) do
+    for key, item in entries(value) do
       copy[key] = M.copyInto(M.isTable(holder) and holder[key] or nil, item, model)
     end
     return copy

@@ -1,4 +1,5 @@
 -- cudnn.convert: swaps a network's layers between nn and cudnn, keeping its numbers.
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 
 local torch, nn = environment.torch, environment.nn
@@ -7,7 +8,7 @@ local M = {}
 
 -- Some containers also keep a child in a field, and a graph lists a child once for each use.
 local function repoint(holder, converted)
-  for key, value in pairs(holder) do
+  for key, value in entries(holder) do
     if converted[value] then
       holder[key] = converted[value]
     end

@@ -1,3 +1,4 @@
+local entries = require('cudnnx.entries')
 local torch = require('cudnnx.environment').torch
 
 ---A module of another class with the same fields, and so the same tensors. No constructor runs.
@@ -8,10 +9,10 @@ local torch = require('cudnnx.environment').torch
 ---@return table
 return function(module, typeName, changes, dropped)
   local copy = {}
-  for key, value in pairs(module) do
+  for key, value in entries(module) do
     copy[key] = value
   end
-  for key, value in pairs(changes or {}) do
+  for key, value in entries(changes or {}) do
     copy[key] = value
   end
   for _, key in ipairs(dropped or {}) do

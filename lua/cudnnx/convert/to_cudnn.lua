@@ -1,4 +1,5 @@
 -- For each class of nn, how to make its equal in cudnn. A rule gives nil where there is none.
+local entries = require('cudnnx.entries')
 local recast = require('cudnnx.convert.recast')
 
 local rules = {}
@@ -74,7 +75,7 @@ rules['nn.ReLU'] = function(module)
 end
 
 -- nn's work on each pixel, where cudnn's span the whole sample unless they are told otherwise.
-for name, algorithm in pairs({ SoftMax = 'ACCURATE', LogSoftMax = 'LOG' }) do
+for name, algorithm in entries({ SoftMax = 'ACCURATE', LogSoftMax = 'LOG' }) do
   add(name, nil, {
     overWholeSample = false,
     mode = 'CUDNN_SOFTMAX_MODE_CHANNEL',

@@ -1,5 +1,6 @@
 -- For each class of cudnn, how to make its equal from nn's modules alone: one of them where that
 -- is exact, and otherwise a small network.
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local filters = require('cudnnx.nn.filters')
 local networks = require('cudnnx.convert.networks')
@@ -67,7 +68,7 @@ local function convolution(name, rank)
   end
 end
 
-for family, rank in pairs({ Spatial = 3, Volumetric = 4 }) do
+for family, rank in entries({ Spatial = 3, Volumetric = 4 }) do
   for _, kind in ipairs({ 'Convolution', 'DilatedConvolution', 'FullConvolution' }) do
     rules['cudnn.' .. family .. kind] = convolution(family .. kind, rank)
   end

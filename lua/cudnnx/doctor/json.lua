@@ -1,4 +1,5 @@
 -- A report as JSON that is valid whatever bytes its paths hold.
+local entries = require('cudnnx.entries')
 
 -- The well-formed UTF-8 sequences beyond ASCII (RFC 3629).
 local SEQUENCES = {
@@ -45,7 +46,7 @@ end
 ---@return string[]
 local function keysOf(record, name)
   local keys = {}
-  for key in pairs(record) do
+  for key in entries(record) do
     keys[#keys + 1] = key
   end
   for _, key in ipairs(NULLABLE[name] or {}) do

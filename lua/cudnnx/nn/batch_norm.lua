@@ -1,6 +1,7 @@
 -- Batch normalisation of vectors, images and volumes.
 local class = require('cudnnx.nn.class')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local fields = require('cudnnx.nn.fields')
 local tensors = require('cudnnx.nn.tensors')
 
@@ -122,11 +123,11 @@ end
 
 return function()
   local Norm = class.define('BatchNormalization', 'nn.Module')
-  for key, value in pairs(norm) do
+  for key, value in entries(norm) do
     Norm[key] = value
   end
   class.clears(Norm, 'save_mean', 'save_std', '_input', '_gradOutput')
-  for name, nDim in pairs({ SpatialBatchNormalization = 4, VolumetricBatchNormalization = 5 }) do
+  for name, nDim in entries({ SpatialBatchNormalization = 4, VolumetricBatchNormalization = 5 }) do
     local Class = class.define(name, 'cudnn.BatchNormalization')
     Class.nDim, Class.mode, Class.__version = nDim, 'CUDNN_BATCHNORM_SPATIAL', norm.__version
   end

@@ -1,5 +1,6 @@
 -- Changes the type and device of a module's tensors.
 -- A class may list, in `wideFields`, the fields that stay float when the rest become half.
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local native = require('cudnnx.tensor')
 local tensors = require('cudnnx.nn.tensors')
@@ -18,7 +19,7 @@ local TYPES = {
 }
 
 local BY_NAME = {}
-for _, target in pairs(TYPES) do
+for _, target in entries(TYPES) do
   BY_NAME[target.name] = target
 end
 
@@ -41,7 +42,7 @@ end
 local function planChanges(holder, target, converted, changes)
   converted[holder] = holder
   local wideFields = holder.wideFields or {}
-  for key, value in pairs(holder) do
+  for key, value in entries(holder) do
     if tensors.is(value) then
       converted[value] = converted[value]
         or toNative(value, wideFields[key] and widened(target) or target)
@@ -68,7 +69,7 @@ end
 ---@param options {type: string, device: string}
 ---@return T module
 function M.toNative(module, options)
-  for _, target in pairs(TYPES) do
+  for _, target in entries(TYPES) do
     if target.type == options.type and target.device == options.device then
       return applyNative(module, target)
     end
@@ -108,12 +109,12 @@ local function torchType(parent, self, typeName, cache)
   end
   cache = cache or {}
   local wide = {}
-  for field in pairs(self.wideFields) do
+  for field in entries(self.wideFields) do
     wide[field] = nn.utils.recursiveType(self[field], widened(target).name, cache)
     self[field] = nil
   end
   parent.type(self, typeName, cache)
-  for field, tensor in pairs(wide) do
+  for field, tensor in entries(wide) do
     self[field] = tensor
   end
   return self
@@ -127,7 +128,7 @@ function M.addMethods(class, parent)
     or function(self, typeName, cache)
       return torchType(parent, self, typeName, cache)
     end
-  for method, target in pairs(TYPES) do
+  for method, target in entries(TYPES) do
     class[method] = class[method]
       or function(self, cache)
         return self:type(target.name, cache)

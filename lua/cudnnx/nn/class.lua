@@ -1,5 +1,6 @@
 -- Defines a class once for both worlds: a real nn class under Torch, a plain one without it.
 local cast = require('cudnnx.nn.cast')
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local plain = require('cudnnx.nn.plain')
 local tensors = require('cudnnx.nn.tensors')
@@ -96,7 +97,7 @@ end
 -- Torch keeps its classes in Lua's registry, and has no call that takes one out.
 local function forgetAll()
   local registry = debug.getregistry()
-  for typeName, class in pairs(defined) do
+  for typeName, class in entries(defined) do
     registry[typeName], registry[class] = nil, nil
   end
   defined = {}

@@ -1,6 +1,7 @@
 -- The seven convolution modules. They differ only in how their constructors' arguments read.
 local class = require('cudnnx.nn.class')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local fields = require('cudnnx.nn.fields')
 local filters = require('cudnnx.nn.filters')
@@ -204,7 +205,7 @@ end
 
 local function define(name, dimensions, transposed)
   local Class = class.define(name, 'nn.' .. name)
-  for method, body in pairs(shared) do
+  for method, body in entries(shared) do
     Class[method] = body
   end
   Class.transposed = transposed

@@ -1,4 +1,5 @@
 -- Lets torch.load read what cutorch and cunn wrote, where they are not loaded.
+local entries = require('cudnnx.entries')
 local torch = require('cudnnx.environment').torch
 
 -- Far above anything real, and low enough that byte counts cannot overflow.
@@ -95,7 +96,7 @@ local readers = {
 local hostNames = {}
 
 local function addElement(cudaElement, element)
-  for kind, reader in pairs({ Tensor = tensorReader, Storage = storageReader }) do
+  for kind, reader in entries({ Tensor = tensorReader, Storage = storageReader }) do
     local name = 'torch.Cuda' .. cudaElement .. kind
     readers[name], hostNames[name] = reader(element), 'torch.' .. element .. kind
   end
@@ -111,7 +112,7 @@ readers['torch.CudaHalfStorage'] = readHalves
 -- Such as a module's _type, and nn.Copy's two types. Text in plain tables is the user's own.
 local function renameTypes(object)
   local wasCuda = false
-  for key, value in pairs(object) do
+  for key, value in entries(object) do
     if hostNames[value] and not torch.getmetatable(value) then
       object[key], wasCuda = hostNames[value], true
     end

@@ -1,5 +1,6 @@
 -- The part of nn that the modules stand on when there is no Torch.
 local cast = require('cudnnx.nn.cast')
+local entries = require('cudnnx.entries')
 local tensors = require('cudnnx.nn.tensors')
 
 local M = {}
@@ -35,7 +36,7 @@ local function deepCopy(value, copies)
   elseif type(value) == 'table' then
     local copy = setmetatable({}, getmetatable(value))
     copies[value] = copy
-    for key, field in pairs(value) do
+    for key, field in entries(value) do
       copy[key] = deepCopy(field, copies)
     end
   end
@@ -110,7 +111,7 @@ function Module:parameters()
 end
 
 function Module:zeroGradParameters()
-  for _, gradient in pairs(select(2, self:parameters())) do
+  for _, gradient in entries(select(2, self:parameters())) do
     gradient:zero()
   end
 end
@@ -118,7 +119,7 @@ end
 ---@param learningRate number
 function Module:updateParameters(learningRate)
   local parameters, gradients = self:parameters()
-  for i, gradient in pairs(gradients) do
+  for i, gradient in entries(gradients) do
     parameters[i]:add(-learningRate, gradient)
   end
 end

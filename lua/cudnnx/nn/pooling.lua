@@ -1,6 +1,7 @@
 -- Max and average pooling in two and three dimensions.
 local class = require('cudnnx.nn.class')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local fields = require('cudnnx.nn.fields')
 local tensors = require('cudnnx.nn.tensors')
@@ -132,10 +133,10 @@ end
 return function()
   defineBase('_Pooling', { 'W', 'H' }, spatialWindows)
   defineBase('_Pooling3D', { 'T', 'W', 'H' }, volumetricWindows)
-  for prefix, parent in pairs({ Spatial = 'cudnn._Pooling', Volumetric = 'cudnn._Pooling3D' }) do
+  for prefix, parent in entries({ Spatial = 'cudnn._Pooling', Volumetric = 'cudnn._Pooling3D' }) do
     class.define(prefix .. 'MaxPooling', parent).poolMode = maxMode
     local Average = class.define(prefix .. 'AveragePooling', parent)
-    for method, body in pairs(average) do
+    for method, body in entries(average) do
       Average[method] = body
     end
   end

@@ -1,6 +1,7 @@
 -- cudnn.RNN and the classes that preset its modes.
 local class = require('cudnnx.nn.class')
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local packing = require('cudnnx.nn.rnn_packing')
 local passes = require('cudnnx.nn.rnn_passes')
@@ -39,7 +40,7 @@ local OLD_BUFFERS = { 'reserve', 'workspace', 'dropoutStates', '_input', '_gradO
 
 -- Also serves objects that no constructor made, such as those from old files.
 local function complete(self)
-  for field, value in pairs(DEFAULTS) do
+  for field, value in entries(DEFAULTS) do
     if not rawget(self, field) then
       rawset(self, field, value)
     end
@@ -153,7 +154,7 @@ local function defineState(RNN)
   end
 
   function RNN:read(file)
-    for field, value in pairs(file:readObject()) do
+    for field, value in entries(file:readObject()) do
       self[field] = value
     end
     dropOldBuffers(complete(self))
@@ -221,7 +222,7 @@ return function(cudnn)
   definePasses(RNN)
   defineState(RNN)
   defineHelpers(RNN, cudnn)
-  for name, preset in pairs(PRESETS) do
+  for name, preset in entries(PRESETS) do
     class.define(name, 'cudnn.RNN').__init = constructor(preset)
   end
 end

@@ -1,6 +1,7 @@
 -- The methods of cudnn.find that decide how much memory the shared workspace may take.
 local core = require('cudnnx.core')
 local cudnn = require('cudnnx')
+local entries = require('cudnnx.entries')
 local library = require('cudnnx.raw.library')
 
 local budget = {}
@@ -24,7 +25,7 @@ end
 function budget:pickAlgoAndCalculateWorkspaceSize(candidates)
   local needs, stream = self.calculatedWorkspaceSize, library.currentStream()
   local room = self.maxWorkspaceSize
-  for other, bytes in pairs(needs) do
+  for other, bytes in entries(needs) do
     room = other == stream and room or room - bytes
   end
   for position, candidate in ipairs(candidates) do
@@ -40,7 +41,7 @@ end
 ---Sizes each stream's workspace for the algorithms that were picked on it.
 ---@param ifGreater? boolean never shrink one
 function budget:setCalculatedWorkspaceSize(ifGreater)
-  for stream, needed in pairs(self.calculatedWorkspaceSize) do
+  for stream, needed in entries(self.calculatedWorkspaceSize) do
     cudnn.setSharedWorkspaceSize(needed, ifGreater, nil, stream)
   end
 end

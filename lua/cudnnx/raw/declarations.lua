@@ -1,4 +1,5 @@
 -- Turns the lists of functions and enumerations into C declarations for one major.
+local entries = require('cudnnx.entries')
 local enumerations = require('cudnnx.raw.enumerations')
 local functionList = require('cudnnx.raw.functions')
 
@@ -50,15 +51,15 @@ function M.functions(major)
       { name = 'cudnn' .. name, result = 'cudnnStatus_t', parameters = parameters }
     )
   end
-  for kind, first in pairs(DESCRIPTORS) do
+  for kind, first in entries(DESCRIPTORS) do
     if first <= major then
       add('Create' .. kind .. 'Descriptor', kind .. '*')
       add('Destroy' .. kind .. 'Descriptor', kind)
     end
   end
-  for first, last, entries in functionList:gmatch('(%d+)%-(%d+)([^-]*%))') do
+  for first, last, listed in functionList:gmatch('(%d+)%-(%d+)([^-]*%))') do
     if tonumber(first) <= major and major <= tonumber(last) then
-      entries:gsub('([%w_]+)%((.-)%)', add)
+      listed:gsub('([%w_]+)%((.-)%)', add)
     end
   end
   return found
@@ -105,12 +106,12 @@ function M.source(major)
   local function add(format, ...)
     lines[#lines + 1] = format:format(...)
   end
-  for kind in pairs(DESCRIPTORS) do
+  for kind in entries(DESCRIPTORS) do
     add('typedef struct cudnn%sStruct *%s;', kind, cType(kind))
   end
   for _, enumeration in ipairs(M.enumerations(major)) do
     add('typedef enum {')
-    for name, value in pairs(enumeration.values) do
+    for name, value in entries(enumeration.values) do
       add('%s = %d,', name, value)
     end
     add('} %s;', enumeration.type)

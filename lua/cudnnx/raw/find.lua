@@ -3,6 +3,7 @@
 local budget = require('cudnnx.raw.budget')
 local core = require('cudnnx.core')
 local cudnn = require('cudnnx')
+local entries = require('cudnnx.entries')
 local ffi = require('ffi')
 local library = require('cudnnx.raw.library')
 local tensors = require('cudnnx.nn.tensors')
@@ -22,7 +23,7 @@ local PASSES = {
 ---@type table<string, any>
 local find = { verbose = false, verboseError = true, verboseFallback = true }
 find.__index = find
-for name, method in pairs(budget) do
+for name, method in entries(budget) do
   find[name] = method
 end
 

@@ -1,6 +1,7 @@
 -- Convolution through each of cuDNN's APIs, under every setting, and the copies around it.
 local core = require('cudnnx.core')
 local cudnn = require('cudnnx')
+local entries = require('cudnnx.entries')
 
 local cases = {}
 
@@ -17,7 +18,7 @@ local function passes(inputSizes, weightSizes, opts, arrange)
   return function(make)
     local x, w = arrange(make(inputSizes)), arrange(make(weightSizes))
     local function with(extra)
-      for name, value in pairs(opts) do
+      for name, value in entries(opts) do
         extra[name] = value
       end
       return extra

@@ -1,6 +1,7 @@
 -- Runs every operation on the GPU and on the CPU engine, and compares the two.
 local core = require('cudnnx.core')
 local cudnn = require('cudnnx')
+local entries = require('cudnnx.entries')
 
 ---@class cudnnx.SelftestCase
 ---@field name string
@@ -46,7 +47,7 @@ function M.run(case, typeName, device)
     end,
   })
   local before = {}
-  for name, value in pairs(case.settings or {}) do
+  for name, value in entries(case.settings or {}) do
     before[name], cudnn[name] = cudnn[name], value
   end
   core.seed('selftest', 1)
@@ -59,7 +60,7 @@ function M.run(case, typeName, device)
     return tables
   end)
   core.preferCpu(false)
-  for name in pairs(case.settings or {}) do
+  for name in entries(case.settings or {}) do
     cudnn[name] = before[name]
   end
   return ok and results or error(results, 0)

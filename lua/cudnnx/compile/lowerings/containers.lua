@@ -1,4 +1,5 @@
 -- Modules that hold other modules, or that work on tables.
+local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
 
 ---@type table<string, cudnnx.Lowering>
@@ -39,7 +40,7 @@ M['nn.ParallelTable'] = function(graph, module, x)
   return outputs
 end
 
-for name, centred in pairs({ ['nn.Concat'] = false, ['nn.DepthConcat'] = true }) do
+for name, centred in entries({ ['nn.Concat'] = false, ['nn.DepthConcat'] = true }) do
   M[name] = function(graph, module, x)
     local settings = { dimension = dimensionOf(graph, module), centred = centred }
     return graph:gather('join', branches(graph, module, x), settings)

@@ -1,5 +1,6 @@
 -- Modules that are convolutions. A step's `form` says how its input is arranged: 'planes' (the
 -- channels, then space), 'frames' (time, then the channels) or 'vector' (the channels alone).
+local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
 local shapes = require('cudnnx.compile.shapes')
 
@@ -50,7 +51,7 @@ local function planar(spatial, transposed)
   end
 end
 
-for prefix, spatial in pairs({ Spatial = 2, Volumetric = 3 }) do
+for prefix, spatial in entries({ Spatial = 2, Volumetric = 3 }) do
   M[prefix .. 'Convolution'] = planar(spatial, false)
   M[prefix .. 'DilatedConvolution'] = planar(spatial, false)
   M[prefix .. 'FullConvolution'] = planar(spatial, true)
@@ -62,7 +63,7 @@ local function alongOneAxis(stride, pad)
 end
 
 -- nn calls time W, and cudnn calls it H.
-for library, axis in pairs({ nn = 'W', cudnn = 'H' }) do
+for library, axis in entries({ nn = 'W', cudnn = 'H' }) do
   M[library .. '.TemporalConvolution'] = function(graph, module, x)
     local step = {
       form = 'frames',

@@ -1,5 +1,6 @@
 -- Maps a class's name to its lowering. Programs may add their own: see docs/compile.md.
 -- A lowering that returns nothing leaves its module on the host.
+local entries = require('cudnnx.entries')
 
 ---@alias cudnnx.Lowering fun(graph: cudnnx.Graph, module: table, x: table): table?
 
@@ -7,7 +8,7 @@
 local lowerings = {}
 
 for _, family in ipairs({ 'containers', 'convolutions', 'layers', 'tensors' }) do
-  for name, lowering in pairs(require('cudnnx.compile.lowerings.' .. family)) do
+  for name, lowering in entries(require('cudnnx.compile.lowerings.' .. family)) do
     -- A name without a package stands for the twins in nn and cudnn.
     for _, prefix in ipairs(name:find('.', 1, true) and { '' } or { 'nn.', 'cudnn.' }) do
       lowerings[prefix .. name] = lowering

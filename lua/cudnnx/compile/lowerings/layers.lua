@@ -1,10 +1,11 @@
 -- Activations, pooling, softmax and normalisation.
+local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
 
 ---@type table<string, cudnnx.Lowering>
 local M = {}
 
-for name, op in pairs({ ReLU = 'relu', Tanh = 'tanh', Sigmoid = 'sigmoid' }) do
+for name, op in entries({ ReLU = 'relu', Tanh = 'tanh', Sigmoid = 'sigmoid' }) do
   M[name] = function(graph, module, x)
     -- nn's Tanh and Sigmoid ignore the field, which cudnn.convert leaves on them.
     local obeys = op == 'relu' or not module.__typename:find('^nn%.')
@@ -19,7 +20,7 @@ M['nn.Threshold'] = function(graph, module, x)
   end
 end
 
-for name, ceiling in pairs({ ['cudnn.ClippedReLU'] = false, ['nn.ReLU6'] = 6 }) do
+for name, ceiling in entries({ ['cudnn.ClippedReLU'] = false, ['nn.ReLU6'] = 6 }) do
   M[name] = function(graph, module, x)
     local settings = { ceiling = ceiling or fields.number(graph, module, 'ceiling') }
     return graph:result(module.inplace, x, graph:apply('clippedRelu', x, settings))
@@ -67,7 +68,7 @@ local function softmax(graph, module, x)
   return graph:apply(log and 'logSoftmax' or 'softmax', x, { extent = extent, spatial = spatial })
 end
 
-for prefix, spatial in pairs({ Spatial = 2, Volumetric = 3 }) do
+for prefix, spatial in entries({ Spatial = 2, Volumetric = 3 }) do
   M[prefix .. 'MaxPooling'] = pooling(spatial, false)
   M[prefix .. 'AveragePooling'] = pooling(spatial, true)
 end

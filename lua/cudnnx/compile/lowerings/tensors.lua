@@ -1,4 +1,5 @@
 -- Modules that only move, resize or rescale a tensor.
+local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
 
 ---@type table<string, cudnnx.Lowering>
@@ -52,7 +53,7 @@ M['nn.AddConstant'] = function(graph, module, x)
   return graph:result(module.inplace, x, graph:apply('shift', x, { addend = addend }))
 end
 
-for name, op in pairs({ Zero = 'padWithZeros', Reflection = 'padByReflection' }) do
+for name, op in entries({ Zero = 'padWithZeros', Reflection = 'padByReflection' }) do
   M['nn.Spatial' .. name .. 'Padding'] = function(graph, module, x)
     local function side(letter)
       local field = 'pad_' .. letter

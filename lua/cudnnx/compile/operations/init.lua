@@ -1,4 +1,5 @@
 -- For each kind of step, the function that adds its calls to a plan and returns its result.
+local entries = require('cudnnx.entries')
 
 ---@alias cudnnx.Operation
 ---| fun(plan: cudnnx.Plan, step: cudnnx.Step, ...: cudnnx.Region): cudnnx.Region
@@ -7,7 +8,7 @@
 local operations = {}
 
 for _, family in ipairs({ 'convolution', 'layers', 'movement', 'pointwise' }) do
-  for name, operation in pairs(require('cudnnx.compile.operations.' .. family)) do
+  for name, operation in entries(require('cudnnx.compile.operations.' .. family)) do
     operations[name] = operation
   end
 end

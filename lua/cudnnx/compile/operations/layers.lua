@@ -1,5 +1,6 @@
 -- Pooling, softmax and normalisation.
 local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
 
 ---@type table<string, cudnnx.Operation>
 local M = {}
@@ -18,7 +19,7 @@ function M.pool(plan, step, input)
   end)
 end
 
-for op, log in pairs({ softmax = false, logSoftmax = true }) do
+for op, log in entries({ softmax = false, logSoftmax = true }) do
   M[op] = function(plan, step, x)
     local y = plan:buffer(x.sizes)
     plan:call('softmax', step.extent, plan:dense(x), y, log, step.spatial)

@@ -1,4 +1,5 @@
 -- Operations on each element alone. They see flat tensors, and so keep whichever layout they get.
+local entries = require('cudnnx.entries')
 local shapes = require('cudnnx.compile.shapes')
 
 ---@type table<string, cudnnx.Operation>
@@ -15,7 +16,7 @@ end
 local ACTIVATIONS =
   { relu = 'RELU', tanh = 'TANH', sigmoid = 'SIGMOID', clippedRelu = 'CLIPPED_RELU' }
 
-for op, mode in pairs(ACTIVATIONS) do
+for op, mode in entries(ACTIVATIONS) do
   M[op] = pointwise(function(plan, step, x, y)
     plan:call('activate', 'CUDNN_ACTIVATION_' .. mode, x, y, step.ceiling)
   end)
@@ -42,7 +43,7 @@ function M.shift(plan, step, input)
   return y
 end
 
-for op, operator in pairs({ add = 'add', multiply = 'mul' }) do
+for op, operator in entries({ add = 'add', multiply = 'mul' }) do
   M[op] = function(plan, _, first, ...)
     if not ... then
       return first
