@@ -1,4 +1,4 @@
--- What the tuner weighs beside the usual engines: detours, compiled kernels, and the way that a plan is launched.
+-- What the tuner weighs beside the usual engines: detours, compiled kernels and ways to launch.
 local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
