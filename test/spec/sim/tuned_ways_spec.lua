@@ -4,6 +4,7 @@ local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
 local nested = require 'support.nested'
+local placed = require('support.modules').placed
 local process = require 'support.process'
 local random = require 'support.random'
 local reference = require 'support.reference_conv'
@@ -152,7 +153,7 @@ describe('modules that take detours', function()
   for groups, sizes in pairs({ [2] = W, [4] = { 4, 1, 3, 2 } }) do
     it(('scale and accumulate their gradients, with %d groups'):format(groups), function()
       local held = random.new(groups):nested(sizes)
-      local layer = cudnn.SpatialConvolution(4, 4, 2, 3, 1, 1, 0, 0, groups):noBias():cuda()
+      local layer = placed(cudnn.SpatialConvolution(4, 4, 2, 3, 1, 1, 0, 0, groups):noBias())
       layer.gradWeight:copy(cudnn.tensor(held))
       layer:accGradParameters(cudnn.tensor(x), cudnn.tensor(gy), 0.5)
       layer:accGradParameters(cudnn.tensor(x), cudnn.tensor(gy), 1)
@@ -167,7 +168,7 @@ describe('modules that take detours', function()
   end
 
   it('see a changed bias, also once they are launched as a graph', function()
-    local layer = cudnn.SpatialFullConvolution(4, 4, 2, 3, 1, 1, 0, 0, 0, 0, 2):cudaHalf()
+    local layer = placed(cudnn.SpatialFullConvolution(4, 4, 2, 3, 1, 1, 0, 0, 0, 0, 2), 'half')
     local input = cudnn.tensor(gy, { type = 'half' })
     layer.weight:copy(cudnn.tensor(w))
     for _ = 1, 20 do
