@@ -4,7 +4,7 @@ local child = require 'frame.child'
 local json = require 'frame.json'
 local timing = require 'frame.timing'
 
----@class bench.Suite what a file in suites/ returns; loading it must load nothing of cudnnx
+---@class bench.Suite what a file in suites/ returns; loading it must not load cuDNN
 ---@field title string
 ---@field method string
 ---@field columns [string, string][] a row's key and its format, such as {'ms', '%9.2f'}

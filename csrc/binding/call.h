@@ -67,7 +67,8 @@ bool cx_peek_tensor(const cx_call *call, int index, cx_view *view);
 void cx_read_output(cx_call *call, int index, const char *name, int rank, const int64_t *size,
                     cx_view *view);
 
-/* cudnn.benchmark and the other settings, as they are at this moment. */
+/* cudnn.benchmark and the other settings, as they are at this moment. Read them before any tensor:
+ * this runs Lua, in which a hook or a finalizer could free the memory under a view. */
 void cx_read_policy(const cx_call *call, cx_conv_policy *policy);
 
 #endif

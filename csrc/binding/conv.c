@@ -70,6 +70,7 @@ static int convolve(lua_State *L) {
   cx_conv conv = {.alpha = 1};
   cx_begin(&call, L);
   lua_settop(L, SIZES);
+  cx_read_policy(&call, &conv.policy);
   cx_pass pass = conv.pass = (cx_pass)cx_read_choice(&call, PASS, "the pass", passes);
   bool sized = !lua_isnil(L, SIZES);
   bool x_sized = sized && pass == CX_BACKWARD_DATA, w_sized = sized && pass == CX_BACKWARD_FILTER;
@@ -86,7 +87,6 @@ static int convolve(lua_State *L) {
   if (!lua_isnil(L, BIAS)) cx_read_tensor(&call, BIAS, "the bias", &conv.bias);
   if (!lua_isnil(L, RESIDUAL)) cx_read_tensor(&call, RESIDUAL, "the residual", &conv.residual);
   conv.relu = lua_toboolean(L, RELU);
-  cx_read_policy(&call, &conv.policy);
 
   int result = pass == CX_FORWARD ? Y : pass == CX_BACKWARD_DATA ? X : W;
   cx_check(&call, cx_check_conv(&conv));

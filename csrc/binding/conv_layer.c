@@ -190,6 +190,7 @@ static void begin_layer(layer *self, lua_State *L) {
   self->dimensions = (int)cx_read_integer(&self->call, DIMENSIONS, "rank", 1, CX_MAX_SPATIAL);
   self->transposed = lua_toboolean(L, TRANSPOSED);
   self->conv = (cx_conv){.alpha = 1};
+  cx_read_policy(&self->call, &self->conv.policy);
   read_geometry(self);
   if (!cx_sizes_fit(self->dimensions + 2, self->filter))
     cx_refuse(&self->call, "the weight would be too large");
@@ -269,9 +270,8 @@ static int named_algorithm(const layer *self, cx_pass pass, const char *name) {
             field_names[MODES + pass], modes[pass].prefix, name);
 }
 
-static void read_policy(const layer *self, cx_pass pass, cx_conv_policy *policy) {
+static void add_own_policy(const layer *self, cx_pass pass, cx_conv_policy *policy) {
   lua_State *L = self->call.L;
-  cx_read_policy(&self->call, policy);
   int mode = self->fields + MODES + (int)pass;
   policy->algorithm = lua_type(L, mode) == LUA_TSTRING
                           ? named_algorithm(self, pass, lua_tostring(L, mode))
@@ -297,7 +297,7 @@ static void convolve(layer *self, cx_pass pass, const cx_view *before, const cx_
   arrange(self, &conv->x);
   arrange(self, &conv->y);
   reshape_filter(self, pass == CX_BACKWARD_FILTER ? "gradWeight" : "weight", &conv->w);
-  read_policy(self, conv->pass, &conv->policy);
+  add_own_policy(self, conv->pass, &conv->policy);
   cx_check(&self->call, cx_convolve(self->call.context, conv));
 }
 

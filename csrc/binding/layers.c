@@ -71,15 +71,15 @@ static int pool(lua_State *L, int tensors) {
   cx_begin(&call, L);
   cx_pooling pooling = {.kind = kinds[cx_read_choice(&call, 2, "mode", modes)]};
   cx_rounding rounding = read_windows(&call, 3 + tensors, &pooling);
-  int64_t size[CX_MAX_RANK];
-  cx_read_tensor(&call, 3, "the input", &pooling.flow.x);
-  cx_check(&call, cx_pool_output_sizes(&pooling, rounding, size));
-  read_rest_of_flow(&call, 3, tensors, size, &pooling.flow);
   if (tensors == BACKWARD_TENSORS && pooling.kind == CX_POOL_MAX) {
     cx_conv_policy policy;
     cx_read_policy(&call, &policy);
     pooling.deterministic = policy.deterministic;
   }
+  int64_t size[CX_MAX_RANK];
+  cx_read_tensor(&call, 3, "the input", &pooling.flow.x);
+  cx_check(&call, cx_pool_output_sizes(&pooling, rounding, size));
+  read_rest_of_flow(&call, 3, tensors, size, &pooling.flow);
   cx_check(&call, cx_pool(call.context, &pooling, rounding));
   return 0;
 }

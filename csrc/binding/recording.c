@@ -65,9 +65,9 @@ static int replay(lua_State *L) {
   cx_begin(&call, L);
   lua_settop(L, ARGUMENT);
   replay_state *state = luaL_checkudata(L, RECORDING, type_name);
+  cx_read_policy(&call, &policy);
   cx_read_tensor(&call, TENSOR, "tensor", &view);
   luaL_checktype(L, WORK, LUA_TFUNCTION);
-  cx_read_policy(&call, &policy);
   cx_check(&call, cx_context_lane(call.context, view.device, &lane));
 
   bool ready = state->rehearsed && !state->refused && cx_can_record(lane) &&

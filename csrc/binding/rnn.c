@@ -71,6 +71,7 @@ typedef struct {
   cx_call call;
   cx_rnn rnn;
   cx_rnn_step *step;
+  cx_conv_policy policy; /* only for the forward pass */
   int64_t output_size[3], state_size[3];
 } rnn_call;
 
@@ -81,6 +82,7 @@ static void begin_pass(rnn_call *it, lua_State *L, cx_pass pass, int last_argume
   cx_begin(call, L);
   it->step = luaL_checkudata(L, STEP, STEP_TYPE);
   *rnn = (cx_rnn){.pass = pass, .network = read_network(call)};
+  if (pass == CX_FORWARD) cx_read_policy(call, &it->policy);
   read_batch_sizes(call, &rnn->sequences);
   cx_read_tensor(call, X, "input", &rnn->x);
   cx_read_tensor(call, W, "weight", &rnn->w);
@@ -90,16 +92,15 @@ static void begin_pass(rnn_call *it, lua_State *L, cx_pass pass, int last_argume
   cx_check(call, cx_rnn_measure(rnn, it->output_size, it->state_size));
 }
 
-static cx_rnn_options read_options(const cx_call *call, int seed_index, int seeding_index) {
-  cx_conv_policy policy;
-  cx_read_policy(call, &policy);
+static cx_rnn_options read_options(const rnn_call *it, int seed_index, int seeding_index) {
+  const cx_call *call = &it->call;
   double dropout = cx_read_number_or(call, push_field(call, "dropout"), "dropout", 0);
   if (!(dropout >= 0 && dropout <= 1))
     cx_refuse(call, "dropout must be from 0 to 1, not %g", dropout);
   return (cx_rnn_options){
       .dropout = (float)dropout,
       .persistent = lua_toboolean(call->L, push_field(call, "persistent")),
-      .allow_tf32 = policy.allow_tf32,
+      .allow_tf32 = it->policy.allow_tf32,
       .seed = (uint64_t)cx_read_integer(call, seed_index, "the seed", 0, UINT32_MAX),
       .seeding = (uint64_t)cx_read_integer(call, seeding_index, "the seeding", 1, UINT32_MAX)};
 }
@@ -110,7 +111,7 @@ static int forward(lua_State *L) {
   rnn_call it;
   cx_rnn *rnn = &it.rnn;
   begin_pass(&it, L, CX_FORWARD, SEEDING);
-  rnn->options = read_options(&it.call, SEED, SEEDING);
+  rnn->options = read_options(&it, SEED, SEEDING);
   cx_check(&it.call, cx_rnn_check_states(rnn));
   cx_read_output(&it.call, Y, "output", rnn->x.rank, it.output_size, &rnn->y);
   cx_read_output(&it.call, HY, "hiddenOutput", 3, it.state_size, &rnn->hy);

@@ -45,6 +45,28 @@ describe('a convolution module', function()
     assert.same({ 0, 0 }, { sim.totals().nondeterministic, sim.totals().reducedPrecision })
   end)
 
+  it('never writes to an output that a debug hook has freed', function()
+    local module, input = layer()
+    jit.off() -- compiled code runs no hooks
+    jit.flush()
+    finally(jit.on)
+    local moment, count = 0, 0
+    repeat
+      moment, count = moment + 1, 0
+      step(module, input)
+      local function freeOutput()
+        count = count + 1
+        return count == moment and module.output:set()
+      end
+      debug.sethook(freeOutput, '', 1)
+      local ok, problem = pcall(module.forward, module, input)
+      debug.sethook()
+      assert(ok, problem)
+    until count < moment
+    assert.is_true(moment > 1)
+    assert.same({}, sim.violations())
+  end)
+
   it('keeps to its workspace_limit', function()
     local module, input = layer()
     cudnn.api = 'legacy'
