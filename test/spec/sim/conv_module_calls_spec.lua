@@ -50,9 +50,10 @@ describe('a convolution module', function()
     jit.off() -- compiled code runs no hooks
     jit.flush()
     finally(jit.on)
-    local moment, count = 0, 0
+    local moment = 0
     repeat
-      moment, count = moment + 1, 0
+      moment = moment + 1
+      local count = 0
       step(module, input)
       local function freeOutput()
         count = count + 1
