@@ -177,6 +177,8 @@ EXPORTED void bench_start_recording(void) {
   real_driver = *driver;
   ((cx_driver *)driver)->MemcpyDtoDAsync = record_copy;
   ((cx_driver *)driver)->MemsetD8Async = record_fill;
+  /* Without this function, cudnnx launches no CUDA graph, which would hide its calls. */
+  ((cx_driver *)driver)->GraphInstantiateWithFlags = NULL;
 }
 
 /* Returns the names of the calls. */

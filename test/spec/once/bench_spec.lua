@@ -31,6 +31,13 @@ describe('the benchmark', function()
     end
   end)
 
+  it('finds the limit of a layer that cudnnx already launches as a graph', function()
+    local result, data =
+      convolutions('--layers', 'resnet50', '--precision', 'half', '--peer', 'limit')
+    assert.equal(0, result.code, result.output)
+    assert.is_true(#data.suites[1].rows > 20)
+  end)
+
   it('fails a peer whose result is wrong, leaves it untimed, and goes on', function()
     local python = files.write(
       files.tempDir() .. '/python',
