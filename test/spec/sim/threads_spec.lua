@@ -5,6 +5,10 @@ local states = require 'support.states'
 
 skip.unless(require('ffi').abi('gc64'), 'further Lua states need a LuaJIT built with GC64')
 
+-- TSan cannot see the system loader's lock, which orders the module's constructor before its use in
+-- other threads. So it runs here first. That loads no cuDNN: the states still race to do so.
+assert(package.loadlib(package.searchpath('cudnnx.core', package.cpath), 'luaopen_cudnnx_core'))
+
 -- The states share out the selftest's cases, all tune one problem, and end at different times.
 local WORK = [[
   local number = tonumber((...))
