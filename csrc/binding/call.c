@@ -1,10 +1,10 @@
+#include "binding/call.h"
+
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "binding/state.h"
 
 static const char *who_asks(lua_State *L) {
   if (lua_type(L, 1) == LUA_TSTRING) return lua_tostring(L, 1);

@@ -48,8 +48,11 @@ end
 ---@param class table whose parent derives straight from nn.Module
 ---@param ... string the methods' names
 function M.shortenLookup(class, ...)
-  local parent, root = getmetatable(class), torch and torch.getmetatable('nn.Module')
-  for _, name in ipairs(nn and { ... } or {}) do
+  if not nn then
+    return
+  end
+  local parent, root = getmetatable(class), torch.getmetatable('nn.Module')
+  for _, name in ipairs({ ... }) do
     class[name] = function(...)
       return (rawget(parent, name) or root[name])(...)
     end
