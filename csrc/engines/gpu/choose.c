@@ -14,6 +14,7 @@ typedef struct {
   const cx_plan_key *key;
   cx_plan *chosen;
   bool stopped;      /* by a failure that no other plan would mend */
+  bool unlucky;      /* a plan failed for a reason that may pass, such as a lack of memory */
   cx_status failure; /* the first one, which is the most telling */
   char reason[1536];
   cx_recipes recipes;
@@ -38,6 +39,7 @@ static bool gives_way(cx_status status) {
 }
 
 static void note_failure(search *s, cx_status status) {
+  if (status != CX_UNSUPPORTED) s->unlucky = true;
   if (s->failure != CX_OK && !s->stopped) return;
   s->failure = status;
   snprintf(s->reason, sizeof s->reason, "%s", cx_message());
@@ -63,15 +65,11 @@ static bool can_start_again(const search *s) {
   return s->conv->beta == 0 && s->lane->driver->StreamSynchronize(s->lane->home_stream) == 0;
 }
 
-/* Whether the search is over. */
-static bool attempt(search *s, const cx_recipe *recipe, const char *source, float milliseconds) {
-  cx_plan *plan;
-  cx_status status = cx_build_plan(s->lane, s->conv, recipe, &plan);
-  if (status == CX_OK) {
-    status = cx_start_plan(s->lane, s->conv, plan);
-    s->stopped = status != CX_OK && !gives_way(status) && !can_start_again(s);
-  }
+/* Takes the plan, and tells whether the search is over. */
+static bool attempt_plan(search *s, cx_plan *plan, const char *source, float milliseconds) {
+  cx_status status = cx_start_plan(s->lane, s->conv, plan);
   if (status != CX_OK) {
+    s->stopped = !gives_way(status) && !can_start_again(s);
     note_failure(s, status);
     cx_destroy_plan(s->lane, plan);
     return s->stopped;
@@ -79,6 +77,14 @@ static bool attempt(search *s, const cx_recipe *recipe, const char *source, floa
   s->chosen = plan;
   if (s->conv->policy.verbose) announce(s, source, milliseconds);
   return true;
+}
+
+static bool attempt(search *s, const cx_recipe *recipe, const char *source, float milliseconds) {
+  cx_plan *plan;
+  cx_status status = cx_build_plan(s->lane, s->conv, recipe, &plan);
+  if (status == CX_OK) return attempt_plan(s, plan, source, milliseconds);
+  note_failure(s, status);
+  return false;
 }
 
 static void list_source(search *s, const plan_source *source) {
@@ -97,18 +103,19 @@ static bool is_worth_listing_more(const search *s) {
 }
 
 static bool attempt_tuned(search *s) {
-  cx_winner winner;
-  if (cx_find_winner(s->lane, s->key, &winner) &&
-      attempt(s, &winner.recipe, "tuned earlier", winner.milliseconds))
+  cx_winner saved;
+  if (cx_find_winner(s->lane, s->key, &saved) &&
+      attempt(s, &saved.recipe, "tuned earlier", saved.milliseconds))
     return true;
   for (int source = 0; source < CX_COUNT(sources) && is_worth_listing_more(s); source++)
     list_source(s, &sources[source]);
   list_source(s, &channels_last);
-  bool complete;
-  cx_status status = cx_tune(s->lane, s->conv, &s->recipes, &winner, &complete);
+  cx_tuning tuning;
+  cx_status status = cx_tune(s->lane, s->conv, &s->recipes, &tuning);
   s->recipes.count = 0;
-  if (status != CX_OK || !attempt(s, &winner.recipe, "tuned", winner.milliseconds)) return false;
-  if (s->chosen && complete) cx_save_winner(s->lane, s->key, &winner);
+  if (status != CX_OK || !attempt_plan(s, tuning.plan, "tuned", tuning.winner.milliseconds))
+    return false;
+  if (s->chosen && tuning.complete) cx_save_winner(s->lane, s->key, &tuning.winner);
   return true;
 }
 
@@ -126,8 +133,13 @@ static void run_search(search *s) {
   }
 }
 
+/* Kept for a channels-last problem that has no plan, since its caller goes on in the other layout
+ * and would repeat the search at every call. */
+static cx_plan no_plan;
+
 static void drop_plan(void *owner, void *plan) {
   cx_lane *lane = owner;
+  if (plan == &no_plan) return;
   lane->driver->StreamSynchronize(lane->home_stream); /* its kernels may still be queued */
   lane->memory_epoch++;
   cx_destroy_plan(lane, plan);
@@ -143,6 +155,9 @@ static cx_status search_failure(const search *s) {
 }
 
 static cx_status run_new_plan(cx_lane *lane, const cx_conv *conv, const cx_plan_key *key) {
+  /* Timing or compiling would void a capture, and a plan's own set-up would go into the graph. */
+  if (lane->stream != lane->home_stream)
+    return cx_fail(CX_UNSUPPORTED, "a plan cannot be chosen during a capture");
   search *s = calloc(1, sizeof *s);
   if (!s) return cx_fail(CX_NO_MEMORY, "out of host memory");
   s->lane = lane;
@@ -151,6 +166,7 @@ static cx_status run_new_plan(cx_lane *lane, const cx_conv *conv, const cx_plan_
   run_search(s);
   cx_plan *plan = s->chosen;
   cx_status status = plan ? cx_finish_plan(lane, conv, plan) : search_failure(s);
+  if (!plan && !s->unlucky && cx_conv_is_channels_last(conv)) plan = &no_plan;
   free(s);
   /* The work is done, so a plan that cannot be kept is only found again next time. */
   if (plan) (void)cx_cache_add(&lane->plans, key, sizeof *key, plan, drop_plan);
@@ -161,6 +177,7 @@ cx_status cx_run_best_plan(cx_lane *lane, const cx_conv *conv) {
   cx_plan_key key = cx_plan_key_of(conv);
   cx_plan *plan = cx_cache_find(&lane->plans, &key, sizeof key);
   if (!plan) return run_new_plan(lane, conv, &key);
+  if (plan == &no_plan) return cx_fail(CX_UNSUPPORTED, "cuDNN cannot run this channels-last");
   const cx_recording *replay = cx_find_replay(lane, conv, plan);
   if (replay) return cx_recording_launch(replay, lane);
   cx_status status = cx_start_plan(lane, conv, plan);

@@ -44,9 +44,6 @@ static cx_status make_vectors(cx_lane *lane, const cx_view *bias, normalising_pl
 static cx_status build(cx_lane *lane, const cx_conv *conv, cx_plan *head) {
   if (!cx_can_normalise_bias(lane, conv) || head->recipe.fused != CX_UNFUSED)
     return cx_fail(CX_UNSUPPORTED, "there is no bias to add by normalising");
-  /* The vectors would be filled only if that recording were launched. */
-  if (lane->stream != lane->home_stream)
-    return cx_fail(CX_UNSUPPORTED, "this plan cannot be built during a capture");
   cx_stage stage = {0};
   cx_conv staged = staged_conv(&stage, conv);
   CX_TRY(cx_wrap_plan(lane, &staged, &stage, CX_BIAS_BY_NORMALISING, head));

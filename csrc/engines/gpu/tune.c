@@ -151,15 +151,16 @@ static cx_launch quicker_launch(const race *r, const entrant *e) {
 }
 
 /* Rounds alternate between the finalists, so that a drifting clock favours none. */
-static cx_status run_final(race *r, cx_winner *winner) {
+static cx_status run_final(race *r, cx_tuning *tuning) {
   if (r->count == 0) return cx_fail(CX_UNSUPPORTED, "no plan could be timed");
   for (int round = 0; round < ROUNDS; round++)
     for (int i = 0; i < r->count; i++) CX_TRY(run_round(r, &r->finalists[i]));
-  const entrant *best = &r->finalists[0];
+  entrant *best = &r->finalists[0];
   for (int i = 1; i < r->count; i++)
     if (score(&r->finalists[i]) < score(best)) best = &r->finalists[i];
-  *winner = (cx_winner){best->plan->recipe, best->milliseconds};
-  winner->recipe.launch = (uint8_t)quicker_launch(r, best);
+  best->plan->recipe.launch = (uint8_t)quicker_launch(r, best);
+  *tuning = (cx_tuning){{best->plan->recipe, best->milliseconds}, best->plan, r->complete};
+  best->plan = NULL;
   return CX_OK;
 }
 
@@ -173,16 +174,15 @@ static cx_status prepare(race *r, void **scratch) {
   return CX_DRIVER(r->lane->driver, EventCreate, &r->end, 0);
 }
 
-cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes, cx_winner *winner,
-                  bool *complete) {
+cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes,
+                  cx_tuning *tuning) {
   race r = {.lane = lane, .conv = *conv, .complete = true};
   size_t workspace_before = lane->workspace.bytes;
   void *scratch = NULL;
   cx_status status = prepare(&r, &scratch);
   for (int i = 0; status == CX_OK && i < recipes->count; i++) enter(&r, &recipes->items[i]);
   if (status == CX_OK) enter_normalising(&r);
-  if (status == CX_OK) status = run_final(&r, winner);
-  *complete = r.complete;
+  if (status == CX_OK) status = run_final(&r, tuning);
 
   lane->driver->StreamSynchronize(lane->stream);
   while (r.count > 0) withdraw(&r, &r.finalists[--r.count]);

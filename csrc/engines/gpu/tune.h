@@ -9,9 +9,13 @@ typedef struct {
   float milliseconds;
 } cx_winner;
 
-/* Writes to none of the convolution's tensors. `complete` is false if a lack of memory
- * kept some plan out of the race. */
-cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes, cx_winner *winner,
-                  bool *complete);
+typedef struct {
+  cx_winner winner;
+  cx_plan *plan; /* the winner's, for the caller to keep: building it may have taken seconds */
+  bool complete; /* no plan was kept out of the race by a lack of memory */
+} cx_tuning;
+
+/* Writes to none of the convolution's tensors. */
+cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes, cx_tuning *tuning);
 
 #endif

@@ -29,6 +29,7 @@ end
 
 before_each(function()
   cudnn.api, cudnn.allowTF32, cudnn.deterministic, cudnn.workspaceLimit = 'auto', false, false, nil
+  cudnn.benchmark = false
   sim.reset()
   core.reset()
 end)
@@ -218,6 +219,69 @@ describe('the choice of a plan', function()
     assert.equal(backend.major == 9, message:match('%(/.*%): .') ~= nil, message)
     forward()
   end)
+end)
+
+describe('a convolution that has no plan in channels-last', function()
+  local options, input, weight
+
+  local function convolve()
+    conv.forward(input, weight, options)
+  end
+
+  before_each(function()
+    skip.unless(hasGraphs, 'channels-last is used from cuDNN 8')
+    input, weight = modules.channelsLast(xs), modules.channelsLast(ws)
+    options = { out = modules.channelsLast(gys) }
+    cudnn.api = 'legacy'
+    for _, takesChannelsLast in ipairs({ 0, 1 }) do
+      sim.refuse({ pass = 'forward', algorithm = takesChannelsLast })
+    end
+  end)
+
+  for _, benchmark in ipairs({ false, true }) do
+    it('is not searched again, with benchmark = ' .. tostring(benchmark), function()
+      cudnn.benchmark = benchmark
+      convolve()
+      options.out:fill(0 / 0)
+      local _, totals = sim.watch(convolve)
+      assert.equal(0, sim.calls('cudnnGet.*') + sim.calls('.*Alloc.*') + totals.synchronizations)
+      close(ys, options.out)
+    end)
+  end
+
+  it('is searched again if memory was short for one', function()
+    sim.heal()
+    sim.refuse({ pass = 'forward', algorithm = 1, running = true })
+    sim.refuse({ pass = 'forward', algorithm = 0, running = true, status = 'memory' })
+    convolve()
+    assert.is_false(sim.last().channelsLast)
+    sim.heal()
+    convolve()
+    assert.is_true(sim.last().channelsLast)
+  end)
+
+  it('can be part of a captured graph, when tuning', function()
+    skip.unless(cudnn.version >= 8300, 'captures began with cuDNN 8.3')
+    cudnn.benchmark = true
+    local recording, launched = core.newRecording(), false
+    for _ = 1, 3 do
+      options.out:fill(0 / 0)
+      launched = core.replay('test', recording, x, convolve)
+    end
+    assert.is_true(launched)
+    close(ys, options.out)
+  end)
+end)
+
+it('chooses no plan during a capture, and runs without the graph', function()
+  skip.unless(cudnn.version >= 8300, 'captures began with cuDNN 8.3')
+  local recording, options = core.newRecording(), { out = cudnn.tensor(gys) }
+  cudnn.benchmark = true
+  core.replay('test', recording, x, function() end)
+  assert.is_false(core.replay('test', recording, x, function()
+    conv.forward(x, w, options)
+  end))
+  close(ys, options.out)
 end)
 
 describe('a tensor past 2^31 elements', function()
