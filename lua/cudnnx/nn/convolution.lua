@@ -63,14 +63,22 @@ function shared:fastest(mode)
   return self
 end
 
+---@alias cudnnx.Algorithm integer|string|ffi.cdata*
+
+---An enum object of the FFI's becomes its number, which can be saved.
+---@param algorithm? cudnnx.Algorithm
+local function savable(algorithm)
+  return type(algorithm) == 'cdata' and tonumber(algorithm) or algorithm
+end
+
 ---Prefers these cuDNN algorithms, by number or by name. One that is nil stays as it was.
----@param forward? integer|string
----@param backwardData? integer|string
----@param backwardFilter? integer|string
+---@param forward? cudnnx.Algorithm
+---@param backwardData? cudnnx.Algorithm
+---@param backwardFilter? cudnnx.Algorithm
 function shared:setMode(forward, backwardData, backwardFilter)
-  self.fmode = forward or self.fmode
-  self.bdmode = backwardData or self.bdmode
-  self.bwmode = backwardFilter or self.bwmode
+  self.fmode = savable(forward) or self.fmode
+  self.bdmode = savable(backwardData) or self.bdmode
+  self.bwmode = savable(backwardFilter) or self.bwmode
   return self
 end
 
