@@ -32,7 +32,8 @@ local function judge(bench, rows, planned)
   for _, goal in ipairs(SPEEDUPS) do
     local limit = contest.summary(rows, 'limit', { batch = goal.batch }, 1 / 1.02)
     local text = ('within 2%% of the limit at batch %d'):format(goal.batch)
-    report(text, limit, limit and limit.mean >= 1 / 1.02)
+    report(text .. ', in the mean', limit, limit and limit.mean >= 1 / 1.02)
+    report(text .. ', in every row', limit, limit and limit.short == 0)
 
     local forward = contest.summary(rows, 'pytorch', { batch = goal.batch, pass = 'forward' }, 1)
     text = ('%g times PyTorch at batch %d, forward with bias'):format(goal.times, goal.batch)
