@@ -43,7 +43,9 @@ local controls = driver.simControls()
 local CALLS, LIVE, TOTALS = 0, 1, 2
 local PASSES = { [0] = 'forward', 'backwardData', 'backwardFilter' }
 local FAMILIES = { forward = 0, backwardData = 1, backwardFilter = 2, engine = 3 }
-local EXTRA, EXTRAS = 4, { nchwConvolution = 0, broadcastSum = 1, plainLaunch = 2, graphLaunch = 3 }
+local EXTRA = 4
+local EXTRAS =
+  { nchwConvolution = 0, broadcastSum = 1, plainLaunch = 2, graphLaunch = 3, idleLaunch = 4 }
 local FAULTS = { memory = -1, unsupported = -2, argument = -3, internal = -4, execution = -5 }
 local MATH = { [0] = 'default', 'tensorOp', 'converting', 'fma' }
 
@@ -93,8 +95,8 @@ function sim.live()
 end
 
 -- uploads, downloads, uploadedBytes, downloadedBytes, deviceCopies, pageableCopies, kernels,
--- synchronizations, convolutions, nondeterministic, reducedPrecision and faults; and accumulations,
--- the legacy convolutions and bias gradients that add to their result.
+-- synchronizations, convolutions, compilations, nondeterministic, reducedPrecision and faults; and
+-- accumulations, the legacy convolutions and bias gradients that add to their result.
 function sim.totals()
   return read(TOTALS)
 end

@@ -84,7 +84,16 @@ work *enqueue(stream *queue, sim_kernel *kernel, const void *job, size_t bytes, 
   return append_work(&queue->pending, kernel, job, bytes, cost_ns);
 }
 
+/* A GPU with nothing to do waits while the host prepares a launch. */
+static double idle_wait_ns(const stream *queue) {
+  double wait_ns = SIM_EXTRA_NS(controls.rules[SIM_EXTRA][SIM_IDLE_LAUNCH]);
+  for (const work *item = queue->pending.first; item && wait_ns > 0; item = item->next)
+    if (item->cost_ns > 0) return 0;
+  return wait_ns;
+}
+
 void submit(stream *queue, sim_kernel *kernel, const void *job, size_t bytes, double cost_ns) {
+  if (!queue->capture.active) cost_ns += idle_wait_ns(queue);
   if (!controls.skip_kernels || queue->capture.active)
     enqueue(queue, kernel, job, bytes, cost_ns);
   else if (queue->pending.first)

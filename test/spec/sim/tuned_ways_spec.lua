@@ -19,7 +19,7 @@ local NORMALISE, SLOW = 'cudnnBatchNormalizationForwardInference', 1000
 before_each(function()
   sim.reset()
   winners.forget()
-  cudnn.benchmark, cudnn.fastest, cudnn.workspaceLimit = true, false, nil
+  cudnn.benchmark, cudnn.fastest, cudnn.allowTF32, cudnn.workspaceLimit = true, false, false, nil
 end)
 
 after_each(function()
@@ -61,6 +61,31 @@ describe('a detour', function()
   it('goes via channels-last where NCHW is slow', function()
     sim.slowDown('nchwConvolution', SLOW)
     assert.same({ transposed = true, normalised = false }, detoursOf(tunedDepthwise(8)))
+  end)
+
+  it('must gain over 2%', function()
+    local function tunedWith(nchwMicroseconds)
+      winners.forget()
+      sim.slowDown('nchwConvolution', nchwMicroseconds)
+      tunedDepthwise(8)
+      local winner = winners.only()
+      return winner.detours, winner.milliseconds * 1000
+    end
+    local _, plain = tunedWith(0)
+    local _, detour = tunedWith(SLOW)
+    assert.equal(0, (tunedWith(1.015 * detour - plain)))
+    assert.equal(winners.VIA_CHANNELS_LAST, (tunedWith(1.025 * detour - plain)))
+  end)
+
+  it('tries the first four engines, and two settings of each at most', function()
+    local LAST_LISTED = 6 -- fifth in true float, after three settings of engine 2; later with TF32
+    sim.slowDown('nchwConvolution', SLOW)
+    sim.setCost({ engine = LAST_LISTED }, 0.001)
+    for _, tf32 in ipairs({ false, true }) do
+      cudnn.allowTF32 = tf32
+      tunedDepthwise(8)
+      assert.same({ true, not tf32 }, { sim.last().channelsLast, sim.last().engine == LAST_LISTED })
+    end
   end)
 
   it('normalises where adding a bias is slow', function()
@@ -110,6 +135,12 @@ describe('an engine that compiles its kernel', function()
 
   it('is raced for a large depthwise layer, from cuDNN 9', function()
     assert.equal(cudnn.version >= 90000, wins(8))
+  end)
+
+  it('is compiled once, although it wins', function()
+    skip.unless(backend.name == 'sim9', 'it needs the simulated cuDNN 9')
+    assert.is_true(wins(8))
+    assert.equal(1, sim.totals().compilations)
   end)
 
   it('is not used forward with groups on 9.23, even under `fastest`', function()
@@ -217,6 +248,17 @@ describe('a tuned call that recurs', function()
 
   it('is a graph only if it is small, when both ways are as quick', function()
     assert.same({ true, false }, { isGraph(SMALL), isGraph(LARGE) })
+  end)
+
+  it('is timed without the wait for an idle GPU to get its first launch', function()
+    sim.slowDown('plainLaunch', 2) -- so that the best time is not the first, single run's
+    local function tunedMilliseconds(wait)
+      winners.forget()
+      sim.slowDown('idleLaunch', wait)
+      cudnn.conv.forward(cudnn.zeros({ 1, 2, 5, 5 }), cudnn.zeros({ 2, 2, 3, 3 }))
+      return winners.only().milliseconds
+    end
+    close(tunedMilliseconds(0), tunedMilliseconds(50), 1e-5)
   end)
 
   it('is launched plainly where a graph is slower', function()

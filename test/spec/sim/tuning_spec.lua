@@ -85,6 +85,18 @@ describe('benchmark = true', function()
     assert.matches('bias first', result.stderr)
   end)
 
+  it('widens a half bias to normalise with it only from cuDNN 7, which can', function()
+    tune([[
+      cudnn.fastest = true
+      local function half(sizes)
+        return cudnn.zeros(sizes, { type = 'half' }):fill(1)
+      end
+      sim.slowDown('broadcastSum', 1000)
+      local y = cudnn.conv.forward(half({ 2, 1, 3, 3 }), half({ 2, 1, 2, 2 }), { bias = half({ 2 }) })
+      close(5, y:totable()[2][2][2][2], 0)
+      assert((sim.calls('cudnnOpTensor') > 0) == (cudnn.version >= 7000))]])
+  end)
+
   it('tunes again for another problem, setting or GPU', function()
     tune()
     assert.matches('^timed', (tune(nil, 7)))

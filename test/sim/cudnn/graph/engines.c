@@ -177,6 +177,7 @@ int sim_finalize_plan(void *contents) {
   SIM_TRY(sim_fault_status(rule.planning_fault));
   if (facts->traits & NEVER_BUILDS) return sim_unsupported("the engine has no kernel for this GPU");
   if (facts->traits & COMPILES && sim_driver()->forbid_capture()) return SIM_INTERNAL_ERROR;
+  if (facts->traits & COMPILES) sim_driver()->count("compilations");
   plan->tile = chosen_tile(&plan->config);
   plan->method.cost = (rule.cost != 0 ? rule.cost : facts->cost) * (plan->tile == 1 ? 0.9 : 1);
   plan->method.workspace = sim_conv_workspace(&engine->problem.conv, facts->workspace);
