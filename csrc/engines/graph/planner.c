@@ -4,7 +4,8 @@
 #include "engines/graph/graph.h"
 #include "engines/legacy/bias.h"
 
-enum { MOST_PACKS = 64 };
+/* Layers of one shape share a plan, and a deep or unrolled network has hundreds. */
+enum { MOST_PACKS = 1024 };
 
 typedef struct {
   cx_plan head;
