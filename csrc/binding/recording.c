@@ -13,7 +13,7 @@ typedef struct {
   cx_recording recording;
   cx_conv_policy policy; /* the settings that the work last ran under */
   bool rehearsed;
-  bool refused; /* a capture failed, and would again */
+  bool refused; /* a capture failed, and would again until something changes */
 } replay_state;
 
 static bool same_plans(const cx_conv_policy *a, const cx_conv_policy *b) {
@@ -70,9 +70,10 @@ static int replay(lua_State *L) {
   luaL_checktype(L, WORK, LUA_TFUNCTION);
   cx_check(&call, cx_context_lane(call.context, view.device, &lane));
 
-  bool ready = state->rehearsed && !state->refused && cx_can_record(lane) &&
-               same_plans(&policy, &state->policy) &&
-               cx_recording_is_current(&state->recording, lane);
+  bool unchanged =
+      same_plans(&policy, &state->policy) && cx_recording_is_current(&state->recording, lane);
+  if (!unchanged) state->refused = false;
+  bool ready = unchanged && state->rehearsed && !state->refused && cx_can_record(lane);
   state->policy = policy;
   if (ready) cx_check(&call, launch(L, state, lane));
   bool launched = ready && !state->refused;

@@ -211,6 +211,24 @@ describe('a CUDA graph', function()
     end)
   end
 
+  for change, make in pairs({
+    ['a reset'] = cudnn.reset,
+    ['a change of settings'] = function()
+      cudnn.deterministic = true
+    end,
+  }) do
+    it('tries a failed recording again after ' .. change, function()
+      sim.fail({ call = 'cuGraphInstantiate*', status = 'memory' })
+      local fast, check = settled(residual)
+      assert.equal(0, fast:summary().graphs)
+      make()
+      for _ = 1, 3 do
+        check()
+      end
+      assert.equal(1, fast:summary().graphs)
+    end)
+  end
+
   it('reports a launch that fails, and works afterwards', function()
     local _, check = settled(residual)
     sim.fail({ call = 'cuGraphLaunch' })
