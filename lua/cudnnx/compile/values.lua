@@ -36,15 +36,6 @@ function M.flatten(value)
   return items
 end
 
-local function isLike(tensor, model)
-  local typeName, device, ordinal = core.describe(tensor)
-  local modelType, modelDevice, modelOrdinal = core.describe(model)
-  return typeName == modelType
-    and device == modelDevice
-    and ordinal == modelOrdinal
-    and tensors.isNative(tensor) == tensors.isNative(model)
-end
-
 ---Copies a value into tensors like `model`, reusing those of `holder` that are.
 ---Numbers, and tensors of integers, are passed on as they are.
 ---@param holder any what the last call returned, or nil
@@ -63,7 +54,7 @@ function M.copyInto(holder, value, model)
   elseif value:dim() == 0 then
     return core.like(model)
   end
-  holder = isLike(holder, model) and holder or core.like(model)
+  holder = tensors.isLike(holder, model) and holder or core.like(model)
   core.copy('compiled model', value, tensors.resize(holder, tensors.sizes(value)))
   return holder
 end

@@ -158,13 +158,23 @@ local function describe(self, dimensions)
   return ('%s(%s)%s'):format(self.__typename, table.concat(parts, ', '), remark)
 end
 
--- The target gives only its sizes, so its gradient is a single zero, expanded.
-local function zeroGradient(target)
+-- The target gives only its sizes, so its gradient is a single zero, expanded. This maps such a
+-- gradient to its one element.
+local zeroOf = setmetatable({}, { __mode = 'k' })
+
+local function zeroGradient(target, last)
+  if zeroOf[last] and tensors.isLike(last, target) and tensors.haveSameSizes(last, target) then
+    tensors.fill(zeroOf[last], 0) -- a caller may have added to it
+    return last
+  end
   local sizes, ones = tensors.sizes(target), {}
   for d = 1, #sizes do
     ones[d] = 1
   end
-  return tensors.fill(tensors.resize(tensors.like(target), ones), 0):expand(unpack(sizes))
+  local zero = tensors.fill(tensors.resize(tensors.like(target), ones), 0)
+  local gradient = zero:expand(unpack(sizes))
+  zeroOf[gradient] = zero
+  return gradient
 end
 
 local function addPasses(Class, dimensions, transposed)
@@ -189,11 +199,16 @@ local function addPasses(Class, dimensions, transposed)
       return nil
     end
     local x, target = split(input)
-    if type(gradInput) == 'table' then
-      gradInput = gradInput[1] or tensors.like(x)
+    local pair = type(gradInput) == 'table' and gradInput
+    if pair then
+      gradInput = pair[1] or tensors.like(x)
     end
     core.convLayerGradInput(self, dimensions, transposed, x, target, gradOutput, gradInput)
-    self.gradInput = target and { gradInput, zeroGradient(target) } or gradInput
+    if target then
+      pair = pair or {}
+      pair[1], pair[2] = gradInput, zeroGradient(target, pair[2])
+    end
+    self.gradInput = target and pair or gradInput
     return self.gradInput
   end
 

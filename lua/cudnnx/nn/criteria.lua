@@ -22,22 +22,14 @@ end
 -- Outside the criteria's fields, so that :type() cannot narrow them and they are never saved.
 local realTargets = setmetatable({}, { __mode = 'k' })
 
-local function sameSizes(a, b)
-  for d = 1, b:dim() do
-    if a:dim() ~= b:dim() or a:size(d) ~= b:size(d) then
-      return false
-    end
-  end
-  return b:dim() > 0
-end
-
 -- The core reads only floating-point tensors, and targets are often Torch's whole-number ones.
 local function realTarget(criterion, target)
   if core.describe(target) or not tensors.is(target) then
     return target
   end
   local copy = realTargets[criterion]
-  copy = copy and sameSizes(copy, target) and copy:copy(target) or target:double()
+  local fits = copy and target:dim() > 0 and tensors.haveSameSizes(copy, target)
+  copy = fits and copy:copy(target) or target:double()
   realTargets[criterion] = copy
   return copy
 end

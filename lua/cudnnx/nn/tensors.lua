@@ -28,6 +28,19 @@ end
 ---@type fun(tensor: any): any
 M.like = core.like
 
+---Whether a value is a tensor of the same kind, type and device.
+---@param value any
+---@param model any
+---@return boolean
+function M.isLike(value, model)
+  local typeName, device, ordinal = core.describe(value)
+  local modelType, modelDevice, modelOrdinal = core.describe(model)
+  return typeName == modelType
+    and device == modelDevice
+    and ordinal == modelOrdinal
+    and M.isNative(value) == M.isNative(model)
+end
+
 ---What a constructor makes: zeros on the host, in Torch's default type or else in float.
 ---@param sizes? integer[] none for an empty tensor
 ---@return any
@@ -74,6 +87,17 @@ function M.sizes(tensor)
     sizes[d] = tensor:size(d)
   end
   return sizes
+end
+
+---@param a any
+---@param b any
+---@return boolean
+function M.haveSameSizes(a, b)
+  local same = a:dim() == b:dim()
+  for d = 1, a:dim() do
+    same = same and a:size(d) == b:size(d)
+  end
+  return same
 end
 
 ---@param tensor any

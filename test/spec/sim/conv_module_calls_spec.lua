@@ -102,6 +102,22 @@ describe('a convolution module', function()
     assert.equal(caller, finalizedOn)
   end)
 
+  it("keeps a target's zero gradient until the target changes", function()
+    local module = modules.placed(cudnn.SpatialFullConvolution(4, 4, 3, 3))
+    local input = { cudnn.zeros({ 2, 4, 6, 6 }), cudnn.zeros({ 8, 8 }) }
+    local function backward()
+      return module:updateGradInput(input, module:forward(input))[2]
+    end
+    backward():narrow(1, 1, 1):narrow(2, 1, 1):fill(7)
+    sim.resetCounts()
+    assert.equal(0, modules.garbage(backward) + sim.calls('.*Alloc.*'))
+    assert.equal(0, backward():totable()[8][8])
+    input[2] = cudnn.zeros({ 1, 8, 8 })
+    assert.same({ 1, 8, 8 }, backward():size())
+    input[2] = cudnn.zeros({ 1, 8, 8 }, { device = 'cpu' })
+    assert.equal('cpu', backward():device())
+  end)
+
   it('keeps to its workspace_limit', function()
     local module, input = layer()
     cudnn.api = 'legacy'
