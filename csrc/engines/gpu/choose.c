@@ -14,8 +14,7 @@ typedef struct {
   const cx_plan_key *key;
   cx_plan *chosen;
   bool stopped;      /* by a failure that no other plan would mend */
-  bool unlucky;      /* a plan failed for a reason that may pass, such as a lack of memory */
-  cx_status failure; /* the first one, which is the most telling */
+  cx_status failure; /* the most telling: one that stops, else a lack of memory, else the first */
   char reason[1536];
   cx_recipes recipes;
 } search;
@@ -39,8 +38,8 @@ static bool gives_way(cx_status status) {
 }
 
 static void note_failure(search *s, cx_status status) {
-  if (status != CX_UNSUPPORTED) s->unlucky = true;
-  if (s->failure != CX_OK && !s->stopped) return;
+  bool first_shortage = status == CX_NO_MEMORY && s->failure != CX_NO_MEMORY;
+  if (s->failure != CX_OK && !first_shortage && !s->stopped) return;
   s->failure = status;
   snprintf(s->reason, sizeof s->reason, "%s", cx_message());
 }
@@ -65,9 +64,18 @@ static bool can_start_again(const search *s) {
   return s->conv->beta == 0 && s->lane->driver->StreamSynchronize(s->lane->home_stream) == 0;
 }
 
+/* A running plan holds all of the workspace, though other plans may have made it far too large. */
+static cx_status start_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
+  cx_status status = cx_start_plan(lane, conv, plan);
+  if (status != CX_NO_MEMORY || lane->workspace.bytes <= plan->workspace_bytes) return status;
+  if (lane->depth > 1) return status; /* a finalizer's work: the interrupted one may need it all */
+  cx_lane_release_workspace(lane);
+  return cx_start_plan(lane, conv, plan);
+}
+
 /* Takes the plan, and tells whether the search is over. */
 static bool attempt_plan(search *s, cx_plan *plan, const char *source, float milliseconds) {
-  cx_status status = cx_start_plan(s->lane, s->conv, plan);
+  cx_status status = start_plan(s->lane, s->conv, plan);
   if (status != CX_OK) {
     s->stopped = !gives_way(status) && !can_start_again(s);
     note_failure(s, status);
@@ -115,7 +123,8 @@ static bool attempt_tuned(search *s) {
   s->recipes.count = 0;
   if (status != CX_OK || !attempt_plan(s, tuning.plan, "tuned", tuning.winner.milliseconds))
     return false;
-  if (s->chosen && tuning.complete) cx_save_winner(s->lane, s->key, &tuning.winner);
+  bool complete = tuning.complete && s->failure != CX_NO_MEMORY;
+  if (s->chosen && complete) cx_save_winner(s->lane, s->key, &tuning.winner);
   return true;
 }
 
@@ -133,9 +142,7 @@ static void run_search(search *s) {
   }
 }
 
-/* Kept for a channels-last problem that has no plan, since its caller goes on in the other layout
- * and would repeat the search at every call. */
-static cx_plan no_plan;
+static cx_plan no_plan; /* stands in the cache for a search that is not to be repeated */
 
 static void drop_plan(void *owner, void *plan) {
   cx_lane *lane = owner;
@@ -147,11 +154,12 @@ static void drop_plan(void *owner, void *plan) {
 
 static cx_status search_failure(const search *s) {
   if (s->stopped) return cx_fail(s->failure, "%s", s->reason);
-  return cx_fail(s->failure == CX_OK ? CX_UNSUPPORTED : s->failure,
+  bool unsupported = s->failure == CX_OK || cx_conv_is_channels_last(s->conv);
+  const char *label = s->failure == CX_NO_MEMORY ? ". Memory ran short: " : ". Its first refusal: ";
+  return cx_fail(unsupported ? CX_UNSUPPORTED : s->failure,
                  "cuDNN has no %sway to run this within %zu bytes of workspace%s%s",
                  s->conv->policy.deterministic ? "deterministic " : "",
-                 cx_workspace_cap(s->lane, s->conv), s->reason[0] ? ". Its first refusal: " : "",
-                 s->reason);
+                 cx_workspace_cap(s->lane, s->conv), s->reason[0] ? label : "", s->reason);
 }
 
 static cx_status run_new_plan(cx_lane *lane, const cx_conv *conv, const cx_plan_key *key) {
@@ -166,21 +174,26 @@ static cx_status run_new_plan(cx_lane *lane, const cx_conv *conv, const cx_plan_
   run_search(s);
   cx_plan *plan = s->chosen;
   cx_status status = plan ? cx_finish_plan(lane, conv, plan) : search_failure(s);
-  if (!plan && !s->unlucky && cx_conv_is_channels_last(conv)) plan = &no_plan;
   free(s);
   /* The work is done, so a plan that cannot be kept is only found again next time. */
   if (plan) (void)cx_cache_add(&lane->plans, key, sizeof *key, plan, drop_plan);
   return status;
 }
 
+void cx_give_up_planning(cx_lane *lane, const cx_conv *conv) {
+  cx_plan_key key = cx_plan_key_of(conv);
+  if (!cx_cache_find(&lane->plans, &key, sizeof key))
+    (void)cx_cache_add(&lane->plans, &key, sizeof key, &no_plan, drop_plan);
+}
+
 cx_status cx_run_best_plan(cx_lane *lane, const cx_conv *conv) {
   cx_plan_key key = cx_plan_key_of(conv);
   cx_plan *plan = cx_cache_find(&lane->plans, &key, sizeof key);
   if (!plan) return run_new_plan(lane, conv, &key);
-  if (plan == &no_plan) return cx_fail(CX_UNSUPPORTED, "cuDNN cannot run this channels-last");
+  if (plan == &no_plan) return cx_fail(CX_UNSUPPORTED, "no plan was found for this earlier");
   const cx_recording *replay = cx_find_replay(lane, conv, plan);
   if (replay) return cx_recording_launch(replay, lane);
-  cx_status status = cx_start_plan(lane, conv, plan);
+  cx_status status = start_plan(lane, conv, plan);
   if (status == CX_OK) return cx_finish_plan(lane, conv, plan);
   if (!gives_way(status)) return status;
   cx_cache_remove(&lane->plans, &key, sizeof key);

@@ -102,9 +102,10 @@ static cx_status convolve(cx_lane *lane, const cx_conv *conv) {
     return cx_legacy_epilogue(lane, conv);
   }
   cx_status status = cx_run_best_plan(lane, conv);
-  if (status == CX_UNSUPPORTED && cx_conv_is_channels_last(conv))
-    return convolve_packed(lane, conv);
-  return status;
+  if (status != CX_UNSUPPORTED || !cx_conv_is_channels_last(conv)) return status;
+  CX_TRY(convolve_packed(lane, conv));
+  cx_give_up_planning(lane, conv);
+  return CX_OK;
 }
 
 cx_status cx_gpu_convolve(cx_lane *lane, const cx_conv *conv) {

@@ -174,6 +174,12 @@ static cx_status prepare(race *r, void **scratch) {
   return CX_DRIVER(r->lane->driver, EventCreate, &r->end, 0);
 }
 
+/* The losers' excess goes back, and the lane's other plans find what they had. */
+static void restore_workspace(cx_lane *lane, size_t bytes) {
+  if (lane->workspace.bytes > bytes) cx_lane_release_workspace(lane);
+  (void)cx_lane_reserve_workspace(lane, bytes);
+}
+
 cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes,
                   cx_tuning *tuning) {
   race r = {.lane = lane, .conv = *conv, .complete = true};
@@ -189,6 +195,6 @@ cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes,
   if (r.start) lane->driver->EventDestroy(r.start);
   if (r.end) lane->driver->EventDestroy(r.end);
   cx_lane_free(lane, scratch);
-  if (lane->workspace.bytes > workspace_before) cx_lane_release_workspace(lane);
+  restore_workspace(lane, workspace_before);
   return status;
 }

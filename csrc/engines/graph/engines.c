@@ -146,7 +146,7 @@ cx_status cx_list_engines(cx_lane *lane, const cx_conv *conv, bool fallback, cx_
     request wanted = {fallback ? CX_CUDNN_HEUR_MODE_FALLBACK : CX_CUDNN_HEUR_MODE_INSTANT, order[i],
                       most, worth_compiling(lane, conv, fallback, most)};
     cx_status listed = list_for(lane, conv, wanted, recipes);
-    if (status == CX_OK) status = listed;
+    if (status == CX_OK || listed == CX_NO_MEMORY) status = listed;
   }
   return status;
 }

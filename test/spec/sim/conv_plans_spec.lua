@@ -71,6 +71,34 @@ describe('a repeated convolution', function()
     end)
   end
 
+  it('creates nothing when hundreds of layers share its plan', function()
+    local outputs = {}
+    local function step()
+      for layer = 1, 300 do
+        outputs[layer] = outputs[layer] or { out = core.like(x) }
+        conv.forward(x, w, outputs[layer])
+      end
+    end
+    sim.skipKernels()
+    step()
+    sim.watch(step)
+    assert.equal(0, sim.calls('.*Create.*'))
+  end)
+
+  it('allocates nothing after another has been tuned', function()
+    local options = { out = core.like(x) }
+    assert.is_true(forward(options).workspace > 0)
+    cudnn.benchmark = true
+    for _, way in ipairs({ { engine = 0 }, { pass = 'forward', algorithm = 0 } }) do
+      sim.setCost(way, 0.001) -- so that the winner needs no workspace
+    end
+    conv.forward(x:narrow(1, 1, 1), w)
+    cudnn.benchmark = false
+    sim.resetCounts()
+    conv.forward(x, w, options)
+    assert.equal(0, sim.calls('.*Alloc.*'))
+  end)
+
   it('stages host tensors through pinned buffers that it keeps', function()
     local _, totals = sim.watch(repeater(x:to('cpu'), w:to('cpu'), gy:to('cpu'), bias:to('cpu')))
     assert.same({ 8, 4, 0 }, { totals.uploads, totals.downloads, totals.pageableCopies })
@@ -141,6 +169,52 @@ describe('the choice of a plan', function()
     collectgarbage()
     sim.capMemory(sim.live().bytes)
     assert.equal(0, forward({ out = out }).workspace)
+  end)
+
+  describe('on a full GPU', function()
+    local module
+
+    local function accumulateHalf()
+      module:accGradParameters(x, gy, 0.5) -- a graph's result is scaled from a temporary
+    end
+
+    local function fillMemory()
+      collectgarbage()
+      sim.capMemory(sim.live().bytes)
+    end
+
+    before_each(function()
+      skip.unless(hasGraphs, 'graphs began with cuDNN 8')
+      cudnn.api = 'graph'
+      module = modules.placed(cudnn.SpatialConvolution(8, 8, 3, 3):noBias())
+      module:zeroGradParameters()
+    end)
+
+    it('gives back a workspace that is far larger than it needs', function()
+      core.workspace(2 ^ 20)
+      fillMemory()
+      accumulateHalf()
+      close(gws, module.gradWeight:mul(2))
+    end)
+
+    it('leaves the workspace to an operation that a finalizer interrupts', function()
+      local outer = modules.placed(cudnn.SpatialConvolution(8, 8, 3, 3):noBias())
+      outer:forward(x)
+      core.workspace(2 ^ 20)
+      fillMemory()
+      local kept
+      getmetatable(newproxy(true)).__gc = function()
+        pcall(accumulateHalf)
+        kept = select(2, core.workspace())
+      end
+      outer:accGradParameters(x, gy, 0.5)
+      assert.equal(2 ^ 20, kept)
+    end)
+
+    it('blames memory, although another refusal came first', function()
+      fillMemory()
+      assert.matches('Memory ran short: cannot allocate', select(2, pcall(accumulateHalf)))
+    end)
   end)
 
   for _, api in ipairs({ 'auto', 'legacy' }) do
@@ -249,12 +323,20 @@ describe('a convolution that has no plan in channels-last', function()
     end)
   end
 
-  it('is searched again if memory was short for one', function()
-    sim.heal()
-    sim.refuse({ pass = 'forward', algorithm = 1, running = true })
-    sim.refuse({ pass = 'forward', algorithm = 0, running = true, status = 'memory' })
-    convolve()
-    assert.is_false(sim.last().channelsLast)
+  for _, status in ipairs({ 'memory', 'argument' }) do
+    it('takes the other layout for good, whatever the refusal: ' .. status, function()
+      for _, algorithm in ipairs({ 0, 1 }) do
+        sim.refuse({ pass = 'forward', algorithm = algorithm, status = status })
+      end
+      convolve()
+      assert.equal(0, sim.watch(convolve).cudnnGetConvolutionForwardWorkspaceSize)
+      close(ys, options.out)
+    end)
+  end
+
+  it('is searched again if the other layout failed too', function()
+    sim.refuse({ pass = 'forward', algorithm = 'all', status = 'memory' })
+    assert.has_error(convolve)
     sim.heal()
     convolve()
     assert.is_true(sim.last().channelsLast)

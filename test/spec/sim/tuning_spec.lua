@@ -115,6 +115,14 @@ describe('benchmark = true', function()
     assert.equal('timed 2 nil ', (tune()))
   end)
 
+  it('does not keep a result if memory was short while the candidates were listed', function()
+    tune([[
+      local listing = cudnn.version >= 8000 and 'cudnnBackendFinalize'
+        or 'cudnnGetConvolutionForwardAlgorithm*'
+      sim.fail({ call = listing, status = 'memory' })]])
+    assert.equal('timed 2 nil ', (tune()))
+  end)
+
   it('ignores a damaged file, and mends it', function()
     tune()
     local path = tuningFile()
