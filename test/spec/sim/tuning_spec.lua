@@ -92,7 +92,8 @@ describe('benchmark = true', function()
         return cudnn.zeros(sizes, { type = 'half' }):fill(1)
       end
       sim.slowDown('broadcastSum', 1000)
-      local y = cudnn.conv.forward(half({ 2, 1, 3, 3 }), half({ 2, 1, 2, 2 }), { bias = half({ 2 }) })
+      local options = { bias = half({ 2 }) }
+      local y = cudnn.conv.forward(half({ 2, 1, 3, 3 }), half({ 2, 1, 2, 2 }), options)
       close(5, y:totable()[2][2][2][2], 0)
       assert((sim.calls('cudnnOpTensor') > 0) == (cudnn.version >= 7000))]])
   end)
