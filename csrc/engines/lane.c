@@ -201,7 +201,7 @@ cx_status cx_lane_temporary_like(cx_lane *lane, const cx_view *shape, bool chann
 
 cx_status cx_lane_pinned(cx_lane *lane, size_t bytes, void **data) {
   /* A graph would read the buffer at each launch, when it holds something else. */
-  if (lane->stream != lane->home_stream)
+  if (cx_lane_is_capturing(lane))
     return cx_fail(CX_UNSUPPORTED, "a transfer from the host cannot be recorded");
   if (lane->pinned.used == 0 && lane->pinned_in_flight) CX_TRY(cx_lane_synchronize(lane));
   lane->pinned_in_flight = true;

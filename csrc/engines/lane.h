@@ -62,6 +62,10 @@ void cx_lane_close(cx_lane *lane);
 /* Whether nothing else in the process is known to use a GPU. */
 bool cx_lane_is_alone(const cx_lane *lane);
 
+static inline bool cx_lane_is_capturing(const cx_lane *lane) {
+  return lane->stream != lane->home_stream;
+}
+
 /* Everything below needs the lane's context to be current: call it between these two. */
 cx_status cx_lane_enter(cx_lane *lane, bool *switched);
 void cx_lane_leave(cx_lane *lane, bool switched);

@@ -121,10 +121,10 @@ static bool attempt_tuned(search *s) {
   cx_tuning tuning;
   cx_status status = cx_tune(s->lane, s->conv, &s->recipes, &tuning);
   s->recipes.count = 0;
-  if (status != CX_OK || !attempt_plan(s, tuning.plan, "tuned", tuning.winner.milliseconds))
-    return false;
+  if (status != CX_OK || !attempt_plan(s, tuning.plan, "tuned", tuning.milliseconds)) return false;
   bool complete = tuning.complete && s->failure != CX_NO_MEMORY;
-  if (s->chosen && complete) cx_save_winner(s->lane, s->key, &tuning.winner);
+  if (s->chosen && complete)
+    cx_save_winner(s->lane, s->key, &(cx_winner){s->chosen->recipe, tuning.milliseconds});
   return true;
 }
 
@@ -164,7 +164,7 @@ static cx_status search_failure(const search *s) {
 
 static cx_status run_new_plan(cx_lane *lane, const cx_conv *conv, const cx_plan_key *key) {
   /* Timing or compiling would void a capture, and a plan's own set-up would go into the graph. */
-  if (lane->stream != lane->home_stream)
+  if (cx_lane_is_capturing(lane))
     return cx_fail(CX_UNSUPPORTED, "a plan cannot be chosen during a capture");
   search *s = calloc(1, sizeof *s);
   if (!s) return cx_fail(CX_NO_MEMORY, "out of host memory");

@@ -22,9 +22,8 @@ typedef struct {
 
 /* A thread that waits for the whole GPU fails during any capture, and nobody asked for this one. */
 bool cx_can_replay(const cx_lane *lane, const cx_conv *conv) {
-  bool inside_capture = lane->stream != lane->home_stream;
   if (conv->geometry.groups > MOST_GROUPS && conv->w.size[1] > 1) return false;
-  return cx_can_record(lane) && cx_lane_is_alone(lane) && !inside_capture;
+  return cx_can_record(lane) && cx_lane_is_alone(lane) && !cx_lane_is_capturing(lane);
 }
 
 bool cx_is_replayed_by_size(const cx_conv *conv) {

@@ -159,7 +159,7 @@ static cx_status run_final(race *r, cx_tuning *tuning) {
   for (int i = 1; i < r->count; i++)
     if (score(&r->finalists[i]) < score(best)) best = &r->finalists[i];
   best->plan->recipe.launch = (uint8_t)quicker_launch(r, best);
-  *tuning = (cx_tuning){{best->plan->recipe, best->milliseconds}, best->plan, r->complete};
+  *tuning = (cx_tuning){best->plan, best->milliseconds, r->complete};
   best->plan = NULL;
   return CX_OK;
 }

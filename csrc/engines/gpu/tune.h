@@ -10,8 +10,8 @@ typedef struct {
 } cx_winner;
 
 typedef struct {
-  cx_winner winner;
-  cx_plan *plan; /* the winner's, for the caller to keep: building it may have taken seconds */
+  cx_plan *plan; /* the winner, for the caller to keep: building it may have taken seconds */
+  float milliseconds;
   bool complete; /* no plan was kept out of the race by a lack of memory */
 } cx_tuning;
 
