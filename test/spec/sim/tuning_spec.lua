@@ -124,6 +124,16 @@ describe('benchmark = true', function()
     assert.equal('timed 2 nil ', (tune()))
   end)
 
+  it('notices that shortage after a fused graph has been refused', function()
+    skip.unless(backend.major >= 8, 'graphs began with cuDNN 8')
+    local biased = 'cudnn.conv.forward(x, w, { bias = cudnn.zeros({ 8 }) })'
+    tune([[
+      sim.fail({ call = 'cudnnBackendFinalize', status = 'unsupported' })
+      sim.fail({ call = 'cudnnBackendFinalize', status = 'memory', nth = 2 })]] .. biased)
+    assert.matches('^timed', (tune(biased)))
+    assert.matches('^untimed', (tune(biased)))
+  end)
+
   it('ignores a damaged file, and mends it', function()
     tune()
     local path = tuningFile()
