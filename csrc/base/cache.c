@@ -67,6 +67,7 @@ void cx_cache_remove(cx_cache *cache, const void *key, size_t key_bytes) {
 
 cx_status cx_cache_add(cx_cache *cache, const void *key, size_t key_bytes, void *value,
                        cx_release release) {
+  cx_cache_remove(cache, key, key_bytes);
   if (!cache->buckets) cache->buckets = calloc((size_t)cache->capacity, sizeof(cx_cache_entry *));
   cx_cache_entry *entry = cache->buckets ? malloc(sizeof *entry + key_bytes) : NULL;
   if (!entry) {

@@ -22,7 +22,7 @@ typedef struct {
 
 /* Keys are compared byte for byte, so padding in them must be zero. NULL when absent. */
 void *cx_cache_find(cx_cache *cache, const void *key, size_t key_bytes);
-/* Takes the value, and releases it if it cannot be stored. The key must be absent. */
+/* Takes the value, and releases it if it cannot be stored. It replaces any that the key has. */
 cx_status cx_cache_add(cx_cache *cache, const void *key, size_t key_bytes, void *value,
                        cx_release release);
 void cx_cache_remove(cx_cache *cache, const void *key, size_t key_bytes);

@@ -20,3 +20,14 @@ void cx_set_message(const char *format, ...) {
 const char *cx_message(void) {
   return message;
 }
+
+void cx_note_failure(cx_failure *failure, cx_status status) {
+  if (status == failure->status || (failure->status != CX_OK && status != CX_NO_MEMORY)) return;
+  failure->status = status;
+  snprintf(failure->reason, sizeof failure->reason, "%.*s", (int)sizeof failure->reason - 1,
+           message);
+}
+
+cx_status cx_report_failure(const cx_failure *failure) {
+  return failure->status == CX_OK ? CX_OK : cx_fail(failure->status, "%s", failure->reason);
+}

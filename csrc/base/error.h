@@ -31,6 +31,17 @@ const char *cx_message(void);
     if (tried_ != CX_OK) return tried_;                                                            \
   } while (0)
 
+/* The most telling failure of several attempts: the first lack of memory, or else the first. */
+typedef struct {
+  cx_status status;
+  char reason[1536];
+} cx_failure;
+
+/* Takes an attempt's status, which may be CX_OK, and the current message. */
+void cx_note_failure(cx_failure *failure, cx_status status);
+/* Makes its reason the current message again. CX_OK if nothing failed. */
+cx_status cx_report_failure(const cx_failure *failure);
+
 #define CX_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 #endif

@@ -80,9 +80,23 @@ void cx_lane_leave(cx_lane *lane, bool switched) {
   if (switched && lane->driver->CtxPopCurrent(&left) != 0) lane->driver->CtxPopCurrent(&left);
 }
 
+/* Reclaiming runs finalizers. Any work of theirs gets a workspace of its own. */
+static void reclaim_around_workspace(cx_lane *lane) {
+  cx_memory held = lane->workspace;
+  lane->workspace = (cx_memory){0};
+  if (held.data) lane->memory_epoch++; /* a captured graph would still write to it */
+  lane->reclaim(lane->owner);
+  cx_lane_release_workspace(lane);
+  lane->workspace = held;
+  lane->workspace_in_use = true;
+}
+
 static bool worth_retrying(cx_lane *lane, cx_status status) {
   if (status != CX_NO_MEMORY || !lane->reclaim) return false;
-  lane->reclaim(lane->owner);
+  if (lane->workspace_in_use)
+    reclaim_around_workspace(lane);
+  else
+    lane->reclaim(lane->owner);
   return true;
 }
 

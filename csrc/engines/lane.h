@@ -80,6 +80,10 @@ void cx_lane_free(cx_lane *lane, void *data);
 
 /* Grows lane->workspace to at least `bytes`. Its contents last until the next such call. */
 cx_status cx_lane_reserve_workspace(cx_lane *lane, size_t bytes);
+/* Lets it be given back before the operation ends, should memory run short. */
+static inline void cx_lane_vacate_workspace(cx_lane *lane) {
+  lane->workspace_in_use = false;
+}
 /* Memory on the lane's device that lasts until the operation ends. */
 cx_status cx_lane_temporary(cx_lane *lane, size_t bytes, void **data);
 /* The same as a dense view with the sizes and type of `shape`. */

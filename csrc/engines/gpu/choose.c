@@ -13,9 +13,8 @@ typedef struct {
   const cx_conv *conv;
   const cx_plan_key *key;
   cx_plan *chosen;
-  bool stopped;      /* by a failure that no other plan would mend */
-  cx_status failure; /* the most telling: one that stops, else a lack of memory, else the first */
-  char reason[1536];
+  bool stopped; /* by a failure that no other plan would mend */
+  cx_failure failure;
   cx_recipes recipes;
 } search;
 
@@ -35,13 +34,6 @@ static const plan_source channels_last = {&cx_channels_last_planner, CX_GRAPH_AP
 
 static bool gives_way(cx_status status) {
   return status == CX_UNSUPPORTED || status == CX_NO_MEMORY;
-}
-
-static void note_failure(search *s, cx_status status) {
-  bool first_shortage = status == CX_NO_MEMORY && s->failure != CX_NO_MEMORY;
-  if (s->failure != CX_OK && !first_shortage && !s->stopped) return;
-  s->failure = status;
-  snprintf(s->reason, sizeof s->reason, "%s", cx_message());
 }
 
 static void announce(const search *s, const char *source, float milliseconds) {
@@ -64,21 +56,13 @@ static bool can_start_again(const search *s) {
   return s->conv->beta == 0 && s->lane->driver->StreamSynchronize(s->lane->home_stream) == 0;
 }
 
-/* A running plan holds all of the workspace, though other plans may have made it far too large. */
-static cx_status start_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
-  cx_status status = cx_start_plan(lane, conv, plan);
-  if (status != CX_NO_MEMORY || lane->workspace.bytes <= plan->workspace_bytes) return status;
-  if (lane->depth > 1) return status; /* a finalizer's work: the interrupted one may need it all */
-  cx_lane_release_workspace(lane);
-  return cx_start_plan(lane, conv, plan);
-}
-
 /* Takes the plan, and tells whether the search is over. */
 static bool attempt_plan(search *s, cx_plan *plan, const char *source, float milliseconds) {
-  cx_status status = start_plan(s->lane, s->conv, plan);
+  cx_status status = cx_start_plan(s->lane, s->conv, plan);
   if (status != CX_OK) {
     s->stopped = !gives_way(status) && !can_start_again(s);
-    note_failure(s, status);
+    if (s->stopped) s->failure.status = CX_OK; /* this one outranks any other */
+    cx_note_failure(&s->failure, status);
     cx_destroy_plan(s->lane, plan);
     return s->stopped;
   }
@@ -91,7 +75,7 @@ static bool attempt(search *s, const cx_recipe *recipe, const char *source, floa
   cx_plan *plan;
   cx_status status = cx_build_plan(s->lane, s->conv, recipe, &plan);
   if (status == CX_OK) return attempt_plan(s, plan, source, milliseconds);
-  note_failure(s, status);
+  cx_note_failure(&s->failure, status);
   return false;
 }
 
@@ -100,7 +84,7 @@ static void list_source(search *s, const plan_source *source) {
   if (wanted != CX_ANY_API && wanted != api) return;
   if (api == CX_GRAPH_API && wanted == CX_ANY_API && !s->lane->cudnn->can.graphs) return;
   cx_status status = source->planner->list(s->lane, s->conv, source->fallback, &s->recipes);
-  if (status != CX_OK) note_failure(s, status);
+  cx_note_failure(&s->failure, status);
 }
 
 /* For groups, what the graph heuristics leave out launches kernels for each group. It never wins,
@@ -122,7 +106,7 @@ static bool attempt_tuned(search *s) {
   cx_status status = cx_tune(s->lane, s->conv, &s->recipes, &tuning);
   s->recipes.count = 0;
   if (status != CX_OK || !attempt_plan(s, tuning.plan, "tuned", tuning.milliseconds)) return false;
-  bool complete = tuning.complete && s->failure != CX_NO_MEMORY;
+  bool complete = tuning.complete && s->failure.status != CX_NO_MEMORY;
   if (s->chosen && complete)
     cx_save_winner(s->lane, s->key, &(cx_winner){s->chosen->recipe, tuning.milliseconds});
   return true;
@@ -152,14 +136,25 @@ static void drop_plan(void *owner, void *plan) {
   cx_destroy_plan(lane, plan);
 }
 
+/* A plan that is there already stays: an operation that a finalizer interrupted may be running it.
+ * One that cannot be kept is only found again next time. */
+static void offer_plan(cx_lane *lane, const cx_plan_key *key, cx_plan *plan) {
+  if (cx_cache_find(&lane->plans, key, sizeof *key))
+    drop_plan(lane, plan);
+  else
+    (void)cx_cache_add(&lane->plans, key, sizeof *key, plan, drop_plan);
+}
+
 static cx_status search_failure(const search *s) {
-  if (s->stopped) return cx_fail(s->failure, "%s", s->reason);
-  bool unsupported = s->failure == CX_OK || cx_conv_is_channels_last(s->conv);
-  const char *label = s->failure == CX_NO_MEMORY ? ". Memory ran short: " : ". Its first refusal: ";
-  return cx_fail(unsupported ? CX_UNSUPPORTED : s->failure,
+  if (s->stopped) return cx_report_failure(&s->failure);
+  cx_status status = s->failure.status;
+  const char *reason = s->failure.reason;
+  bool unsupported = status == CX_OK || cx_conv_is_channels_last(s->conv);
+  const char *label = status == CX_NO_MEMORY ? ". Memory ran short: " : ". Its first refusal: ";
+  return cx_fail(unsupported ? CX_UNSUPPORTED : status,
                  "cuDNN has no %sway to run this within %zu bytes of workspace%s%s",
                  s->conv->policy.deterministic ? "deterministic " : "",
-                 cx_workspace_cap(s->lane, s->conv), s->reason[0] ? label : "", s->reason);
+                 cx_workspace_cap(s->lane, s->conv), reason[0] ? label : "", reason);
 }
 
 static cx_status run_new_plan(cx_lane *lane, const cx_conv *conv, const cx_plan_key *key) {
@@ -175,15 +170,14 @@ static cx_status run_new_plan(cx_lane *lane, const cx_conv *conv, const cx_plan_
   cx_plan *plan = s->chosen;
   cx_status status = plan ? cx_finish_plan(lane, conv, plan) : search_failure(s);
   free(s);
-  /* The work is done, so a plan that cannot be kept is only found again next time. */
-  if (plan) (void)cx_cache_add(&lane->plans, key, sizeof *key, plan, drop_plan);
+  if (plan) offer_plan(lane, key, plan);
   return status;
 }
 
 void cx_give_up_planning(cx_lane *lane, const cx_conv *conv) {
+  if (cx_lane_is_capturing(lane)) return; /* nothing has been searched for */
   cx_plan_key key = cx_plan_key_of(conv);
-  if (!cx_cache_find(&lane->plans, &key, sizeof key))
-    (void)cx_cache_add(&lane->plans, &key, sizeof key, &no_plan, drop_plan);
+  offer_plan(lane, &key, &no_plan);
 }
 
 cx_status cx_run_best_plan(cx_lane *lane, const cx_conv *conv) {
@@ -193,9 +187,10 @@ cx_status cx_run_best_plan(cx_lane *lane, const cx_conv *conv) {
   if (plan == &no_plan) return cx_fail(CX_UNSUPPORTED, "no plan was found for this earlier");
   const cx_recording *replay = cx_find_replay(lane, conv, plan);
   if (replay) return cx_recording_launch(replay, lane);
-  cx_status status = start_plan(lane, conv, plan);
+  cx_status status = cx_start_plan(lane, conv, plan);
   if (status == CX_OK) return cx_finish_plan(lane, conv, plan);
   if (!gives_way(status)) return status;
-  cx_cache_remove(&lane->plans, &key, sizeof key);
+  /* Inside another operation, this is a capture or a finalizer's work: no verdict on the plan. */
+  if (lane->depth == 1) cx_cache_remove(&lane->plans, &key, sizeof key);
   return run_new_plan(lane, conv, &key);
 }

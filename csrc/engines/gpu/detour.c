@@ -23,3 +23,8 @@ cx_status cx_wrap_plan(cx_lane *lane, const cx_conv *staged, const cx_stage *sta
   plan->workspace_bytes = aligned(plan->wrapped->workspace_bytes) + stage->used;
   return CX_OK;
 }
+
+cx_status cx_run_wrapped(cx_lane *lane, const cx_conv *staged, cx_plan *wrapped) {
+  CX_TRY(wrapped->planner->run(lane, staged, wrapped));
+  return cx_finish_plan(lane, staged, wrapped);
+}

@@ -22,5 +22,7 @@ void cx_stage_view(cx_stage *stage, cx_view *view);
 /* Builds `plan`'s recipe, less one detour, and sizes the workspace for it and for the stage. */
 cx_status cx_wrap_plan(cx_lane *lane, const cx_conv *staged, const cx_stage *stage,
                        cx_detour detour, cx_plan *plan);
+/* Unlike cx_run_plan, this leaves the workspace reserved, with the stage in it. */
+cx_status cx_run_wrapped(cx_lane *lane, const cx_conv *staged, cx_plan *wrapped);
 
 #endif

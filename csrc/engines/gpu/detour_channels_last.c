@@ -74,7 +74,7 @@ static cx_status run(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
   for (int i = 0; i < CX_COUNT(given); i++)
     if (given[i] != result && given[i]->data != moved[i]->data)
       CX_TRY(cx_gpu_blend(lane, 1, given[i], 0, moved[i]));
-  CX_TRY(cx_run_plan(lane, &staged, plan->wrapped));
+  CX_TRY(cx_run_wrapped(lane, &staged, plan->wrapped));
   if (result->data == moved_result->data) return CX_OK;
   return cx_gpu_blend(lane, conv->alpha, moved_result, conv->beta, result);
 }

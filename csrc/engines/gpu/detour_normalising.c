@@ -65,7 +65,7 @@ static cx_status run(cx_lane *lane, const cx_conv *conv, cx_plan *head) {
     shift.bias = vectors[WIDE_BIAS];
     CX_TRY(cx_apply(lane, &shift.bias, CX_MAXIMUM, 1, &conv->bias, 1, &conv->bias));
   }
-  CX_TRY(cx_run_plan(lane, &staged, head->wrapped));
+  CX_TRY(cx_run_wrapped(lane, &staged, head->wrapped));
   CX_TRY(cx_legacy_batch_norm(lane, &shift));
   cx_conv rest = *conv;
   rest.bias.rank = 0;

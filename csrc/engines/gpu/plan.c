@@ -106,9 +106,19 @@ cx_status cx_build_plan(cx_lane *lane, const cx_conv *conv, const cx_recipe *rec
   return status;
 }
 
+static cx_status run_in_workspace(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
+  cx_status status = cx_lane_reserve_workspace(lane, plan->workspace_bytes);
+  if (status == CX_OK) status = plan->planner->run(lane, conv, plan);
+  cx_lane_vacate_workspace(lane);
+  return status;
+}
+
+/* A running plan holds all of the workspace, though other plans may have made it far too large. */
 cx_status cx_start_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan) {
-  CX_TRY(cx_lane_reserve_workspace(lane, plan->workspace_bytes));
-  return plan->planner->run(lane, conv, plan);
+  cx_status status = run_in_workspace(lane, conv, plan);
+  if (status != CX_NO_MEMORY || lane->workspace.bytes <= plan->workspace_bytes) return status;
+  cx_lane_release_workspace(lane);
+  return run_in_workspace(lane, conv, plan);
 }
 
 cx_status cx_finish_plan(cx_lane *lane, const cx_conv *conv, const cx_plan *plan) {

@@ -178,6 +178,7 @@ static cx_status prepare(race *r, void **scratch) {
 static void restore_workspace(cx_lane *lane, size_t bytes) {
   if (lane->workspace.bytes > bytes) cx_lane_release_workspace(lane);
   (void)cx_lane_reserve_workspace(lane, bytes);
+  cx_lane_vacate_workspace(lane);
 }
 
 cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes,

@@ -139,14 +139,13 @@ cx_status cx_list_engines(cx_lane *lane, const cx_conv *conv, bool fallback, cx_
   bool grouped = conv->geometry.groups > 1;
   cx_fusion order[] = {grouped ? CX_UNFUSED : CX_FUSED, grouped ? CX_FUSED : CX_UNFUSED,
                        CX_BIAS_FIRST};
-  cx_status status = CX_OK;
+  cx_failure failure = {0};
   for (int i = 0; i < CX_COUNT(order); i++) {
     int most = worth_listing(conv, fallback, order[i]);
     if (most == 0 || !cx_graph_can_fuse(conv, order[i])) continue;
     request wanted = {fallback ? CX_CUDNN_HEUR_MODE_FALLBACK : CX_CUDNN_HEUR_MODE_INSTANT, order[i],
                       most, worth_compiling(lane, conv, fallback, most)};
-    cx_status listed = list_for(lane, conv, wanted, recipes);
-    if (status == CX_OK || listed == CX_NO_MEMORY) status = listed;
+    cx_note_failure(&failure, list_for(lane, conv, wanted, recipes));
   }
-  return status;
+  return cx_report_failure(&failure);
 }

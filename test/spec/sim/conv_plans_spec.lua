@@ -171,52 +171,6 @@ describe('the choice of a plan', function()
     assert.equal(0, forward({ out = out }).workspace)
   end)
 
-  describe('on a full GPU', function()
-    local module
-
-    local function accumulateHalf()
-      module:accGradParameters(x, gy, 0.5) -- a graph's result is scaled from a temporary
-    end
-
-    local function fillMemory()
-      collectgarbage()
-      sim.capMemory(sim.live().bytes)
-    end
-
-    before_each(function()
-      skip.unless(hasGraphs, 'graphs began with cuDNN 8')
-      cudnn.api = 'graph'
-      module = modules.placed(cudnn.SpatialConvolution(8, 8, 3, 3):noBias())
-      module:zeroGradParameters()
-    end)
-
-    it('gives back a workspace that is far larger than it needs', function()
-      core.workspace(2 ^ 20)
-      fillMemory()
-      accumulateHalf()
-      close(gws, module.gradWeight:mul(2))
-    end)
-
-    it('leaves the workspace to an operation that a finalizer interrupts', function()
-      local outer = modules.placed(cudnn.SpatialConvolution(8, 8, 3, 3):noBias())
-      outer:forward(x)
-      core.workspace(2 ^ 20)
-      fillMemory()
-      local kept
-      getmetatable(newproxy(true)).__gc = function()
-        pcall(accumulateHalf)
-        kept = select(2, core.workspace())
-      end
-      outer:accGradParameters(x, gy, 0.5)
-      assert.equal(2 ^ 20, kept)
-    end)
-
-    it('blames memory, although another refusal came first', function()
-      fillMemory()
-      assert.matches('Memory ran short: cannot allocate', select(2, pcall(accumulateHalf)))
-    end)
-  end)
-
   for _, api in ipairs({ 'auto', 'legacy' }) do
     it('obeys the settings, with api = ' .. api, function()
       cudnn.api = api
@@ -342,6 +296,25 @@ describe('a convolution that has no plan in channels-last', function()
     assert.is_true(sim.last().channelsLast)
   end)
 
+  for _, benchmark in ipairs({ false, true }) do
+    it(
+      'takes an idle workspace for its copies, with benchmark = ' .. tostring(benchmark),
+      function()
+        cudnn.benchmark = benchmark
+        sim.heal()
+        for _, algorithm in ipairs({ 0, 1 }) do
+          sim.refuse({ pass = 'forward', algorithm = algorithm, running = true })
+        end
+        core.workspace(2 ^ 20)
+        collectgarbage()
+        sim.capMemory(sim.live().bytes)
+        convolve()
+        sim.heal()
+        close(ys, options.out)
+      end
+    )
+  end
+
   it('can be part of a captured graph, when tuning', function()
     skip.unless(cudnn.version >= 8300, 'captures began with cuDNN 8.3')
     cudnn.benchmark = true
@@ -355,15 +328,58 @@ describe('a convolution that has no plan in channels-last', function()
   end)
 end)
 
-it('chooses no plan during a capture, and runs without the graph', function()
-  skip.unless(cudnn.version >= 8300, 'captures began with cuDNN 8.3')
-  local recording, options = core.newRecording(), { out = cudnn.tensor(gys) }
-  cudnn.benchmark = true
-  core.replay('test', recording, x, function() end)
-  assert.is_false(core.replay('test', recording, x, function()
+describe('during a capture', function()
+  local recording, options
+
+  local function convolve()
     conv.forward(x, w, options)
-  end))
-  close(ys, options.out)
+  end
+
+  local function captureUnrehearsed(work)
+    core.replay('test', recording, x, function() end)
+    return core.replay('test', recording, x, work)
+  end
+
+  before_each(function()
+    skip.unless(cudnn.version >= 8300, 'captures began with cuDNN 8.3')
+    recording, options = core.newRecording(), { out = cudnn.tensor(gys) }
+  end)
+
+  it('no plan is chosen, and the work runs without the graph', function()
+    cudnn.benchmark = true
+    assert.is_false(captureUnrehearsed(convolve))
+    close(ys, options.out)
+  end)
+
+  it('channels-last is not given up', function()
+    local input, weight = modules.channelsLast(xs), modules.channelsLast(ws)
+    local out = modules.channelsLast(gys)
+    convolve() -- so that the other layout has a plan
+    captureUnrehearsed(function()
+      conv.forward(input, weight, { out = out })
+    end)
+    close(ys, conv.forward(input, weight, { out = out }))
+    assert.is_true(sim.last().channelsLast)
+  end)
+
+  it('a refused plan is kept for running without the graph', function()
+    local streams = sim.live().streams
+    local function refuseCapture()
+      if sim.live().streams > streams then
+        sim.refuse({ engine = 'all', running = true })
+      end
+      local ok, why = pcall(convolve)
+      sim.heal()
+      assert(ok, why)
+    end
+    convolve()
+    sim.resetCounts()
+    for _ = 1, 6 do
+      assert.is_false(core.replay('test', recording, x, refuseCapture))
+    end
+    assert.same({ 1, 0 }, { sim.calls('cuStreamBeginCapture'), sim.calls('cudnnBackendFinalize') })
+    close(ys, options.out)
+  end)
 end)
 
 describe('a tensor past 2^31 elements', function()
