@@ -159,21 +159,23 @@ local function describe(self, dimensions)
 end
 
 -- The target gives only its sizes, so its gradient is a single zero, expanded. This maps such a
--- gradient to its one element.
-local zeroOf = setmetatable({}, { __mode = 'k' })
+-- gradient to its one element, and to a view of that which no caller has.
+local partsOf = setmetatable({}, { __mode = 'k' })
 
 local function zeroGradient(target, last)
-  if zeroOf[last] and tensors.isLike(last, target) and tensors.haveSameSizes(last, target) then
-    tensors.fill(zeroOf[last], 0) -- a caller may have added to it
-    return last
+  local parts = partsOf[last]
+  if parts and tensors.isLike(last, target) and tensors.haveSameSizes(parts.view, target) then
+    tensors.fill(parts.zero, 0) -- a caller may have added to it, or pointed it elsewhere
+    return last:set(parts.view)
   end
   local sizes, ones = tensors.sizes(target), {}
   for d = 1, #sizes do
     ones[d] = 1
   end
   local zero = tensors.fill(tensors.resize(tensors.like(target), ones), 0)
-  local gradient = zero:expand(unpack(sizes))
-  zeroOf[gradient] = zero
+  local view = zero:expand(unpack(sizes))
+  local gradient = tensors.like(view):set(view)
+  partsOf[gradient] = { zero = zero, view = view }
   return gradient
 end
 
