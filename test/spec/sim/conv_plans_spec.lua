@@ -152,6 +152,7 @@ describe('the choice of a plan', function()
       local first = forward().algorithm
       sim.refuse({ pass = 'forward', algorithm = first, running = true, status = status })
       assert.not_equal(first, forward().algorithm)
+      assert.equal(1, sim.watch(forward).cudnnConvolutionForward)
     end)
   end
 
@@ -160,6 +161,13 @@ describe('the choice of a plan', function()
     sim.fail({ call = 'cudnnConvolutionForward', status = 'argument' })
     forward()
     assert.equal(2, sim.calls('cudnnConvolutionForward'))
+  end)
+
+  it('reports the failure that stopped it, not an earlier refusal', function()
+    cudnn.api = 'legacy'
+    sim.fail({ call = 'cudnnGetConvolutionForwardWorkspaceSize', status = 'unsupported' })
+    sim.fail({ call = 'cudnnConvolutionForward', sticky = true })
+    assert.error_matches(forward, 'cudnnConvolutionForward.*EXECUTION_FAILED')
   end)
 
   it('fits the memory that is left', function()
@@ -296,23 +304,20 @@ describe('a convolution that has no plan in channels-last', function()
     assert.is_true(sim.last().channelsLast)
   end)
 
-  for _, benchmark in ipairs({ false, true }) do
-    it(
-      'takes an idle workspace for its copies, with benchmark = ' .. tostring(benchmark),
-      function()
-        cudnn.benchmark = benchmark
-        sim.heal()
-        for _, algorithm in ipairs({ 0, 1 }) do
-          sim.refuse({ pass = 'forward', algorithm = algorithm, running = true })
-        end
-        core.workspace(2 ^ 20)
-        collectgarbage()
-        sim.capMemory(sim.live().bytes)
-        convolve()
-        sim.heal()
-        close(ys, options.out)
+  for _, stage in ipairs({ 'running', 'tuning' }) do
+    it('takes an idle workspace for its copies, if refused while ' .. stage, function()
+      cudnn.benchmark = stage == 'tuning'
+      sim.heal()
+      for _, algorithm in ipairs({ 0, 1 }) do
+        sim.refuse({ pass = 'forward', algorithm = algorithm, running = stage == 'running' })
       end
-    )
+      core.workspace(2 ^ 20)
+      collectgarbage()
+      sim.capMemory(sim.live().bytes)
+      convolve()
+      sim.heal()
+      close(ys, options.out)
+    end)
   end
 
   it('can be part of a captured graph, when tuning', function()

@@ -1,5 +1,4 @@
 -- Plans and the workspace when memory runs out, and the finalizers that then run.
-local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
@@ -10,7 +9,7 @@ local sim = require 'support.sim'
 local skip = require 'support.skip'
 local winners = require 'support.winners'
 
-skip.unless(backend.major >= 8, 'graphs began with cuDNN 8')
+skip.unless(cudnn.version >= 8300, 'detours and captures are used from cuDNN 8.3')
 
 local MEGABYTE = 2 ^ 20
 
@@ -33,6 +32,16 @@ local function halfGradient(groups)
     sim.heal()
     close(expected, module.gradWeight:mul(2))
   end
+  return gradient
+end
+
+-- The same, with copies of its operands in the workspace by then.
+local function detouredGradient()
+  local gradient = halfGradient(8)
+  cudnn.benchmark = true
+  winners.forge(gradient.run, function()
+    gradient.run(modules.channelsLast(xs), modules.channelsLast(gys))
+  end, winners.VIA_CHANNELS_LAST)
   return gradient
 end
 
@@ -71,6 +80,15 @@ describe('a workspace that is far too large is given back', function()
     leaveRoomFor(0)
     assert.equal(0, sim.watch(gradient.run).cudnnBackendGetAttribute)
     gradient.check()
+  end)
+
+  it('for a detour, which makes its copies again', function()
+    local gradient = detouredGradient()
+    core.workspace(MEGABYTE)
+    leaveRoomFor(0)
+    gradient.run()
+    gradient.check()
+    assert.is_true(sim.last().channelsLast)
   end)
 
   it('for the tuner', function()
@@ -160,23 +178,40 @@ describe('a finalizer that interrupts an operation', function()
     outer.check()
   end)
 
-  it("leaves it a detour's copies, though its own work is a captured graph", function()
-    local outer, w = halfGradient(8), cudnn.zeros({ 8, 1, 3, 3 })
-    local zeros, sizes = cudnn.zeros({ 2, 8, 6, 6 }), w:size()
-    local options = { groups = 8, out = w }
-    local function inner()
-      cudnn.conv.backwardFilter(zeros, gy, sizes, options)
-    end
-    cudnn.benchmark = true
-    winners.forge(outer.run, function()
-      outer.run(modules.channelsLast(xs), modules.channelsLast(gys))
-    end, winners.VIA_CHANNELS_LAST)
+  it("leaves it a detour's copies", function()
+    local outer, w = detouredGradient(), cudnn.zeros({ 8, 1, 3, 3 })
+    local zeros = cudnn.zeros({ 2, 8, 6, 6 })
     keepOnlyWorkspace(MEGABYTE)
-    for _ = 1, 20 do
-      inner()
-    end
-    assert.is_true(interrupt(outer.run, 1, inner))
+    assert.is_true(interrupt(outer.run, 1, function()
+      cudnn.conv.backwardFilter(zeros, gy, w:size(), { groups = 8, out = w })
+    end))
     outer.check()
+  end)
+
+  it("launches no graph that was captured with the operation's workspace", function()
+    local outer, w = halfGradient(1), cudnn.zeros({ 8, 8, 3, 3 })
+    local recording, options, launched = core.newRecording(), { out = cudnn.tensor(gys) }, nil
+    local function replay()
+      launched = core.replay('test', recording, x, function()
+        cudnn.conv.forward(x, w, options)
+      end)
+    end
+    keepOnlyWorkspace(MEGABYTE)
+    replay()
+    replay()
+    assert.is_true(launched)
+    assert.is_true(interrupt(outer.run, 1, replay))
+    assert.is_false(launched)
+  end)
+
+  it('does not keep the workspace that it was lent', function()
+    local outer = halfGradient(1)
+    outer.run()
+    keepOnlyWorkspace(MEGABYTE)
+    assert.is_true(interrupt(outer.run, 1, function()
+      core.workspace(8 * MEGABYTE)
+    end))
+    assert.is_true(sim.live().bytes < 2 * MEGABYTE)
   end)
 
   it('may describe the same network, which is then kept once', function()
