@@ -10,15 +10,16 @@ static int collect(lua_State *L) {
   return 0;
 }
 
-void cx_collect_garbage(lua_State *L) {
+bool cx_collect_garbage(cx_state *state, lua_State *L) {
+  if (cx_context_is_capturing(&state->context)) return false;
   if (lua_checkstack(L, 2) && lua_cpcall(L, collect, NULL) != 0) lua_pop(L, 1);
+  state->L = L;
+  return true;
 }
 
 static void collect_for_context(void *self) {
   cx_state *state = self;
-  lua_State *L = state->L;
-  cx_collect_garbage(L);
-  state->L = L;
+  (void)cx_collect_garbage(state, state->L);
 }
 
 static int close_state(lua_State *L) {

@@ -36,7 +36,8 @@ cx_state *cx_find_state(lua_State *L);
 static inline cx_state *cx_state_of(lua_State *L) {
   return lua_touserdata(L, lua_upvalueindex(1));
 }
-/* A full collection, which a finalizer's error does not escape from. */
-void cx_collect_garbage(lua_State *L);
+/* A full collection, which a finalizer's error does not escape from. During a capture, which would
+ * take in the finalizers' work, it does nothing and returns false. */
+bool cx_collect_garbage(cx_state *state, lua_State *L);
 
 #endif

@@ -31,9 +31,7 @@ cx_tensor *cx_push_tensor(const cx_call *call, cx_type type, int device) {
 static void collect_if_due(const cx_call *call) {
   cx_state *state = call->state;
   if (state->live_bytes < state->collect_at_bytes + LEAST_GARBAGE_BYTES) return;
-  cx_collect_garbage(call->L);
-  state->L = call->L;
-  state->collect_at_bytes = 2 * state->live_bytes;
+  if (cx_collect_garbage(state, call->L)) state->collect_at_bytes = 2 * state->live_bytes;
 }
 
 void cx_resize_tensor(const cx_call *call, cx_tensor *tensor, int rank, const int64_t *size) {

@@ -178,6 +178,12 @@ cx_status cx_context_working_lane(cx_context *context, int device, cx_lane **lan
   return cx_context_lane(context, device, lane);
 }
 
+bool cx_context_is_capturing(const cx_context *context) {
+  for (int i = 0; i < context->lane_count; i++)
+    if (cx_lane_is_capturing(context->lanes[i])) return true;
+  return false;
+}
+
 cx_status cx_context_synchronize(cx_context *context) {
   return act_on_all(context, cx_lane_synchronize);
 }

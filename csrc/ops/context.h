@@ -47,6 +47,8 @@ cx_status cx_context_lane(cx_context *context, int device, cx_lane **lane);
 /* The lane that computes on a device's tensors: for CX_HOST, a GPU's if one is in use. */
 cx_status cx_context_working_lane(cx_context *context, int device, cx_lane **lane);
 
+/* Whether any lane is. */
+bool cx_context_is_capturing(const cx_context *context);
 /* Waits for every lane. */
 cx_status cx_context_synchronize(cx_context *context);
 /* Gives back workspaces and staging buffers. */

@@ -1,0 +1,86 @@
+-- A finalizer's work would go into a graph that is being captured, and not run when it should.
+local core = require 'cudnnx.core'
+local cudnn = require 'cudnnx'
+local sim = require 'support.sim'
+local skip = require 'support.skip'
+local winners = require 'support.winners'
+
+skip.unless(cudnn.version >= 8300, 'captures are used from cuDNN 8.3')
+
+local one = cudnn.tensor({ 1 })
+
+-- Runs the work with a finalizer due at every collection. Gives how many of them added one to a
+-- counter on the GPU, and what the counter holds.
+local function amongFinalizers(work)
+  local counter, added, armed = cudnn.zeros({ 1 }), 0, true
+  local function arm()
+    getmetatable(newproxy(true)).__gc = function()
+      if armed then
+        added = added + (pcall(counter.add, counter, one) and 1 or 0)
+        arm()
+      end
+    end
+  end
+  collectgarbage()
+  collectgarbage('stop')
+  arm()
+  work()
+  armed = false
+  sim.heal()
+  collectgarbage('restart')
+  return added, counter:totable()[1]
+end
+
+before_each(function()
+  cudnn.benchmark, cudnn.fastest = false, false
+  sim.reset()
+end)
+
+after_each(function()
+  assert.same({}, sim.violations())
+end)
+
+describe("a finalizer's work is done once", function()
+  local function launchesOf(whileCapturing)
+    local recording, runs = core.newRecording(), 0
+    return function()
+      for _ = 1, 4 do
+        core.replay('test', recording, one, function()
+          runs = runs + 1
+          return runs == 2 and whileCapturing()
+        end)
+      end
+    end
+  end
+
+  it('when an allocation fails during a capture', function()
+    assert.equal(amongFinalizers(launchesOf(function()
+      sim.fail({ call = 'cuMemAlloc', status = 'memory' })
+      core.workspace(2 ^ 20)
+    end)))
+  end)
+
+  it('when tensors grow enough for a collection during a capture', function()
+    assert.equal(amongFinalizers(launchesOf(function()
+      for _ = 1, 2 do
+        cudnn.zeros({ 2 ^ 26 + 1 }, { device = 'cpu' })
+      end
+    end)))
+  end)
+
+  it('wherever the tuner runs out of memory', function()
+    local x, gy = cudnn.zeros({ 2, 8, 6, 6 }), cudnn.zeros({ 2, 8, 4, 4 })
+    local options, interruptions = { groups = 8, out = cudnn.zeros({ 8, 1, 3, 3 }) }, 0
+    cudnn.benchmark, cudnn.fastest = true, true
+    for nth = 1, 8 do
+      winners.forget()
+      local added, counted = amongFinalizers(function()
+        sim.fail({ call = 'cuMemAlloc', nth = nth, times = math.huge, status = 'memory' })
+        pcall(cudnn.conv.backwardFilter, x, gy, { 8, 1, 3, 3 }, options)
+      end)
+      assert.equal(added, counted)
+      interruptions = interruptions + added
+    end
+    assert.is_true(interruptions > 0)
+  end)
+end)
