@@ -164,7 +164,8 @@ local partsOf = setmetatable({}, { __mode = 'k' })
 
 local function zeroGradient(target, last)
   local parts = partsOf[last]
-  if parts and tensors.isLike(last, target) and tensors.haveSameSizes(parts.view, target) then
+  local fits = parts and tensors.isLike(last, target) and tensors.haveSameSizes(last, target)
+  if fits and tensors.haveSameSizes(parts.view, target) then
     tensors.fill(parts.zero, 0) -- a caller may have added to it, or pointed it elsewhere
     return last:set(parts.view)
   end

@@ -115,6 +115,14 @@ describe('a convolution module', function()
     local fives = cudnn.zeros({ 8, 8 }):fill(5)
     backward():set(fives)
     assert.same({ 0, 5 }, { backward():totable()[8][8], fives:totable()[8][8] })
+    collectgarbage()
+    local bytes = sim.live().bytes
+    backward():resize(100, 100)
+    backward()
+    for _ = 1, 3 do -- the gradient, its entry in a weak table, then the storage
+      collectgarbage()
+    end
+    assert.is_true(sim.live().bytes <= bytes)
     input[2] = cudnn.zeros({ 1, 8, 8 })
     assert.same({ 1, 8, 8 }, backward():size())
     input[2] = cudnn.zeros({ 1, 8, 8 }, { device = 'cpu' })
