@@ -1,4 +1,6 @@
 -- Watches and steers the simulated driver and cuDNN. See test/sim/README.md.
+local entries = require 'cudnnx.entries'
+
 local sim = { active = false }
 
 local hasFfi, ffi = pcall(require, 'ffi')
@@ -56,20 +58,20 @@ local zeroByDefault = {
 }
 
 local function read(ledger)
-  local entries = setmetatable({}, zeroByDefault)
+  local counts = setmetatable({}, zeroByDefault)
   local name, value = ffi.new('const char *[1]'), ffi.new('double[1]')
   local slot = driver.simNextEntry(ledger, 0, name, value)
   while slot ~= 0 do
     local key = ffi.string(name[0]):gsub('_v2$', '')
-    entries[key] = entries[key] + value[0]
+    counts[key] = counts[key] + value[0]
     slot = driver.simNextEntry(ledger, slot, name, value)
   end
-  return entries
+  return counts
 end
 
-local function sum(entries, pattern)
+local function sum(counts, pattern)
   local total = 0
-  for name, value in pairs(entries) do
+  for name, value in entries(counts) do
     total = total + (name:find(pattern) and value or 0)
   end
   return total
@@ -137,7 +139,7 @@ end
 -- Applies the change to {pass =, algorithm =} or {engine =}; 'all' stands for every one.
 local function eachRule(which, change)
   local method = which.engine or which.algorithm
-  for name, family in pairs(FAMILIES) do
+  for name, family in entries(FAMILIES) do
     local wanted = which.engine and 'engine' or which.pass
     if name == wanted or (not wanted and name ~= 'engine') then
       for index = 0, 127 do
