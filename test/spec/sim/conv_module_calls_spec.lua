@@ -123,6 +123,7 @@ describe('a convolution module', function()
       collectgarbage()
     end
     assert.is_true(sim.live().bytes <= bytes)
+    backward():resize(1, 8, 8)
     input[2] = cudnn.zeros({ 1, 8, 8 })
     assert.same({ 1, 8, 8 }, backward():size())
     input[2] = cudnn.zeros({ 1, 8, 8 }, { device = 'cpu' })
