@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "binding/call.h"
+#include "binding/collector.h"
 
 enum { RECORDING = 2, TENSOR, WORK, ARGUMENT };
 
@@ -23,10 +24,20 @@ static bool same_plans(const cx_conv_policy *a, const cx_conv_policy *b) {
          a->half_arithmetic == b->half_arithmetic;
 }
 
+static bool is_unchanged(const replay_state *state, const cx_conv_policy *policy,
+                         const cx_lane *lane) {
+  return same_plans(policy, &state->policy) && cx_recording_is_current(&state->recording, lane);
+}
+
+/* A graph writes to the first temporaries, which an operation that was interrupted may hold. */
+static bool is_ready(const replay_state *state, const cx_conv_policy *policy, const cx_lane *lane) {
+  return is_unchanged(state, policy, lane) && state->rehearsed && !state->refused &&
+         cx_can_record(lane) && lane->temporaries.used == 0;
+}
+
 /* Work from a finalizer would be captured too, so the collector waits. */
 static bool run_uninterrupted(lua_State *L) {
-  enum { IS_RUNNING = 9 }; /* LuaJIT 2.1's question; the others answer -1 */
-  bool collecting = lua_gc(L, IS_RUNNING, 0) != 0;
+  bool collecting = cx_collector_is_running(L);
   lua_gc(L, LUA_GCSTOP, 0);
   lua_pushvalue(L, WORK);
   lua_pushvalue(L, ARGUMENT);
@@ -70,10 +81,11 @@ static int replay(lua_State *L) {
   luaL_checktype(L, WORK, LUA_TFUNCTION);
   cx_check(&call, cx_context_lane(call.context, view.device, &lane));
 
-  bool unchanged =
-      same_plans(&policy, &state->policy) && cx_recording_is_current(&state->recording, lane);
-  if (!unchanged) state->refused = false;
-  bool ready = unchanged && state->rehearsed && !state->refused && cx_can_record(lane);
+  bool ready = is_ready(state, &policy, lane);
+  /* Near the end of a cycle, LuaJIT runs finalizers even though its collector is stopped. */
+  if (ready && !state->recording.launcher)
+    ready = cx_finish_collector_cycle(call.state, L) && is_ready(state, &policy, lane);
+  if (!is_unchanged(state, &policy, lane)) state->refused = false;
   state->policy = policy;
   if (ready) cx_check(&call, launch(L, state, lane));
   bool launched = ready && !state->refused;

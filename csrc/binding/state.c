@@ -2,20 +2,9 @@
 
 #include <string.h>
 
+#include "binding/collector.h"
+
 static const char registry_key[] = "cudnnx.state";
-
-static int collect(lua_State *L) {
-  lua_gc(L, LUA_GCCOLLECT, 0);
-  lua_gc(L, LUA_GCCOLLECT, 0); /* what finalizers let go of in the first */
-  return 0;
-}
-
-bool cx_collect_garbage(cx_state *state, lua_State *L) {
-  if (cx_context_is_capturing(&state->context)) return false;
-  if (lua_checkstack(L, 2) && lua_cpcall(L, collect, NULL) != 0) lua_pop(L, 1);
-  state->L = L;
-  return true;
-}
 
 static void collect_for_context(void *self) {
   cx_state *state = self;

@@ -10,7 +10,8 @@ typedef struct cx_state {
   cx_context context;
   lua_State *L; /* the coroutine that called last */
   bool closed;
-  int settings; /* in the registry: the table that holds them */
+  int collections; /* how many of ours are under way */
+  int settings;    /* in the registry: the table that holds them */
   cx_field_reader settings_reader, conv_layer_reader;
 
   const void *tensor_metatable;
@@ -36,8 +37,5 @@ cx_state *cx_find_state(lua_State *L);
 static inline cx_state *cx_state_of(lua_State *L) {
   return lua_touserdata(L, lua_upvalueindex(1));
 }
-/* A full collection, which a finalizer's error does not escape from. During a capture, which would
- * take in the finalizers' work, it does nothing and returns false. */
-bool cx_collect_garbage(cx_state *state, lua_State *L);
 
 #endif

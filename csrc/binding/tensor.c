@@ -1,4 +1,5 @@
 /* Our own tensor: its life and its geometry. The other methods are in tensor.lua. */
+#include "binding/collector.h"
 #include "binding/kinds.h"
 
 static const char type_name[] = "cudnnx.Tensor";

@@ -204,6 +204,29 @@ describe('a finalizer that interrupts an operation', function()
     assert.is_false(launched)
   end)
 
+  it('launches no graph that would write to its copy of an operand', function()
+    local function spaced(sizes, value)
+      local wide = cudnn.zeros({ sizes[1], sizes[2], sizes[3], 2 * sizes[4] })
+      return wide:fill(value):narrow(4, 1, sizes[4])
+    end
+    local pooling = cudnn.compile(cudnn.SpatialAveragePooling(3, 3, 2, 2, 1, 1):ceil())
+    local sevens = cudnn.zeros({ 2, 8, 8, 8 }):fill(7)
+    local function pool()
+      pooling:forward(sevens)
+    end
+    local input, gradOutput = spaced({ 2, 8, 6, 6 }, 1), spaced({ 2, 8, 4, 4 }, 1)
+    local gradient = cudnn.zeros({ 8, 8, 3, 3 })
+    core.releaseMemory()
+    for _ = 1, 4 do
+      pool()
+    end
+    assert.equal(1, sim.watch(pool).cuGraphLaunch)
+    assert.is_true(interrupt(function()
+      cudnn.conv.backwardFilter(input, gradOutput, gradient:size(), { out = gradient })
+    end, 1, pool))
+    assert.equal(2 * 4 * 4, gradient:totable()[1][1][1][1])
+  end)
+
   it('does not keep the workspace that it was lent', function()
     local outer = halfGradient(1)
     outer.run()
