@@ -5,7 +5,9 @@ local sim = require 'support.sim'
 local skip = require 'support.skip'
 local winners = require 'support.winners'
 
-skip.unless(cudnn.version >= 8300, 'captures begin with cuDNN 8.3')
+local function needCaptures()
+  skip.unless(cudnn.version >= 8300, 'captures begin with cuDNN 8.3')
+end
 
 local one = cudnn.tensor({ 1 })
 
@@ -43,6 +45,8 @@ after_each(function()
 end)
 
 describe("a finalizer's work is done once", function()
+  needCaptures()
+
   local function launchesOf(whileCapturing)
     local recording, runs = core.newRecording(), 0
     return function()
@@ -119,6 +123,7 @@ end)
 
 describe('a collection', function()
   it('that precedes a capture leaves a stopped collector stopped', function()
+    needCaptures()
     skip.unless(jit and jit.version_num >= 20100, 'only LuaJIT 2.1 tells whether it is stopped')
     local recording = core.newRecording()
     collectgarbage('stop')

@@ -9,7 +9,11 @@ local sim = require 'support.sim'
 local skip = require 'support.skip'
 local winners = require 'support.winners'
 
-skip.unless(cudnn.version >= 8300, 'detours and captures are used from cuDNN 8.3')
+skip.unless(cudnn.version >= 8000, 'graphs began with cuDNN 8')
+
+local function needDetoursAndCaptures()
+  skip.unless(cudnn.version >= 8300, 'detours and captures are used from cuDNN 8.3')
+end
 
 local MEGABYTE = 2 ^ 20
 
@@ -37,6 +41,7 @@ end
 
 -- The same, with copies of its operands in the workspace by then.
 local function detouredGradient()
+  needDetoursAndCaptures()
   local gradient = halfGradient(8)
   cudnn.benchmark = true
   winners.forge(gradient.run, function()
@@ -189,6 +194,7 @@ describe('a finalizer that interrupts an operation', function()
   end)
 
   it("launches no graph that was captured with the operation's workspace", function()
+    needDetoursAndCaptures()
     local outer, w = halfGradient(1), cudnn.zeros({ 8, 8, 3, 3 })
     local recording, options, launched = core.newRecording(), { out = cudnn.tensor(gys) }, nil
     local function replay()
@@ -205,6 +211,7 @@ describe('a finalizer that interrupts an operation', function()
   end)
 
   it('launches no graph that would write to its copy of an operand', function()
+    needDetoursAndCaptures()
     local function spaced(sizes, value)
       local wide = cudnn.zeros({ sizes[1], sizes[2], sizes[3], 2 * sizes[4] })
       return wide:fill(value):narrow(4, 1, sizes[4])
