@@ -3,6 +3,7 @@ local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
 local modules = require 'support.modules'
+local nested = require 'support.nested'
 local random = require 'support.random'
 local reference = require 'support.reference_conv'
 local sim = require 'support.sim'
@@ -125,15 +126,15 @@ describe('the error blames memory', function()
 end)
 
 describe('a finalizer that interrupts an operation', function()
-  -- The operation's nth allocation fails once. Tells whether the finalizer's work succeeded.
-  local function interrupt(operation, nth, work)
+  -- The operation's first allocation fails once. Tells whether the finalizer's work succeeded.
+  local function interrupt(operation, work)
     local succeeded
     collectgarbage()
     collectgarbage('stop')
     getmetatable(newproxy(true)).__gc = function()
       succeeded = pcall(work)
     end
-    sim.fail({ call = 'cuMemAlloc', nth = nth, status = 'memory' })
+    sim.fail({ call = 'cuMemAlloc', status = 'memory' })
     operation()
     assert(succeeded ~= nil, 'the operation was not interrupted')
     return succeeded
@@ -148,7 +149,7 @@ describe('a finalizer that interrupts an operation', function()
     local outer, inner = halfGradient(1), halfGradient(1)
     outer.run()
     keepOnlyWorkspace(MEGABYTE)
-    assert.is_false(interrupt(outer.run, 1, function()
+    assert.is_false(interrupt(outer.run, function()
       leaveRoomFor(0)
       inner.run()
     end))
@@ -161,7 +162,7 @@ describe('a finalizer that interrupts an operation', function()
     outer.check()
     local usual = sim.last().engine
     keepOnlyWorkspace(MEGABYTE)
-    assert.is_true(interrupt(outer.run, 1, function()
+    assert.is_true(interrupt(outer.run, function()
       sim.refuse({ engine = usual, running = true })
       inner.run()
       sim.heal()
@@ -176,7 +177,7 @@ describe('a finalizer that interrupts an operation', function()
     cudnn.deterministic = true -- so that the plan uses its workspace
     outer.run()
     keepOnlyWorkspace(MEGABYTE)
-    assert.is_false(interrupt(outer.run, 1, function()
+    assert.is_false(interrupt(outer.run, function()
       sim.fail({ call = 'cuMemAlloc', status = 'memory', times = 2 })
       core.workspace(2 * MEGABYTE)
     end))
@@ -187,7 +188,7 @@ describe('a finalizer that interrupts an operation', function()
     local outer, w = detouredGradient(), cudnn.zeros({ 8, 1, 3, 3 })
     local zeros = cudnn.zeros({ 2, 8, 6, 6 })
     keepOnlyWorkspace(MEGABYTE)
-    assert.is_true(interrupt(outer.run, 1, function()
+    assert.is_true(interrupt(outer.run, function()
       cudnn.conv.backwardFilter(zeros, gy, w:size(), { groups = 8, out = w })
     end))
     outer.check()
@@ -206,22 +207,22 @@ describe('a finalizer that interrupts an operation', function()
     replay()
     replay()
     assert.is_true(launched)
-    assert.is_true(interrupt(outer.run, 1, replay))
+    assert.is_true(interrupt(outer.run, replay))
     assert.is_false(launched)
   end)
 
   it('launches no graph that would write to its copy of an operand', function()
     needDetoursAndCaptures()
-    local function spaced(sizes, value)
-      local wide = cudnn.zeros({ sizes[1], sizes[2], sizes[3], 2 * sizes[4] })
-      return wide:fill(value):narrow(4, 1, sizes[4])
+    local function one()
+      return 1
     end
     local pooling = cudnn.compile(cudnn.SpatialAveragePooling(3, 3, 2, 2, 1, 1):ceil())
     local sevens = cudnn.zeros({ 2, 8, 8, 8 }):fill(7)
     local function pool()
       pooling:forward(sevens)
     end
-    local input, gradOutput = spaced({ 2, 8, 6, 6 }, 1), spaced({ 2, 8, 4, 4 }, 1)
+    local input, gradOutput =
+      modules.scattered(nested.map(xs, one)), modules.scattered(nested.map(gys, one))
     local gradient = cudnn.zeros({ 8, 8, 3, 3 })
     core.releaseMemory()
     for _ = 1, 4 do
@@ -230,7 +231,7 @@ describe('a finalizer that interrupts an operation', function()
     assert.equal(1, sim.watch(pool).cuGraphLaunch)
     assert.is_true(interrupt(function()
       cudnn.conv.backwardFilter(input, gradOutput, gradient:size(), { out = gradient })
-    end, 1, pool))
+    end, pool))
     assert.equal(2 * 4 * 4, gradient:totable()[1][1][1][1])
   end)
 
@@ -238,7 +239,7 @@ describe('a finalizer that interrupts an operation', function()
     local outer = halfGradient(1)
     outer.run()
     keepOnlyWorkspace(MEGABYTE)
-    assert.is_true(interrupt(outer.run, 1, function()
+    assert.is_true(interrupt(outer.run, function()
       core.workspace(8 * MEGABYTE)
     end))
     assert.is_true(sim.live().bytes < 2 * MEGABYTE)
@@ -256,7 +257,7 @@ describe('a finalizer that interrupts an operation', function()
     end
     local outer, inner = runner(lstm), runner(twin)
     core.reset()
-    assert.is_true(interrupt(outer, 1, inner))
+    assert.is_true(interrupt(outer, inner))
     assert.equal(1, sim.live().RNNDescriptor)
   end)
 end)
