@@ -48,7 +48,14 @@ void cx_rnn_release_memory(cx_lane *lane, cx_memory *buffer) {
 cx_status cx_rnn_grow(cx_lane *lane, cx_memory *buffer, size_t bytes) {
   if (buffer->bytes >= bytes) return CX_OK;
   cx_rnn_release_memory(lane, buffer);
-  CX_TRY(cx_lane_allocate(lane, bytes, &buffer->data));
-  buffer->bytes = bytes;
+  cx_memory grown = {.bytes = bytes};
+  CX_TRY(cx_lane_allocate(lane, bytes, &grown.data));
+  /* A finalizer may have grown it meanwhile, and given its address to cuDNN. */
+  if (buffer->bytes >= bytes) {
+    cx_lane_free(lane, grown.data);
+  } else {
+    cx_rnn_release_memory(lane, buffer);
+    *buffer = grown;
+  }
   return CX_OK;
 }

@@ -8,10 +8,10 @@ static cx_status seed(cx_lane *lane, const cx_rnn_model *model, uint64_t value) 
                   model->recipe.dropout, states.data, states.bytes, value);
 }
 
-cx_status cx_rnn_borrow_generator(cx_lane *lane, cx_generator *before) {
+cx_status cx_rnn_borrow_generator(cx_lane *lane, void *spare, cx_generator *before) {
   cx_generator *generator = &lane->generator;
   *before = *generator;
-  CX_TRY(cx_lane_temporary(lane, before->states.bytes, &before->states.data));
+  before->states.data = spare;
   generator->seeding = 0; /* so that it is seeded afresh if a failure keeps it from coming back */
   return cx_rnn_copy(lane, before->states.data, generator->states.data, before->states.bytes);
 }
@@ -37,8 +37,10 @@ cx_status cx_rnn_create_dropout(cx_lane *lane, cx_rnn_model *model) {
   }
   if (!lane->generator.seeding) return seed(lane, model, 0);
   /* The masks must not depend on which networks were already cached. */
+  void *spare;
   cx_generator before;
-  CX_TRY(cx_rnn_borrow_generator(lane, &before));
+  CX_TRY(cx_lane_temporary(lane, lane->generator.states.bytes, &spare));
+  CX_TRY(cx_rnn_borrow_generator(lane, spare, &before));
   CX_TRY(seed(lane, model, 0));
   return cx_rnn_return_generator(lane, &before);
 }
@@ -53,9 +55,8 @@ void cx_rnn_release_dropout(cx_lane *lane, cx_rnn_model *model) {
 
 cx_status cx_rnn_prepare_masks(cx_lane *lane, const cx_rnn_model *model, const cx_rnn *rnn) {
   cx_generator *generator = &lane->generator;
-  cx_memory *saved = &rnn->reserve->generator;
+  const cx_memory *saved = &rnn->reserve->generator;
   if (generator->seeding != rnn->options.seeding) CX_TRY(seed(lane, model, rnn->options.seed));
   generator->seeding = rnn->options.seeding;
-  CX_TRY(cx_rnn_grow(lane, saved, generator->states.bytes));
   return cx_rnn_copy(lane, saved->data, generator->states.data, generator->states.bytes);
 }

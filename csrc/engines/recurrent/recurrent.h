@@ -79,10 +79,11 @@ cx_status cx_rnn_find_batch(cx_lane *lane, const cx_rnn_model *model,
 
 cx_status cx_rnn_create_dropout(cx_lane *lane, cx_rnn_model *model);
 void cx_rnn_release_dropout(cx_lane *lane, cx_rnn_model *model);
-/* Seeds the generator if that is due, and notes its states in the pass's reserve. */
+/* Seeds the generator if that is due, and notes its states in the pass's reserve, which has room.
+ * Allocate nothing between this and the pass: a finalizer could move the generator on. */
 cx_status cx_rnn_prepare_masks(cx_lane *lane, const cx_rnn_model *model, const cx_rnn *rnn);
-/* Whatever happens to the generator between these two is undone. */
-cx_status cx_rnn_borrow_generator(cx_lane *lane, cx_generator *before);
+/* Whatever happens to the generator between these two is undone. Its states wait in `spare`. */
+cx_status cx_rnn_borrow_generator(cx_lane *lane, void *spare, cx_generator *before);
 cx_status cx_rnn_return_generator(cx_lane *lane, const cx_generator *before);
 
 static inline cx_status cx_rnn_copy(cx_lane *lane, void *to, const void *from, size_t bytes) {

@@ -45,21 +45,40 @@ static cx_status add_gradient(cx_lane *lane, const cx_rnn_launch *launch) {
   return CX_OK;
 }
 
-static cx_status start(cx_lane *lane, cx_rnn_launch *launch) {
+static cx_status reserve_workspace(cx_lane *lane, cx_rnn_launch *launch) {
   const cx_rnn_batch *batch = launch->batch;
   size_t bytes = launch->rnn->reserve ? batch->training_bytes : batch->inference_bytes;
   CX_TRY(cx_lane_reserve_workspace(lane, bytes));
   launch->workspace = (cx_memory){lane->workspace.data, bytes};
+  return CX_OK;
+}
+
+static cx_status call_cudnn(cx_lane *lane, const cx_rnn_launch *launch) {
   return cx_rnn_calls_of(lane)->launch[launch->rnn->pass](lane, launch);
+}
+
+static cx_status start(cx_lane *lane, cx_rnn_launch *launch) {
+  CX_TRY(reserve_workspace(lane, launch));
+  return call_cudnn(lane, launch);
+}
+
+static cx_status start_with_new_masks(cx_lane *lane, cx_rnn_launch *launch) {
+  CX_TRY(cx_rnn_grow(lane, &launch->rnn->reserve->generator, lane->generator.states.bytes));
+  CX_TRY(reserve_workspace(lane, launch));
+  CX_TRY(cx_rnn_prepare_masks(lane, launch->model, launch->rnn));
+  return call_cudnn(lane, launch);
 }
 
 /* Winds the generator back for this pass alone, since other modules may have moved it on. */
 static cx_status start_with_old_masks(cx_lane *lane, cx_rnn_launch *launch) {
   const cx_memory *saved = &launch->rnn->reserve->generator;
+  void *spare;
   cx_generator before;
-  CX_TRY(cx_rnn_borrow_generator(lane, &before));
+  CX_TRY(cx_lane_temporary(lane, lane->generator.states.bytes, &spare));
+  CX_TRY(reserve_workspace(lane, launch));
+  CX_TRY(cx_rnn_borrow_generator(lane, spare, &before));
   CX_TRY(cx_rnn_copy(lane, lane->generator.states.data, saved->data, before.states.bytes));
-  CX_TRY(start(lane, launch));
+  CX_TRY(call_cudnn(lane, launch));
   return cx_rnn_return_generator(lane, &before);
 }
 
@@ -70,9 +89,7 @@ static cx_status run_on_weights(cx_lane *lane, cx_rnn_launch *launch, bool in_pl
     CX_TRY(pack_weights(lane, launch));
   }
   if (rnn->pass != CX_FORWARD || rnn->options.dropout == 0) return start(lane, launch);
-  if (rnn->replay) return start_with_old_masks(lane, launch);
-  CX_TRY(cx_rnn_prepare_masks(lane, launch->model, rnn));
-  return start(lane, launch);
+  return (rnn->replay ? start_with_old_masks : start_with_new_masks)(lane, launch);
 }
 
 /* cuDNN can only add the gradient as it is, so any other scale goes through a buffer. */
