@@ -91,12 +91,15 @@ static void reclaim_around_workspace(cx_lane *lane) {
   lane->workspace_in_use = true;
 }
 
+static void reclaim_with_workspace(cx_lane *lane) {
+  lane->reclaim(lane->owner);
+  cx_lane_vacate_workspace(lane); /* a finalizer's operation may have left it reserved */
+  cx_lane_release_workspace(lane);
+}
+
 static bool worth_retrying(cx_lane *lane, cx_status status) {
   if (status != CX_NO_MEMORY || !lane->reclaim) return false;
-  if (lane->workspace_in_use)
-    reclaim_around_workspace(lane);
-  else
-    lane->reclaim(lane->owner);
+  (lane->workspace_in_use ? reclaim_around_workspace : reclaim_with_workspace)(lane);
   return true;
 }
 

@@ -64,6 +64,7 @@ static cx_status map_weights(cx_lane *lane, cx_rnn_model *model) {
     if (part.columns) CX_TRY(add_stretch(model, base, matrix, part.matrix, hidden * part.columns));
     CX_TRY(add_stretch(model, base, bias, part.bias, hidden));
   }
+  cx_lane_vacate_workspace(lane);
   join_stretches(model);
   return CX_OK;
 }

@@ -5,6 +5,7 @@ local cudnn = require 'cudnnx'
 local modules = require 'support.modules'
 local nested = require 'support.nested'
 local random = require 'support.random'
+local recurrent = require 'support.recurrent'
 local reference = require 'support.reference_conv'
 local sim = require 'support.sim'
 local skip = require 'support.skip'
@@ -95,6 +96,33 @@ describe('a workspace that is far too large is given back', function()
     gradient.run()
     gradient.check()
     assert.is_true(sim.last().channelsLast)
+  end)
+
+  it("for a recurrent network's first pass", function()
+    local case = recurrent.golden('CUDNN_LSTM, three layers with states')
+    local module, input, gradOutput = recurrent.fromGolden(case)
+    module:evaluate()
+    local outputBytes = 8 * module:forward(input):nElement()
+    module:training()
+    module:zeroGradParameters()
+    core.reset()
+    core.workspace(MEGABYTE)
+    leaveRoomFor(outputBytes) -- for the copy that is made before the network is described
+    module:forward(input)
+    module:backward(input, gradOutput)
+    recurrent.expect(case, module)
+  end)
+
+  it('although a finalizer used it meanwhile', function()
+    collectgarbage()
+    core.workspace(MEGABYTE)
+    leaveRoomFor(0)
+    collectgarbage('stop')
+    getmetatable(newproxy(true)).__gc = function()
+      core.workspace(1)
+    end
+    cudnn.zeros({ 1024 })
+    assert.is_true(sim.live().bytes < MEGABYTE)
   end)
 
   it('for the tuner', function()
