@@ -128,7 +128,7 @@ cx_status cx_lane_open_handle(cx_lane *lane) {
 cx_status cx_lane_synchronize(cx_lane *lane) {
   if (lane->device == CX_HOST) return CX_OK;
   CX_TRY(CX_DRIVER(lane->driver, StreamSynchronize, lane->home_stream));
-  lane->pinned_in_flight = false;
+  lane->pinned_in_flight = 0;
   return CX_OK;
 }
 
@@ -220,9 +220,10 @@ cx_status cx_lane_pinned(cx_lane *lane, size_t bytes, void **data) {
   /* A graph would read the buffer at each launch, when it holds something else. */
   if (cx_lane_is_capturing(lane))
     return cx_fail(CX_UNSUPPORTED, "a transfer from the host cannot be recorded");
-  if (lane->pinned.used == 0 && lane->pinned_in_flight) CX_TRY(cx_lane_synchronize(lane));
-  lane->pinned_in_flight = true;
-  return take_buffer(lane, &lane->pinned, bytes, data);
+  if (lane->pinned.used < lane->pinned_in_flight) CX_TRY(cx_lane_synchronize(lane));
+  CX_TRY(take_buffer(lane, &lane->pinned, bytes, data));
+  lane->pinned_in_flight = lane->pinned.used;
+  return CX_OK;
 }
 
 void cx_lane_release_workspace(cx_lane *lane) {

@@ -50,7 +50,7 @@ typedef struct cx_lane {
   cx_gpu gpu;
   bool has_company; /* other code in the process is known to use the GPU */
   cx_memory_stack pinned;
-  bool pinned_in_flight; /* the stream may still be reading a released pinned buffer */
+  int pinned_in_flight; /* how many of those, from the first, the stream may still be reading */
   cx_cache descriptors, plans, replays;
   cx_generator generator;
 } cx_lane;

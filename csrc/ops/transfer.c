@@ -44,7 +44,7 @@ static cx_status move_chunk(staging *s, const cx_view *host, const cx_view *devi
       cx_contiguous_view(s->memory + s->used, device->type, CX_HOST, host->rank, host->size);
   if (s->upward) {
     s->used += bytes;
-    lane->pinned_in_flight = true;
+    lane->pinned_in_flight = lane->pinned.used;
     CX_TRY(cx_cpu_engine.blend(NULL, 1, host, 0, &packed));
     return CX_DRIVER(lane->driver, MemcpyHtoDAsync, (uintptr_t)device->data, packed.data, bytes,
                      lane->stream);
