@@ -7,10 +7,10 @@
 ---@return T
 return function(work, ...)
   local jit = package.loaded.jit
-  if not (jit and jit.status()) then
+  -- In a finalizer LuaJIT refuses to be switched off, but traces nothing.
+  if not (jit and jit.status() and pcall(jit.off)) then
     return work(...)
   end
-  jit.off()
   local ok, result = pcall(work, ...)
   jit.on()
   return ok and result or error(result, 0)
