@@ -6,7 +6,9 @@ faults.useCountedCore()
 local backend = require 'support.backend'
 local cudnn = require 'cudnnx'
 local files = require 'support.files'
+local random = require 'support.random'
 local selftest = require 'cudnnx.selftest'
+local sim = require 'support.sim'
 local winners = require 'support.winners'
 
 local sweep = {}
@@ -115,6 +117,48 @@ local function assertRight(case, typeName, expected, actual, when)
   assert(right, ('wrong by %g %s'):format(difference, when))
 end
 
+-- The case on operands that no other draw of random numbers can change.
+local function onOwnValues(case, seed)
+  local function run(make)
+    local rng, options = random.new(seed), { type = make.type, device = make.device }
+    return case.run(setmetatable({ type = make.type, device = make.device }, {
+      __call = function(_, sizes)
+        return cudnn.tensor(rng:nested(sizes), options)
+      end,
+    }))
+  end
+  return setmetatable({ run = run }, { __index = case })
+end
+
+-- The fault, with a finalizer waiting that runs the same case on other values. That must be right.
+local function withFinalizer(kind, case, typeName)
+  local twin = onOwnValues(case, 2)
+  local expected, waiting, outcome = selftest.run(twin, typeName, 'cpu'), false, nil
+  local function runTwin()
+    local results = selftest.run(twin, typeName, backend.device)
+    assertRight(twin, typeName, expected, results, 'in the finalizer')
+  end
+  local interrupting = { interruptions = 0 }
+  function interrupting.arm(nth)
+    collectgarbage()
+    collectgarbage('stop')
+    waiting, outcome = true, nil
+    getmetatable(newproxy(true)).__gc = function()
+      outcome = waiting and sim.totals().faults > 0 and { pcall(runTwin) } or nil
+    end
+    kind.arm(nth)
+  end
+  function interrupting.disarm()
+    waiting = false
+    collectgarbage('restart')
+    local happened = kind.disarm()
+    interrupting.interruptions = interrupting.interruptions + (outcome and 1 or 0)
+    assert(not outcome or outcome[1], outcome and outcome[2])
+    return happened
+  end
+  return interrupting
+end
+
 -- Whether the fault happened.
 local function attempt(case, typeName, kind, nth, expected)
   startAfresh(case)
@@ -139,14 +183,19 @@ function sweep.run(position, kindName)
   local typeName = types[(position + (backend.major or 0)) % #types + 1]
   cudnn.api = 'legacy'
   case.tuningFile = case.forge and case:forge(typeName)
+  local kind = faults.KINDS[kindName]
+  if kind.interrupts then
+    kind, case = withFinalizer(kind, case, typeName), onOwnValues(case, 1)
+  end
   local expected = selftest.run(case, typeName, 'cpu')
   for nth = 1, math.huge do
-    local ok, happened = pcall(attempt, case, typeName, faults.KINDS[kindName], nth, expected)
+    local ok, happened = pcall(attempt, case, typeName, kind, nth, expected)
     if not ok then
       error(('%s, with %s number %d failing: %s'):format(typeName, kindName, nth, happened), 0)
     elseif not happened then
       local forged = case.tuningFile
       assert(not forged or files.read(forged[1]) == forged[2], 'the forged plan did not run')
+      assert(kind.interruptions ~= 0, 'the finalizer never ran')
       return nth - 1
     end
   end
