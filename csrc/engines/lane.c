@@ -75,7 +75,7 @@ cx_status cx_lane_enter(cx_lane *lane, bool *switched) {
 
 void cx_lane_leave(cx_lane *lane, bool switched) {
   cx_gpu_context left;
-  if (--lane->depth == 0) lane->workspace_in_use = false;
+  lane->depth--;
   /* A second try, since failing here would leave the caller on our device. */
   if (switched && lane->driver->CtxPopCurrent(&left) != 0) lane->driver->CtxPopCurrent(&left);
 }
@@ -84,6 +84,7 @@ void cx_lane_leave(cx_lane *lane, bool switched) {
 static void reclaim_around_workspace(cx_lane *lane) {
   cx_memory held = lane->workspace;
   lane->workspace = (cx_memory){0};
+  cx_lane_vacate_workspace(lane);
   if (held.data) lane->memory_epoch++; /* a captured graph would still write to it */
   lane->reclaim(lane->owner);
   cx_lane_release_workspace(lane);
@@ -91,15 +92,12 @@ static void reclaim_around_workspace(cx_lane *lane) {
   lane->workspace_in_use = true;
 }
 
-static void reclaim_with_workspace(cx_lane *lane) {
-  lane->reclaim(lane->owner);
-  cx_lane_vacate_workspace(lane); /* a finalizer's operation may have left it reserved */
-  cx_lane_release_workspace(lane);
-}
-
 static bool worth_retrying(cx_lane *lane, cx_status status) {
   if (status != CX_NO_MEMORY || !lane->reclaim) return false;
-  (lane->workspace_in_use ? reclaim_around_workspace : reclaim_with_workspace)(lane);
+  if (lane->workspace_in_use)
+    reclaim_around_workspace(lane);
+  else
+    lane->reclaim(lane->owner);
   return true;
 }
 

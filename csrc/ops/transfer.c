@@ -6,7 +6,8 @@
 enum { UPLOAD_CHUNK_BYTES = 4 << 20, STAGING_BYTES = 64 << 20 };
 
 cx_status cx_visit_begin(cx_visit *visit, cx_lane *lane) {
-  *visit = (cx_visit){lane, false, lane->temporaries.used, lane->pinned.used};
+  *visit =
+      (cx_visit){lane, false, lane->workspace_in_use, lane->temporaries.used, lane->pinned.used};
   return cx_lane_enter(lane, &visit->switched);
 }
 
@@ -20,6 +21,7 @@ static void add_drivers_view(cx_lane *lane) {
 cx_status cx_visit_end(const cx_visit *visit, cx_status status) {
   cx_lane *lane = visit->lane;
   if (status == CX_FAILED) add_drivers_view(lane);
+  lane->workspace_in_use = visit->workspace_in_use;
   lane->temporaries.used = visit->temporaries;
   lane->pinned.used = visit->pinned;
   cx_lane_leave(lane, visit->switched);

@@ -7,7 +7,7 @@
 /* A lane that has been entered, and how much of its scratch memory was then in use. */
 typedef struct {
   cx_lane *lane;
-  bool switched;
+  bool switched, workspace_in_use;
   int temporaries, pinned;
 } cx_visit;
 

@@ -54,7 +54,9 @@ static cx_status reserve_workspace(cx_lane *lane, cx_rnn_launch *launch) {
 }
 
 static cx_status call_cudnn(cx_lane *lane, const cx_rnn_launch *launch) {
-  return cx_rnn_calls_of(lane)->launch[launch->rnn->pass](lane, launch);
+  cx_status status = cx_rnn_calls_of(lane)->launch[launch->rnn->pass](lane, launch);
+  cx_lane_vacate_workspace(lane);
+  return status;
 }
 
 static cx_status start(cx_lane *lane, cx_rnn_launch *launch) {

@@ -113,16 +113,42 @@ describe('a workspace that is far too large is given back', function()
     recurrent.expect(case, module)
   end)
 
-  it('although a finalizer used it meanwhile', function()
-    collectgarbage()
+  it('between the passes that a second backward repeats', function()
+    local case = recurrent.golden('CUDNN_LSTM, three layers with states')
+    local module, input, gradOutput = recurrent.fromGolden(case)
+    local outputBytes = 8 * module:forward(input):nElement()
+    module:backward(input, gradOutput)
+    module:zeroGradParameters()
+    core.releaseMemory()
+    core.workspace(MEGABYTE)
+    leaveRoomFor(outputBytes)
+    module:accGradParameters(input, gradOutput)
+    recurrent.expect(case, module)
+  end)
+
+  -- Runs the work in a finalizer, when the first try to make a tensor has failed.
+  local function allocateAround(work)
     core.workspace(MEGABYTE)
     leaveRoomFor(0)
     collectgarbage('stop')
-    getmetatable(newproxy(true)).__gc = function()
-      core.workspace(1)
-    end
+    getmetatable(newproxy(true)).__gc = work
     cudnn.zeros({ 1024 })
+  end
+
+  it('although a finalizer used it meanwhile', function()
+    allocateAround(function()
+      core.workspace(1)
+    end)
     assert.is_true(sim.live().bytes < MEGABYTE)
+  end)
+
+  it('for a finalizer that has just used it', function()
+    local allocated
+    allocateAround(function()
+      core.workspace(1)
+      allocated = pcall(cudnn.zeros, { 1024 })
+    end)
+    assert.is_true(allocated)
   end)
 
   it('for the tuner', function()

@@ -1,4 +1,4 @@
--- A lane's networks share one dropout generator, and a finalizer may use it in the middle of a pass.
+-- A lane's networks share one dropout generator, which a finalizer may use during a pass.
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local recurrent = require 'support.recurrent'
