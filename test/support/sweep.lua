@@ -3,6 +3,7 @@
 local faults = require 'support.faults'
 faults.useCountedCore()
 
+local atNextCollection = require 'support.at_next_collection'
 local backend = require 'support.backend'
 local cudnn = require 'cudnnx'
 local files = require 'support.files'
@@ -140,12 +141,10 @@ local function withFinalizer(kind, case, typeName)
   end
   local interrupting = { interruptions = 0 }
   function interrupting.arm(nth)
-    collectgarbage()
-    collectgarbage('stop')
-    waiting, outcome = true, nil
-    getmetatable(newproxy(true)).__gc = function()
+    atNextCollection(function()
       outcome = waiting and sim.totals().faults > 0 and { pcall(runTwin) } or nil
-    end
+    end)
+    waiting, outcome = true, nil
     kind.arm(nth)
   end
   function interrupting.disarm()

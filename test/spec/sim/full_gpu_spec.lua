@@ -1,4 +1,5 @@
 -- Plans and the workspace when memory runs out, and the finalizers that then run.
+local atNextCollection = require 'support.at_next_collection'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
@@ -130,8 +131,7 @@ describe('a workspace that is far too large is given back', function()
   local function allocateAround(work)
     core.workspace(MEGABYTE)
     leaveRoomFor(0)
-    collectgarbage('stop')
-    getmetatable(newproxy(true)).__gc = work
+    atNextCollection(work)
     cudnn.zeros({ 1024 })
   end
 
@@ -183,11 +183,9 @@ describe('a finalizer that interrupts an operation', function()
   -- The operation's first allocation fails once. Tells whether the finalizer's work succeeded.
   local function interrupt(operation, work)
     local succeeded
-    collectgarbage()
-    collectgarbage('stop')
-    getmetatable(newproxy(true)).__gc = function()
+    atNextCollection(function()
       succeeded = pcall(work)
-    end
+    end)
     sim.fail({ call = 'cuMemAlloc', status = 'memory' })
     operation()
     assert(succeeded ~= nil, 'the operation was not interrupted')

@@ -1,4 +1,5 @@
 -- A lane's networks share one dropout generator, which a finalizer may use during a pass.
+local atNextCollection = require 'support.at_next_collection'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local recurrent = require 'support.recurrent'
@@ -35,7 +36,7 @@ local function startAfresh()
   core.reset()
 end
 
--- Tries a scenario once for each allocation that it makes inside `interrupted(operation, work)`.
+-- Tries a scenario on two new networks for each allocation inside `interrupted(operation, work)`.
 -- That allocation fails `times` times, and the collection that follows runs `work`.
 local function atEachAllocation(times, scenario)
   local nth, reached = 0, true
@@ -43,9 +44,7 @@ local function atEachAllocation(times, scenario)
     local armed = true
     reached = false
     core.releaseMemory()
-    collectgarbage()
-    collectgarbage('stop')
-    getmetatable(newproxy(true)).__gc = function()
+    atNextCollection(function()
       if armed then
         reached = true
         sim.heal()
@@ -54,7 +53,7 @@ local function atEachAllocation(times, scenario)
           sim.fail({ call = 'cuMemAlloc', status = 'memory', times = times - 1 })
         end
       end
-    end
+    end)
     sim.fail({ call = 'cuMemAlloc', status = 'memory', nth = nth })
     local succeeded, result = pcall(operation)
     armed = false
@@ -68,7 +67,7 @@ local function atEachAllocation(times, scenario)
   local before = sim.live().allocations
   while reached do
     nth = nth + 1
-    scenario(interrupted)
+    scenario(interrupted, network(0.5), network(0.4))
     startAfresh()
     assert.equal(before, sim.live().allocations, 'allocations left after number ' .. nth)
   end
@@ -83,8 +82,7 @@ describe("a finalizer that draws dropout masks during another network's", functi
   end)
 
   it('first forward pass leaves both their own', function()
-    atEachAllocation(1, function(interrupted)
-      local outer, inner = network(0.5), network(0.4)
+    atEachAllocation(1, function(interrupted, outer, inner)
       interrupted(outer.forward, inner.forward)
       outer.expectSameMasksTwice()
       inner.forward()
@@ -93,8 +91,7 @@ describe("a finalizer that draws dropout masks during another network's", functi
   end)
 
   it('later forward pass leaves it its own', function()
-    atEachAllocation(1, function(interrupted)
-      local outer, inner = network(0.5), network(0.4)
+    atEachAllocation(1, function(interrupted, outer, inner)
       inner.forward()
       outer.forward()
       interrupted(outer.forward, inner.forward)
@@ -103,16 +100,14 @@ describe("a finalizer that draws dropout masks during another network's", functi
   end)
 
   it('second backward pass leaves it its own', function()
-    atEachAllocation(1, function(interrupted)
-      local outer, inner = network(0.5), network(0.4)
+    atEachAllocation(1, function(interrupted, outer, inner)
       outer.forward()
       close(outer.gradient(), interrupted(outer.gradient, inner.forward), 'double')
     end)
   end)
 
   it('failed forward pass leaves both able to train', function()
-    atEachAllocation(2, function(interrupted)
-      local outer, inner = network(0.5), network(0.4)
+    atEachAllocation(2, function(interrupted, outer, inner)
       interrupted(outer.forward, inner.forward)
       for _, passes in ipairs({ outer, inner }) do
         passes.forward()
