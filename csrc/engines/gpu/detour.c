@@ -19,7 +19,7 @@ cx_status cx_wrap_plan(cx_lane *lane, const cx_conv *staged, const cx_stage *sta
                        cx_detour detour, cx_plan *plan) {
   cx_recipe recipe = plan->recipe;
   recipe.detours &= (uint8_t)~detour;
-  CX_TRY(cx_build_plan(lane, staged, &recipe, &plan->wrapped));
+  if (!plan->wrapped) CX_TRY(cx_build_plan(lane, staged, &recipe, &plan->wrapped));
   plan->workspace_bytes = aligned(plan->wrapped->workspace_bytes) + stage->used;
   return CX_OK;
 }

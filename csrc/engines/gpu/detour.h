@@ -19,7 +19,8 @@ cx_stage cx_stage_after(const cx_lane *lane, const cx_plan *wrapped);
 /* Moves a dense view onto the stage, without its contents. */
 void cx_stage_view(cx_stage *stage, cx_view *view);
 
-/* Builds `plan`'s recipe, less one detour, and sizes the workspace for it and for the stage. */
+/* Unless `plan` wraps one already, builds its recipe less one detour. Sizes the workspace for that
+ * and for the stage. */
 cx_status cx_wrap_plan(cx_lane *lane, const cx_conv *staged, const cx_stage *stage,
                        cx_detour detour, cx_plan *plan);
 /* Unlike cx_run_plan, this leaves the workspace reserved, with the stage in it. */

@@ -73,8 +73,13 @@ size_t cx_workspace_cap(const cx_lane *lane, const cx_conv *conv) {
   return cap < most ? cap : most;
 }
 
+cx_plan *cx_share_plan(cx_plan *plan) {
+  if (plan) plan->other_owners++;
+  return plan;
+}
+
 void cx_destroy_plan(cx_lane *lane, cx_plan *plan) {
-  if (!plan) return;
+  if (!plan || plan->other_owners-- > 0) return;
   if (plan->planner->release) plan->planner->release(lane, plan);
   cx_destroy_plan(lane, plan->wrapped);
   free(plan);
@@ -89,12 +94,18 @@ static const cx_planner *planner_for(const cx_recipe *recipe) {
 
 cx_status cx_build_plan(cx_lane *lane, const cx_conv *conv, const cx_recipe *recipe,
                         cx_plan **plan) {
+  return cx_build_plan_around(lane, conv, recipe, NULL, plan);
+}
+
+cx_status cx_build_plan_around(cx_lane *lane, const cx_conv *conv, const cx_recipe *recipe,
+                               cx_plan *wrapped, cx_plan **plan) {
   const cx_planner *planner = planner_for(recipe);
   cx_plan *built = calloc(1, planner->plan_bytes);
   *plan = NULL;
   if (!built) return cx_fail(CX_NO_MEMORY, "out of host memory");
   built->planner = planner;
   built->recipe = *recipe;
+  built->wrapped = cx_share_plan(wrapped);
   cx_status status = planner->build(lane, conv, built);
   if (status == CX_OK && built->workspace_bytes > cx_workspace_cap(lane, conv))
     status = cx_fail(CX_UNSUPPORTED, "it needs %zu bytes of workspace, and the limit is %zu",

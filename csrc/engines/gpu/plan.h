@@ -48,6 +48,7 @@ typedef struct cx_plan {
   cx_recipe recipe;
   size_t workspace_bytes;
   struct cx_plan *wrapped; /* by a detour, which owns it */
+  int other_owners;        /* only while tuning */
 } cx_plan;
 
 typedef struct cx_planner {
@@ -90,6 +91,11 @@ size_t cx_workspace_cap(const cx_lane *lane, const cx_conv *conv);
 /* Refuses a plan that needs more workspace than the cap. */
 cx_status cx_build_plan(cx_lane *lane, const cx_conv *conv, const cx_recipe *recipe,
                         cx_plan **plan);
+/* The same for a detour around a plan that exists, and that need not be compiled again. */
+cx_status cx_build_plan_around(cx_lane *lane, const cx_conv *conv, const cx_recipe *recipe,
+                               cx_plan *wrapped, cx_plan **plan);
+/* Each owner destroys the plan once. */
+cx_plan *cx_share_plan(cx_plan *plan);
 void cx_destroy_plan(cx_lane *lane, cx_plan *plan);
 /* Reserves the workspace and runs the plan. cx_finish_plan then adds what it did not fuse. */
 cx_status cx_start_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan);

@@ -30,7 +30,7 @@ typedef struct {
   int count;
   entrant finalists[FINALISTS + 1]; /* quickest first */
   /* The quickest that add the bias in a pass of its own: directly, and via channels-last. */
-  cx_winner unfused[CX_VIA_CHANNELS_LAST + 1];
+  entrant unfused[CX_VIA_CHANNELS_LAST + 1];
 } race;
 
 static void withdraw(race *r, entrant *e) {
@@ -84,8 +84,8 @@ static cx_status time_steadily(race *r, entrant *e, way how) {
   return CX_OK;
 }
 
-static cx_status qualify(race *r, const cx_recipe *recipe, entrant *e) {
-  CX_TRY(cx_build_plan(r->lane, &r->conv, recipe, &e->plan));
+static cx_status qualify(race *r, const cx_recipe *recipe, cx_plan *wrapped, entrant *e) {
+  CX_TRY(cx_build_plan_around(r->lane, &r->conv, recipe, wrapped, &e->plan));
   CX_TRY(launch(r, e, PLAINLY)); /* loads its kernels */
   CX_TRY(time_runs(r, e, PLAINLY, 1, &e->milliseconds));
   /* Dropped before a capture, which takes seconds for a plan of thousands of kernels. */
@@ -96,14 +96,15 @@ static cx_status qualify(race *r, const cx_recipe *recipe, entrant *e) {
 static void note_unfused(race *r, const entrant *e) {
   const cx_recipe *recipe = &e->plan->recipe;
   if (recipe->fused != CX_UNFUSED || recipe->detours & CX_BIAS_BY_NORMALISING) return;
-  cx_winner *best = &r->unfused[recipe->detours];
-  if (best->recipe.api == CX_ANY_API || e->milliseconds < best->milliseconds)
-    *best = (cx_winner){*recipe, e->milliseconds};
+  entrant *best = &r->unfused[recipe->detours];
+  if (best->plan && best->milliseconds <= e->milliseconds) return;
+  withdraw(r, best);
+  *best = (entrant){.plan = cx_share_plan(e->plan), .milliseconds = e->milliseconds};
 }
 
-static void enter(race *r, const cx_recipe *recipe) {
+static void enter(race *r, const cx_recipe *recipe, cx_plan *wrapped) {
   entrant e = {0};
-  cx_status status = qualify(r, recipe, &e);
+  cx_status status = qualify(r, recipe, wrapped, &e);
   if (status != CX_OK) {
     if (status == CX_NO_MEMORY) r->complete = false;
     if (e.plan) r->lane->driver->StreamSynchronize(r->lane->stream);
@@ -123,9 +124,11 @@ static void enter(race *r, const cx_recipe *recipe) {
 static void enter_normalising(race *r) {
   if (!cx_can_normalise_bias(r->lane, &r->conv) || !cx_deserves_long_search(&r->conv)) return;
   for (int i = 0; i < CX_COUNT(r->unfused); i++) {
-    cx_recipe recipe = r->unfused[i].recipe;
+    cx_plan *unfused = r->unfused[i].plan;
+    if (!unfused) continue;
+    cx_recipe recipe = unfused->recipe;
     recipe.detours |= CX_BIAS_BY_NORMALISING;
-    if (recipe.api != CX_ANY_API) enter(r, &recipe);
+    enter(r, &recipe, unfused);
   }
 }
 
@@ -187,12 +190,13 @@ cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes,
   size_t workspace_before = lane->workspace.bytes;
   void *scratch = NULL;
   cx_status status = prepare(&r, &scratch);
-  for (int i = 0; status == CX_OK && i < recipes->count; i++) enter(&r, &recipes->items[i]);
+  for (int i = 0; status == CX_OK && i < recipes->count; i++) enter(&r, &recipes->items[i], NULL);
   if (status == CX_OK) enter_normalising(&r);
   if (status == CX_OK) status = run_final(&r, tuning);
 
   lane->driver->StreamSynchronize(lane->stream);
   while (r.count > 0) withdraw(&r, &r.finalists[--r.count]);
+  for (int i = 0; i < CX_COUNT(r.unfused); i++) withdraw(&r, &r.unfused[i]);
   if (r.start) lane->driver->EventDestroy(r.start);
   if (r.end) lane->driver->EventDestroy(r.end);
   cx_lane_free(lane, scratch);

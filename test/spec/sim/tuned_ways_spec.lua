@@ -143,6 +143,17 @@ describe('an engine that compiles its kernel', function()
     assert.equal(1, sim.totals().compilations)
   end)
 
+  it('is not compiled again for another way to add the bias', function()
+    skip.unless(backend.name == 'sim9', 'it needs the simulated cuDNN 9')
+    sim.slowDown('nchwConvolution', SLOW)
+    sim.slowDown('broadcastSum', SLOW)
+    sim.setCost({ engine = COMPILING }, 0.001)
+    cudnn.allowTF32 = true
+    tunedDepthwise(8)
+    assert.is_true(sim.calls(NORMALISE) > 0)
+    assert.equal(2, sim.totals().compilations) -- fused, and not
+  end)
+
   it('is not used forward with groups on 9.23, even under `fastest`', function()
     skip.unless(backend.name == 'sim9', 'it needs the simulated cuDNN 9')
     local child = [[
