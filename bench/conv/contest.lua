@@ -3,6 +3,7 @@
 --   prepare {problem} -> {seconds = of the first call, runners = {NAME = {values, written}}}
 local entries = require 'cudnnx.entries'
 local newPeer = require 'frame.peer'
+local pairing = require 'conv.pairing'
 local places = require 'frame.places'
 local reference = require 'conv.reference'
 local timing = require 'frame.timing'
@@ -88,16 +89,16 @@ local function measure(peers, problem, plan)
       runners[name] = runner
     end
   end
-  local timed, medians, spreads = pcall(timing.compare, runners, plan)
+  local timed, medians, spreads, _, samples = pcall(timing.compare, runners, plan)
   if not timed then
     row.failure = medians
     return row
   end
-  row.spreads = spreads
+  row.spreads, row.rounds = spreads, samples.cudnnx and #samples.cudnnx
   for name, seconds in entries(medians) do
     row[name] = seconds * 1e6
-    if name ~= 'cudnnx' and medians.cudnnx then
-      row[name .. '/cudnnx'] = seconds / medians.cudnnx
+    if name ~= 'cudnnx' then
+      row[name .. '/cudnnx'] = pairing.ratio(samples, name)
     end
   end
   return row

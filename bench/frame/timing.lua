@@ -72,31 +72,42 @@ local function repeatsFor(runner, seconds)
   return repeats
 end
 
+---@alias bench.Samples table<string, number[]> each rival's seconds for one call, round by round
+
+---@class bench.Plan
+---@field rounds integer
+---@field seconds number how long a round lasts
+---@field wantsMore? fun(samples: bench.Samples): boolean asked after those rounds, and each extra one
+
 ---Rounds alternate between the rivals, so that a drifting clock favours none.
 ---@param runners table<string, bench.Runner>
----@param plan? {rounds: integer, seconds: number} how many rounds, and how long each lasts
+---@param plan? bench.Plan
 ---@return table<string, number> medians seconds for one call
 ---@return table<string, number> spreads the interquartile range over the median
 ---@return table<string, number> least seconds for one call in the quickest round
+---@return bench.Samples samples
 function timing.compare(runners, plan)
   plan = plan or { rounds = 9, seconds = 0.01 }
   local names, repeats, samples, medians, spreads, least = {}, {}, {}, {}, {}, {}
   for name, runner in entries(runners) do
     names[#names + 1], repeats[name], samples[name] = name, repeatsFor(runner, plan.seconds), {}
   end
-  for round = 1, plan.rounds do
+  local round = 0
+  while round < plan.rounds or plan.wantsMore and plan.wantsMore(samples) do
+    round = round + 1
     for turn = 1, #names do
       local name = names[(round % 2 == 0 and round + turn or round - turn) % #names + 1]
       samples[name][round] = runners[name](repeats[name]) / repeats[name]
     end
   end
-  local quarter = math.floor(plan.rounds / 4)
-  for name, times in entries(samples) do
+  local quarter = math.floor(round / 4)
+  for name, inOrder in entries(samples) do
+    local times = { unpack(inOrder) }
     table.sort(times)
     medians[name], least[name] = timing.median(times), times[1]
     spreads[name] = (times[#times - quarter] - times[1 + quarter]) / medians[name]
   end
-  return medians, spreads, least
+  return medians, spreads, least, samples
 end
 
 return timing

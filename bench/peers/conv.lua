@@ -2,7 +2,7 @@
 local child = require 'frame.child'
 local timing = require 'frame.timing'
 
-local library, now, runners
+local library, now, onGpu, runners
 local handlers = {}
 
 local function mapped(pattern)
@@ -16,6 +16,7 @@ end
 
 function handlers.start(request)
   library, now = require('peers.conv_' .. arg[1]), timing[request.settings.clock]
+  onGpu = request.settings.device == 'gpu'
   local about = library.start(request.settings)
   about.path = mapped('/libcudnn%.so') or mapped('/lib[^/]*blas') or mapped('/libmkl')
   return about
@@ -30,7 +31,7 @@ end
 -- The untimed calls take the GPU back from whichever peer had it last.
 function handlers.time(request)
   local runner = runners[request.runner]
-  if request.repeats > 1 then
+  if onGpu or request.repeats > 1 then
     runner(math.ceil(request.repeats / 8))
   end
   return { seconds = runner(request.repeats) }

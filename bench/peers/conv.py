@@ -95,7 +95,7 @@ class Peer:
         return self.now() - start, result
 
     def time(self, runner, repeats):
-        if repeats > 1:
+        if self.on_gpu or repeats > 1:
             self.run(math.ceil(repeats / 8))
         return {"seconds": self.run(repeats)[0]}
 

@@ -1,11 +1,13 @@
 local contest = require 'conv.contest'
 local listProblems = require 'conv.problems'
+local pairing = require 'conv.pairing'
 
 local DEFAULTS = {
   pass = { 'forward', 'backwardData', 'backwardFilter' },
   batch = { 64, 1 },
   precision = { 'half', 'tf32', 'float' },
 }
+local BARS = { limit = 1 / 1.02, pytorch = 1 / 1.05 }
 local SPEEDUPS = { { batch = 64, times = 1.15 }, { batch = 1, times = 2 } }
 
 -- So that a run that is cut short is still a fair sample: forward first, since most goals are
@@ -30,16 +32,16 @@ local function judge(bench, rows, planned)
     bench.goal(text, summary and summary.text .. part, met)
   end
   for _, goal in ipairs(SPEEDUPS) do
-    local limit = contest.summary(rows, 'limit', { batch = goal.batch }, 1 / 1.02)
+    local limit = contest.summary(rows, 'limit', { batch = goal.batch }, BARS.limit)
     local text = ('within 2%% of the limit at batch %d'):format(goal.batch)
-    report(text .. ', in the mean', limit, limit and limit.mean >= 1 / 1.02)
+    report(text .. ', in the mean', limit, limit and limit.mean >= BARS.limit)
     report(text .. ', in every row', limit, limit and limit.short == 0)
 
     local forward = contest.summary(rows, 'pytorch', { batch = goal.batch, pass = 'forward' }, 1)
     text = ('%g times PyTorch at batch %d, forward with bias'):format(goal.times, goal.batch)
     report(text, forward, forward and forward.mean >= goal.times)
   end
-  local all = contest.summary(rows, 'pytorch', {}, 1 / 1.05)
+  local all = contest.summary(rows, 'pytorch', {}, BARS.pytorch)
   report('no layer over 5% slower than PyTorch', all, all and all.short == 0)
 end
 
@@ -50,7 +52,9 @@ return {
     .. 'and PyTorch, with the same cuDNN, precision, layout, tuning and random data. Forward adds '
     .. 'a bias. Each result starts as NaN, must be wholly written, and is compared at 12 elements '
     .. 'with sums in double. Then calls run back to back on the same buffers, between two '
-    .. 'synchronisations, by the wall clock: the median of 5 alternating rounds of 1.5 ms or more. '
+    .. 'synchronisations, by the wall clock: the median of alternating rounds of 1.5 ms or more. '
+    .. 'A ratio is taken within each round. Rounds go on, to 75 at most, until those on one side '
+    .. 'of each goal outnumber those on the other by 7. '
     .. "While it tunes, PyTorch's workspace is capped, at no less than cudnnx's default.",
   gpu = true,
   columns = {
@@ -69,7 +73,7 @@ return {
     local problems = listProblems(bench.options, DEFAULTS, bench.options.simulator)
     local peers = contest.gpuPeers(bench)
     local plan = bench.options.simulator and { rounds = 1, seconds = 1e-4 }
-      or { rounds = 5, seconds = 0.0015 }
+      or pairing.plan(BARS, 0.0015)
     judge(bench, contest.run(bench, peers, inRunningOrder(problems), plan), #problems)
   end,
 }
