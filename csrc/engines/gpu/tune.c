@@ -11,7 +11,9 @@ static const float HOPELESS_RATIO = 1.3f, TIMER_NOISE_MILLISECONDS = 0.01f;
 /* Within the timer's noise, prefer one pass to two, less memory to more, and graphs to the legacy
  * calls, which on cuDNN 9 cost the host several times as much. */
 static const float UNFUSED_HANDICAP = 1.01f, DETOUR_HANDICAP = 1.02f, LEGACY_HANDICAP = 1.04f;
-static const float UNUSUAL_LAUNCH_HANDICAP = 1.02f; /* so that noise does not overrule the size */
+/* So that noise does not overrule the size. A graph may cost only a little beside cuDNN's own way.
+ */
+static const float PLAIN_LAUNCH_HANDICAP = 1.005f, GRAPH_LAUNCH_HANDICAP = 1.02f;
 
 typedef enum { PLAINLY, AS_GRAPH, WAYS } way;
 
@@ -149,8 +151,8 @@ static cx_launch quicker_launch(const race *r, const entrant *e) {
   float plainly = e->steady[PLAINLY], as_graph = e->steady[AS_GRAPH];
   if (plainly == 0 || as_graph == 0) return CX_LAUNCH_BY_SIZE;
   if (cx_is_replayed_by_size(&r->conv))
-    return plainly * UNUSUAL_LAUNCH_HANDICAP < as_graph ? CX_LAUNCH_PLAINLY : CX_LAUNCH_BY_SIZE;
-  return as_graph * UNUSUAL_LAUNCH_HANDICAP < plainly ? CX_LAUNCH_AS_GRAPH : CX_LAUNCH_BY_SIZE;
+    return plainly * PLAIN_LAUNCH_HANDICAP < as_graph ? CX_LAUNCH_PLAINLY : CX_LAUNCH_BY_SIZE;
+  return as_graph * GRAPH_LAUNCH_HANDICAP < plainly ? CX_LAUNCH_AS_GRAPH : CX_LAUNCH_BY_SIZE;
 }
 
 /* Rounds alternate between the finalists, so that a drifting clock favours none. */
