@@ -54,7 +54,7 @@ return {
     .. 'with sums in double. Then calls run back to back on the same buffers, between two '
     .. 'synchronisations, by the wall clock: the median of alternating rounds of 1.5 ms or more. '
     .. 'A ratio is taken within each round. Rounds go on, to 75 at most, until those on one side '
-    .. 'of each goal outnumber those on the other by 7. '
+    .. 'of the 2% and 5% goals outnumber the others by 7. '
     .. "While it tunes, PyTorch's workspace is capped, at no less than cudnnx's default.",
   gpu = true,
   columns = {
