@@ -1,4 +1,4 @@
--- Compares a rival with cudnnx round by round, since a GPU's clock drifts by more than the goals allow.
+-- Compares a rival with cudnnx round by round, so that a drifting GPU clock cancels out.
 local entries = require 'cudnnx.entries'
 local timing = require 'frame.timing'
 

@@ -77,7 +77,7 @@ end
 ---@class bench.Plan
 ---@field rounds integer
 ---@field seconds number how long a round lasts
----@field wantsMore? fun(samples: bench.Samples): boolean asked after those rounds, and each extra one
+---@field wantsMore? fun(samples: bench.Samples): boolean asked before each extra round
 
 ---Rounds alternate between the rivals, so that a drifting clock favours none.
 ---@param runners table<string, bench.Runner>

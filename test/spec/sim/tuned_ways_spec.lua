@@ -277,6 +277,16 @@ describe('a tuned call that recurs', function()
     assert.same({ false, false }, { isGraph(SMALL), isGraph(LARGE) })
   end)
 
+  it('stays a graph only while that costs under half a percent', function()
+    tunedDepthwise(SMALL)
+    local microseconds = winners.only().milliseconds * 1000
+    for share, expected in pairs({ [0.003] = true, [0.01] = false }) do
+      winners.forget()
+      sim.slowDown('graphLaunch', share * microseconds)
+      assert.equal(expected, isGraph(SMALL))
+    end
+  end)
+
   it('is a graph where plain launches are slower, also after a restart', function()
     sim.slowDown('plainLaunch', 2)
     assert.same({ true, true }, { isGraph(SMALL), isGraph(LARGE) })
