@@ -1,34 +1,101 @@
-/* Builds and runs a convolution's plan through the graph API. */
+/* Builds and runs execution plans. */
+#include "engines/gpu/describe.h"
 #include "engines/gpu/operations.h"
-#include "engines/graph/execution.h"
+#include "engines/graph/graph.h"
 #include "engines/legacy/bias.h"
+
+/* Layers of one shape share a plan, and a deep or unrolled network has hundreds. */
+enum { MOST_PACKS = 1024 };
 
 typedef struct {
   cx_plan head;
-  cx_execution execution;
+  cx_backend_desc plan;
+  cx_builder parts; /* cuDNN does not promise that a plan outlives them */
+  /* The addresses of recent runs. A pack that has run with one plan gives wrong numbers with
+   * another, silently, so plans never share one. */
+  cx_cache packs;
 } graph_plan;
 
+static cx_backend_desc configure(cx_builder *b, cx_backend_desc engine, const cx_recipe *recipe) {
+  cx_backend_desc choices[CX_MAX_KNOBS];
+  for (int i = 0; i < recipe->knob_count; i++) {
+    int64_t value = recipe->knobs[i].value;
+    choices[i] = cx_backend_create(b, CX_CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
+    cx_backend_set(b, choices[i], CX_CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CX_CUDNN_TYPE_KNOB_TYPE, 1,
+                   &recipe->knobs[i].kind);
+    cx_backend_set(b, choices[i], CX_CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CX_CUDNN_TYPE_INT64, 1,
+                   &value);
+    cx_backend_finalize(b, choices[i]);
+  }
+  cx_backend_desc config = cx_backend_create(b, CX_CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+  cx_backend_link(b, config, CX_CUDNN_ATTR_ENGINECFG_ENGINE, engine);
+  if (recipe->knob_count > 0)
+    cx_backend_set(b, config, CX_CUDNN_ATTR_ENGINECFG_KNOB_CHOICES,
+                   CX_CUDNN_TYPE_BACKEND_DESCRIPTOR, recipe->knob_count, choices);
+  return cx_backend_finalize(b, config);
+}
+
 static cx_status build(cx_lane *lane, const cx_conv *conv, cx_plan *head) {
-  cx_execution *execution = &((graph_plan *)head)->execution;
-  cx_builder *b = cx_begin_execution(lane, execution);
+  graph_plan *self = (graph_plan *)head;
+  cx_builder *b = &self->parts;
+  b->cudnn = lane->cudnn;
+  self->packs = (cx_cache){.capacity = MOST_PACKS, .owner = lane};
   CX_TRY(cx_check_graphs(lane, conv));
   if (!cx_graph_can_fuse(conv, (cx_fusion)head->recipe.fused))
     return cx_fail(CX_UNSUPPORTED, "there is nothing to fuse");
+  int64_t index = head->recipe.index, workspace_bytes = 0;
   cx_backend_desc graph = cx_build_graph(b, lane, conv, (cx_fusion)head->recipe.fused);
-  cx_backend_desc engine = cx_build_engine(b, graph, head->recipe.index);
-  CX_TRY(cx_check_engine(b, engine, conv));
-  CX_TRY(cx_plan_execution(lane, execution, engine, &head->recipe));
-  head->workspace_bytes = execution->workspace_bytes;
-  return CX_OK;
+  cx_backend_desc engine = cx_backend_create(b, CX_CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+  cx_backend_link(b, engine, CX_CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph);
+  cx_backend_set(b, engine, CX_CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CX_CUDNN_TYPE_INT64, 1, &index);
+  CX_TRY(cx_check_engine(b, cx_backend_finalize(b, engine), conv));
+
+  cx_backend_desc config = configure(b, engine, &head->recipe);
+  self->plan = cx_backend_create(b, CX_CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  cx_backend_set(b, self->plan, CX_CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CX_CUDNN_TYPE_HANDLE, 1,
+                 &lane->handle);
+  cx_backend_link(b, self->plan, CX_CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
+  cx_backend_get(b, cx_backend_finalize(b, self->plan), CX_CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+                 CX_CUDNN_TYPE_INT64, 1, &workspace_bytes);
+  head->workspace_bytes = (size_t)workspace_bytes;
+  return b->status;
+}
+
+typedef struct {
+  void *tensors[CX_GRAPH_TENSORS], *workspace;
+} pack_key;
+
+static void release_pack(void *lane, void *pack) {
+  ((cx_lane *)lane)->cudnn->BackendDestroyDescriptor(pack);
+}
+
+static cx_status create_pack(cx_lane *lane, const pack_key *key, cx_backend_desc *pack) {
+  int64_t ids[CX_GRAPH_TENSORS], count = 0;
+  for (; count < CX_GRAPH_TENSORS && key->tensors[count]; count++) ids[count] = count + 1;
+  cx_builder b = {.cudnn = lane->cudnn};
+  *pack = cx_backend_create(&b, CX_CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+  cx_backend_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CX_CUDNN_TYPE_INT64, count, ids);
+  cx_backend_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CX_CUDNN_TYPE_VOID_PTR, count,
+                 key->tensors);
+  cx_backend_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CX_CUDNN_TYPE_VOID_PTR, 1,
+                 &key->workspace);
+  cx_backend_finalize(&b, *pack);
+  if (b.status != CX_OK) cx_builder_release(&b);
+  return b.status;
 }
 
 static cx_status execute(cx_lane *lane, const cx_conv *conv, graph_plan *self) {
-  cx_graph_tensors tensors = {{conv->x.data, conv->w.data, conv->y.data}};
+  pack_key key = {{conv->x.data, conv->w.data, conv->y.data}, lane->workspace.data};
   if (self->head.recipe.fused == CX_FUSED && conv->bias.rank) {
-    tensors.at[CX_GRAPH_BIAS] = conv->bias.data;
-    if (conv->residual.rank) tensors.at[CX_GRAPH_RESIDUAL] = conv->residual.data;
+    key.tensors[CX_GRAPH_BIAS] = conv->bias.data;
+    if (conv->residual.rank) key.tensors[CX_GRAPH_RESIDUAL] = conv->residual.data;
   }
-  return cx_execute(lane, &self->execution, &tensors);
+  cx_backend_desc pack = cx_cache_find(&self->packs, &key, sizeof key);
+  if (!pack) {
+    CX_TRY(create_pack(lane, &key, &pack));
+    CX_TRY(cx_cache_add(&self->packs, &key, sizeof key, pack, release_pack));
+  }
+  return CX_CUDNN(lane->cudnn, BackendExecute, lane->handle, self->plan, pack);
 }
 
 /* A graph's scales are fixed when it is built, so any others are applied afterwards. */
@@ -51,7 +118,9 @@ static cx_status run(cx_lane *lane, const cx_conv *conv, cx_plan *head) {
 
 static void release(cx_lane *lane, cx_plan *head) {
   (void)lane;
-  cx_release_execution(&((graph_plan *)head)->execution);
+  graph_plan *self = (graph_plan *)head;
+  cx_cache_clear(&self->packs);
+  cx_builder_release(&self->parts);
 }
 
 const cx_planner cx_graph_planner = {sizeof(graph_plan), cx_list_engines, build, run, release};
