@@ -47,6 +47,7 @@ return {
   method = "cudnn.conv, nn.SpatialConvolution (which has no groups) and PyTorch's CPU build, on "
     .. 'the same random data, checked as on the GPU. Forward adds a bias. The median of 7 '
     .. 'alternating rounds of 20 ms or more: processor time with one thread, wall time with more. '
+    .. 'A ratio is taken within each round. '
     .. "nn's filter gradient reuses the input that its forward pass unfolded.",
   columns = {
     { 'layer', '%-28s' },
