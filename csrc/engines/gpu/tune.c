@@ -11,8 +11,7 @@ static const float HOPELESS_RATIO = 1.3f, TIMER_NOISE_MILLISECONDS = 0.01f;
 /* Within the timer's noise, prefer one pass to two, less memory to more, and graphs to the legacy
  * calls, which on cuDNN 9 cost the host several times as much. */
 static const float UNFUSED_HANDICAP = 1.01f, DETOUR_HANDICAP = 1.02f, LEGACY_HANDICAP = 1.04f;
-/* So that noise does not overrule the size. A graph may cost only a little beside cuDNN's own way.
- */
+/* So that noise does not overrule the size. A graph must cost little more than a plain launch. */
 static const float PLAIN_LAUNCH_HANDICAP = 1.005f, GRAPH_LAUNCH_HANDICAP = 1.02f;
 
 typedef enum { PLAINLY, AS_GRAPH, WAYS } way;

@@ -236,6 +236,20 @@ describe('a finalizer that interrupts an operation', function()
     outer.check()
   end)
 
+  it('leaves it the workspace when memory runs short a second time', function()
+    local outer = halfGradient(1)
+    cudnn.deterministic = true
+    outer.run()
+    core.releaseMemory()
+    local calls, totals = sim.watch(function()
+      interrupt(outer.run, function()
+        sim.fail({ call = 'cuMemAlloc', status = 'memory', nth = 2 }) -- the one after the retry
+      end)
+    end)
+    assert.same({ 2, 1 }, { totals.faults, calls.cudnnBackendExecute })
+    outer.check()
+  end)
+
   it("leaves it a detour's copies", function()
     local outer, w = detouredGradient(), cudnn.zeros({ 8, 1, 3, 3 })
     local zeros = cudnn.zeros({ 2, 8, 6, 6 })
