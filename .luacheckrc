@@ -7,9 +7,8 @@ exclude_files = { 'build*/**' }
 globals = { 'cudnn', 'cutorch', 'nn', 'torch' }
 self = false
 
--- These use `entries` instead, for the reason in its file.
-files['lua'] = { not_globals = { 'pairs' } }
-files['bench'] = { not_globals = { 'pairs' } }
+-- Loops use `entries` instead, for the reason in its file.
+not_globals = { 'pairs' }
 files['lua/cudnnx/entries.lua'] = { read_globals = { 'pairs' } }
 
 files['test/spec'] = { std = '+busted' }

@@ -2,7 +2,7 @@
 -- starts the runner in an environment that names them.
 local here = arg[0]:match('^(.*)/') or '.'
 local inheritedPath = package.path
-package.path = here .. '/?.lua;' .. package.path
+package.path = here .. '/?.lua;' .. here .. '/../lua/?.lua;' .. package.path
 
 local backend = require 'support.backend'
 local files = require 'support.files'

@@ -3,6 +3,7 @@
 -- does. Its arithmetic runs on the host. To use it, before cudnnx is loaded:
 --   assert(loadfile('test/cutorch/init.lua'))('build/test/libcutorch_stand_in.so')
 local libraryPath = ...
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local torch = require 'torch'
 
@@ -254,8 +255,8 @@ for _, element in ipairs({ 'Float', 'Double', 'Half' }) do
   defineStorage('torch.' .. prefix .. 'Storage', 'torch.' .. element .. 'Storage')
   defineTensor('torch.' .. prefix .. 'Tensor', 'torch.' .. element .. 'Tensor')
 end
-for _, from in pairs(CASTS) do
-  for method, to in pairs(CASTS) do
+for _, from in entries(CASTS) do
+  for method, to in entries(CASTS) do
     torch.getmetatable('torch.' .. from .. 'Tensor')[method] = function(self)
       return self:type('torch.' .. to .. 'Tensor')
     end

@@ -1,6 +1,7 @@
 -- Damages files of CUDA tensors and reads them. Each must give an error, or tensors that lie within
 -- their storages. For a long run, under Torch:
 --   luajit -e "require 'cudnnx'; print(require 'fuzz.saved_tensors'(os.time(), 1e7))"
+local entries = require 'cudnnx.entries'
 local networks = require 'support.networks'
 local random = require 'support.random'
 
@@ -34,7 +35,7 @@ local function examine(value, seen)
     assert(value:storageOffset() >= 1 and last <= value:storage():size())
   elseif type(value) == 'table' and not seen[value] then
     seen[value] = true
-    for _, field in pairs(value) do
+    for _, field in entries(value) do
       examine(field, seen)
     end
   end

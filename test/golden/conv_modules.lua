@@ -1,6 +1,6 @@
 -- Convolution modules and their gradients, by Torch's nn in double. From the project's root:
 --   $TORCH_PREFIX/bin/luajit test/golden/conv_modules.lua
-package.path = 'test/?.lua;' .. package.path
+package.path = 'test/?.lua;lua/?.lua;' .. package.path
 local nn = require 'nn'
 local random = require 'support.random'
 local torch = require 'torch'

@@ -1,7 +1,8 @@
 -- Activations, pooling, softmax, LRN, batch normalisation and cross-entropy, by Torch's nn in
 -- double. From the project's root:
 --   $TORCH_PREFIX/bin/luajit test/golden/layers.lua
-package.path = 'test/?.lua;' .. package.path
+package.path = 'test/?.lua;lua/?.lua;' .. package.path
+local entries = require 'cudnnx.entries'
 local nn = require 'nn'
 local writer = require 'golden.writer'
 
@@ -21,7 +22,7 @@ end
 -- `fields` are set on both modules. The reference is nn's class of that name unless one is given.
 local function layer(class, arguments, sizes, fields, reference)
   reference = reference or nn[class](unpack(arguments))
-  for field, value in pairs(fields or {}) do
+  for field, value in entries(fields or {}) do
     reference[field] = value
   end
   local input = (class:find('MaxPooling') and distinct or writer.rand)(sizes)
@@ -102,7 +103,7 @@ local function batchNorm(class, arguments, sizes, train)
   end
   local case = { class = class, arguments = arguments, fields = { train = train }, scale = 0.5 }
   case.before, case.after, reference.train = before, {}, train
-  for field, tensor in pairs(before) do
+  for field, tensor in entries(before) do
     case.after[field] = reference[field]:copy(tensor)
   end
   return differentiate(case, reference, writer.rand(sizes))

@@ -1,5 +1,6 @@
 -- What the scripts that ask Torch's nn share: seeded inputs, and the file that
 -- test/support/golden.lua reads.
+local entries = require 'cudnnx.entries'
 local random = require 'support.random'
 local torch = require 'torch'
 
@@ -29,7 +30,7 @@ local function encode(value)
     end
     return '[' .. table.concat(parts, ',') .. ']'
   end
-  for key, field in pairs(value) do
+  for key, field in entries(value) do
     parts[#parts + 1] = encode(key) .. ':' .. encode(field)
   end
   table.sort(parts)

@@ -1,4 +1,6 @@
 -- The running totals, and the text that goes to the terminal and to the report file.
+local entries = require 'cudnnx.entries'
+
 local Report = {}
 Report.__index = Report
 
@@ -39,7 +41,7 @@ end
 
 function Report:finish()
   local reasons = {}
-  for reason in pairs(self.skips) do
+  for reason in entries(self.skips) do
     reasons[#reasons + 1] = reason
   end
   table.sort(reasons)

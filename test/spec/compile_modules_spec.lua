@@ -1,6 +1,7 @@
 -- Each of cudnn's own modules, compiled alone.
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local lowerings = require 'cudnnx.compile.lowerings'
 local modules = require 'support.modules'
@@ -28,7 +29,7 @@ end)
 describe('the lowerings', function()
   it('cover every module but the recurrent ones', function()
     local missing = {}
-    for name, class in pairs(cudnn) do
+    for name, class in entries(cudnn) do
       local isModule = type(class) == 'table' and class.accGradParameters and not name:find('^_')
       missing[#missing + 1] = isModule and not lowerings[class.__typename] and name or nil
     end

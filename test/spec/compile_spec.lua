@@ -1,6 +1,7 @@
 local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local random = require 'support.random'
 local records = require 'support.records'
 
@@ -251,7 +252,7 @@ describe('compile refuses', function()
   stuck.dW = 0
   local short = new('SpatialConvolution', conv)
   short.kW = 5
-  for pattern, arguments in pairs({
+  for pattern, arguments in entries({
     ['expected a module, got string'] = { 'model.t7' },
     ["unknown option 'typ'"] = { RELU, { typ = 'half' } },
     ["type must be 'float'"] = { RELU, { type = 'int' } },
@@ -277,7 +278,7 @@ end)
 describe('forward refuses', function()
   local conv, image = cases.inception.model.modules[3], cudnn.zeros({ 1, 7, 2, 2 })
   local mirror = new('SpatialReflectionPadding', { pad_l = 2, pad_r = 0, pad_t = 0, pad_b = 0 })
-  for pattern, case in pairs({
+  for pattern, case in entries({
     ['expected 7 channels, got 2'] = { conv, cudnn.zeros({ 1, 2, 3, 3 }) },
     ['expected 3 or 4 dimensions'] = { conv, cudnn.zeros({ 7 }) },
     ['input is too small'] = { conv, image },

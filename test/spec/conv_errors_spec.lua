@@ -1,6 +1,7 @@
 local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 
 local conv, zeros = cudnn.conv, cudnn.zeros
 
@@ -70,7 +71,7 @@ describe('cudnn.conv refuses', function()
   end)
 
   it('settings that make no sense', function()
-    for name, value in pairs({ workspaceLimit = -1, api = 'frontend' }) do
+    for name, value in entries({ workspaceLimit = -1, api = 'frontend' }) do
       local before = cudnn[name]
       cudnn[name] = value
       local _, message = pcall(conv.forward, x, w)

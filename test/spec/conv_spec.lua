@@ -1,6 +1,7 @@
 local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local nested = require 'support.nested'
 local random = require 'support.random'
@@ -9,7 +10,7 @@ local reference = require 'support.reference_conv'
 local conv = cudnn.conv
 
 local function with(options, extra)
-  for name, value in pairs(options) do
+  for name, value in entries(options) do
     extra[name] = value
   end
   return extra
@@ -184,7 +185,7 @@ describe('cudnn.conv', function()
   end)
 
   it('can write where only its first or last element is shared with the input', function()
-    for from, to in pairs({ [1] = 3, [3] = 1 }) do
+    for from, to in entries({ [1] = 3, [3] = 1 }) do
       local row = cudnn.tensor({ 1, 2, 3, 4, 5 })
       local x, out = row:narrow(1, from, 3):view(1, 1, 3), row:narrow(1, to, 3):view(1, 1, 3)
       conv.forward(x, cudnn.tensor({ { { 1, 1, 1 } } }), { pad = 1, out = out })

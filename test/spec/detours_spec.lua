@@ -1,5 +1,6 @@
 -- The tuner's detours, forced, so that a real GPU checks their numbers even where they would lose.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 
 if not backend.gpu then
   return
@@ -80,7 +81,7 @@ end
 describe('a saved detour', function()
   cudnn.benchmark = true
 
-  for name, shape in pairs(SHAPES) do
+  for name, shape in entries(SHAPES) do
     local p = problem(shape)
     for _, typeName in ipairs(backend.types) do
       local run = passes(shape, p, typeName)

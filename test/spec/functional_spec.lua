@@ -1,6 +1,7 @@
 local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local nested = require 'support.nested'
 local refuses = require 'support.refuses'
@@ -121,7 +122,7 @@ describe('functional', function()
   local tanh, sigmoid = math.tanh(1), e / (1 + e)
 
   -- For the input {1, 0, 0, 1}: the output, and the input's gradient for a gradOutput {1, 0, 0, 0}.
-  for name, expected in pairs({
+  for name, expected in entries({
     ReLU = { { 1, 0, 0, 1 }, { 1, 0, 0, 0 } },
     Tanh = { { tanh, 0, 0, tanh }, { 1 - tanh ^ 2, 0, 0, 0 } },
     Sigmoid = { { sigmoid, 0.5, 0.5, sigmoid }, { sigmoid * (1 - sigmoid), 0, 0, 0 } },

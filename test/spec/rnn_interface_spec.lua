@@ -1,6 +1,7 @@
 -- The views of a recurrent module's weights, packed sequences, and what is refused.
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local nested = require 'support.nested'
 local recurrent = require 'support.recurrent'
 
@@ -119,7 +120,7 @@ describe('packed sequences', function()
     recurrent.expect(case, module)
   end)
 
-  for message, lengths in pairs({
+  for message, lengths in entries({
     ['lengths must be sorted in decreasing order, but lengths[3] is 3, after 1'] = { 4, 1, 3 },
     ['lengths[3] is 0'] = { 4, 3, 0 },
     ['lengths[2] is 1.5'] = { 4, 1.5, 1 },
@@ -149,7 +150,7 @@ describe('a recurrent module refuses', function()
       recurrent.place(cudnn.LSTM(2, 3, 2)), ofSizes(4, 5, 2), ofSizes(4, 5, 3)
   end)
 
-  for message, given in pairs({
+  for message, given in entries({
     ['3 dimensions (seqLength, miniBatch and inputSize), but is 4x2'] = ofSizes(4, 2),
     ['the input has 7 features at each step, but inputSize is 2'] = ofSizes(4, 5, 7),
     ['packed input must have 2 dimensions'] = { ofSizes(2, 2, 2), { 2, 2 } },
@@ -165,7 +166,7 @@ describe('a recurrent module refuses', function()
     end)
   end
 
-  for message, fields in pairs({
+  for message, fields in entries({
     ['hiddenInput must be 2x5x3 (numLayers'] = {
       hiddenInput = ofSizes(1, 5, 3),
     },
@@ -177,7 +178,7 @@ describe('a recurrent module refuses', function()
     ['dropout must be from 0 to 1, not 1.5'] = { dropout = 1.5 },
   }) do
     it('fields: ' .. message, function()
-      for field, value in pairs(fields) do
+      for field, value in entries(fields) do
         module[field] = value
       end
       refused(message, module.forward, module, input)

@@ -2,6 +2,7 @@
 local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local nested = require 'support.nested'
 local random = require 'support.random'
 local recurrent = require 'support.recurrent'
@@ -21,7 +22,7 @@ describe('against PyTorch', function()
     end
   end
 
-  for class, name in pairs({
+  for class, name in entries({
     RNN = 'CUDNN_RNN_RELU, packed',
     RNNReLU = 'CUDNN_RNN_RELU, packed',
     RNNTanh = 'CUDNN_RNN_TANH, packed',
@@ -34,7 +35,7 @@ describe('against PyTorch', function()
       local case = recurrent.golden(name)
       local _, input = recurrent.fromGolden(case)
       local module = recurrent.place(cudnn[class](2, 3, 2, case.network.batchFirst))
-      for field, values in pairs(case.fields) do
+      for field, values in entries(case.fields) do
         module[field] = recurrent.tensor(values)
       end
       assert.equal('cudnn.' .. class, module.__typename)
@@ -171,7 +172,7 @@ describe('against finite differences', function()
         end
         loss()
         module:backward(input, gradOutput)
-        for gradient, varied in pairs({
+        for gradient, varied in entries({
           gradInput = input[1],
           gradWeight = module.weight,
           gradHiddenInput = module.hiddenInput,

@@ -2,6 +2,7 @@
 local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local nested = require 'support.nested'
 local random = require 'support.random'
 local sim = require 'support.sim'
@@ -21,7 +22,7 @@ local function filled(value, sizes, strides, type)
 end
 
 describe('a strided copy', function()
-  for name, case in pairs(CASES) do
+  for name, case in entries(CASES) do
     local sizes, from, to, summed = unpack(case)
     local values = random.new(1):nested(sizes)
 

@@ -1,6 +1,7 @@
 -- A made-up machine on which to load cudnnx or ask the doctor: an empty home folder, the simulated
 -- driver without GPUs, and no variable of the real one.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 local json = require 'dkjson'
 local process = require 'support.process'
@@ -46,7 +47,7 @@ function Machine:options(variables)
     CUDNNX_SEARCH_PATH = self.root,
     SIM_GPUS = 0,
   }
-  for name, value in pairs(variables or {}) do
+  for name, value in entries(variables or {}) do
     env[name] = value
   end
   if env.LD_LIBRARY_PATH ~= false then

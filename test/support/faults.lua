@@ -1,5 +1,6 @@
 -- Fails the nth of something, and counts what is left over.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local sim = require 'support.sim'
 
@@ -76,7 +77,7 @@ faults.KINDS = {
 -- The sorted names of the kinds that this backend has.
 function faults.kinds()
   local names = {}
-  for name, kind in pairs(faults.KINDS) do
+  for name, kind in entries(faults.KINDS) do
     names[#names + 1] = (backend.simulated or not kind.gpu) and name or nil
   end
   table.sort(names)
@@ -106,7 +107,7 @@ end
 -- What is still alive in the simulator, as text.
 function faults.leftOnDevice()
   local left = {}
-  for name, count in pairs(sim.active and sim.live() or {}) do
+  for name, count in entries(sim.active and sim.live() or {}) do
     left[#left + 1] = count ~= 0 and count .. ' ' .. name or nil
   end
   table.sort(left)

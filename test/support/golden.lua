@@ -1,5 +1,6 @@
 -- Reads the cases that the scripts in test/golden write.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 local json = require 'dkjson'
 local nested = require 'support.nested'
@@ -16,7 +17,7 @@ local function expand(value)
     end)
   end
   local fields = {}
-  for key, field in pairs(value) do
+  for key, field in entries(value) do
     fields[key] = expand(field)
   end
   return fields

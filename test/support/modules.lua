@@ -3,6 +3,7 @@ local backend = require 'support.backend'
 local cast = require 'cudnnx.nn.cast'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local nested = require 'support.nested'
 
 local modules = {}
@@ -60,7 +61,7 @@ function modules.title(case)
   for index, argument in ipairs(case.arguments) do
     arguments[index] = tostring(argument)
   end
-  for field, value in pairs(case.fields or {}) do
+  for field, value in entries(case.fields or {}) do
     fields[#fields + 1] = (' %s=%s'):format(field, tostring(value))
   end
   table.sort(fields)
@@ -72,7 +73,7 @@ end
 -- The case's module as its constructor leaves it, on the host.
 function modules.construct(case)
   local module = cudnn[case.class](unpack(case.arguments))
-  for field, value in pairs(case.fields or {}) do
+  for field, value in entries(case.fields or {}) do
     module[field] = value
   end
   return module
@@ -80,7 +81,7 @@ end
 
 function modules.build(case, type)
   local module = modules.placed(modules.construct(case), type)
-  for field, values in pairs(case.before or {}) do
+  for field, values in entries(case.before or {}) do
     module[field]:copy(modules.tensor(values, 'double'))
   end
   return module
@@ -92,7 +93,7 @@ function modules.check(case, module, make, type)
   close(case.output, module:forward(input), type, 'output')
   local gradInput = module:backward(input, make(case.gradOutput, type), case.scale)
   close(case.gradInput, gradInput, type, 'gradInput')
-  for field, values in pairs(case.after or {}) do
+  for field, values in entries(case.after or {}) do
     close(values, module[field], type, field)
   end
 end

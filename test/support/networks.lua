@@ -1,5 +1,6 @@
 -- Helpers for specs that run under Torch.
 local close = require 'support.close'
+local entries = require 'cudnnx.entries'
 local torch = require 'torch'
 
 local networks = {}
@@ -47,7 +48,7 @@ end
 -- Replaces whole strings, class names among them, in what torch.serialize wrote. Zero any tensor
 -- that was never filled, since it may hold such a string.
 function networks.rename(bytes, names, format)
-  for old, new in pairs(names) do
+  for old, new in entries(names) do
     bytes = bytes:gsub(
       counted(old, format):gsub('%W', function(mark)
         return mark == '\0' and '%z' or '%' .. mark

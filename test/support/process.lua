@@ -1,5 +1,6 @@
 -- Child processes, with their output and exit code.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 
 local process = {}
@@ -11,7 +12,7 @@ end
 local function merged(...)
   local all = {}
   for index = 1, select('#', ...) do
-    for key, value in pairs(select(index, ...) or {}) do
+    for key, value in entries(select(index, ...) or {}) do
       all[key] = value
     end
   end
@@ -21,7 +22,7 @@ end
 local function environmentWords(options)
   local variables = merged(options.backend and backend.environment(options.backend), options.env)
   local words = { 'env', options.clean and '-i' or nil }
-  for name, value in pairs(variables) do
+  for name, value in entries(variables) do
     if value then
       words[#words + 1] = quote(name .. '=' .. value)
     else

@@ -1,5 +1,6 @@
 -- Models for cudnn.compile that need no Torch: it reads only a module's class name and fields.
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local nested = require 'support.nested'
 
@@ -9,20 +10,21 @@ local TENSORS = { weight = true, bias = true, running_mean = true, running_var =
 
 function records.new(name, fields)
   local module = { __typename = 'nn.' .. name }
-  for key, value in pairs(fields or {}) do
+  for key, value in entries(fields or {}) do
     module[key] = value
   end
   return module
 end
 
-for method, name in pairs({ chain = 'Sequential', fork = 'ConcatTable', zip = 'ParallelTable' }) do
+local CONTAINERS = { chain = 'Sequential', fork = 'ConcatTable', zip = 'ParallelTable' }
+for method, name in entries(CONTAINERS) do
   records[method] = function(...)
     return records.new(name, { modules = { ... } })
   end
 end
 
 local function withTensors(module)
-  for key in pairs(TENSORS) do
+  for key in entries(TENSORS) do
     local gain = key == 'weight' and module.gain or 1
     module[key] = module[key]
       and cudnn.tensor(

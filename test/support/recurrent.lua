@@ -2,6 +2,7 @@
 local backend = require 'support.backend'
 local cast = require 'cudnnx.nn.cast'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local random = require 'support.random'
 local tensors = require 'cudnnx.nn.tensors'
 
@@ -58,7 +59,7 @@ end
 -- The module, input and gradOutput of a case in test/golden/data/rnn.json.
 function recurrent.fromGolden(case, type)
   local module = recurrent.build(case.network, type)
-  for field, values in pairs(case.fields) do
+  for field, values in entries(case.fields) do
     module[field] = recurrent.tensor(values, type)
   end
   local x = recurrent.tensor(case.x, type)
@@ -83,7 +84,7 @@ end
 
 -- Checks every result of a forward and a backward pass against a golden case.
 function recurrent.expect(case, module, type)
-  for field, values in pairs(case.expected) do
+  for field, values in entries(case.expected) do
     require('support.close')(values, module[field], type or 'double', field)
   end
 end

@@ -1,6 +1,7 @@
 -- Discovery and a simulated convolution on Windows. test/windows/run builds for it and starts this.
 local backend = require 'support.backend'
 local discovery = require 'support.discovery'
+local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
 local process = require 'support.process'
@@ -24,10 +25,10 @@ end
 local function run(verb, variables)
   local words = { 'wine', backend.build .. '/lib/cudnnx/without_lua.exe', verb }
   local all = { PATH = '', USERPROFILE = windows(home), LOCALAPPDATA = windows(home .. '/local') }
-  for name, value in pairs(variables or {}) do
+  for name, value in entries(variables or {}) do
     all[name] = value
   end
-  for name, value in pairs(all) do
+  for name, value in entries(all) do
     words[#words + 1] = name .. '=' .. value
   end
   local env = { LC_ALL = 'C.UTF-8', CUDNNX_DEVICE = false, CUDNNX_CACHE_DIR = false }
@@ -73,7 +74,7 @@ describe('on Windows, the search', function()
       ['roaming/Python/Python312/site-packages/nvidia/cudnn/bin'] = 'pip',
       ['Miniconda3/envs/idle/Library/bin'] = 'conda',
     }
-    for folder in pairs(sources) do
+    for folder in entries(sources) do
       files.write(home .. '/' .. folder .. '/cudnn64_7.dll', '')
     end
     local said, found =
@@ -85,7 +86,7 @@ describe('on Windows, the search', function()
         ProgramFiles = windows(home .. '/programs'),
         APPDATA = windows(home .. '/roaming'),
       }), {}
-    for path, copy in pairs(said.at) do
+    for path, copy in entries(said.at) do
       found[path:match('(.*)/')] = copy.source
     end
     assert.same(sources, found)
@@ -142,7 +143,7 @@ describe('on Windows, judging', function()
       folders[index] = home .. '/' .. index
     end
     local said, reasons = run('survey', { CUDNNX_SEARCH_PATH = listOf(unpack(folders)) }), {}
-    for path, copy in pairs(said.at) do
+    for path, copy in entries(said.at) do
       reasons[tonumber(path:match('%d'))] = copy.reason
     end
     for index, reason in ipairs(expected) do

@@ -1,6 +1,7 @@
 local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local modules = require 'support.modules'
 local nested = require 'support.nested'
@@ -10,7 +11,7 @@ local placed, tensor = modules.placed, modules.tensor
 
 describe('an activation in place', function()
   for _, case in ipairs({ unpack(golden.load('layers'), 1, 4) }) do
-    for layout, make in pairs({ contiguous = tensor, scattered = modules.scattered }) do
+    for layout, make in entries({ contiguous = tensor, scattered = modules.scattered }) do
       it(('overwrites %s tensors: %s'):format(layout, case.class), function()
         local module = modules.build(case)
         module.inplace = true

@@ -1,5 +1,6 @@
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local modules = require 'support.modules'
 local nested = require 'support.nested'
@@ -17,7 +18,7 @@ local function forwarded(case)
 end
 
 describe('batch normalisation', function()
-  for mode, case in pairs({ training = TRAINING, evaluating = EVALUATING }) do
+  for mode, case in entries({ training = TRAINING, evaluating = EVALUATING }) do
     it('accumulates in updateGradInput alone when ' .. mode, function()
       local module, input, gradOutput = forwarded(case)
       module:updateGradInput(input, gradOutput, case.scale)
@@ -29,11 +30,11 @@ describe('batch normalisation', function()
     it('does without any one gradient when ' .. mode, function()
       local expected = { gradInput = case.gradInput }
       expected.gradWeight, expected.gradBias = case.after.gradWeight, case.after.gradBias
-      for absent in pairs(expected) do
+      for absent in entries(expected) do
         local module, input, gradOutput = forwarded(case)
         module[absent] = nil
         module:backward(input, gradOutput, case.scale)
-        for field, values in pairs(expected) do
+        for field, values in entries(expected) do
           if field ~= absent then
             close(values, module[field], 'float', field .. ' without ' .. absent)
           end

@@ -2,6 +2,7 @@
 local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
+local entries = require 'cudnnx.entries'
 local modules = require 'support.modules'
 local nested = require 'support.nested'
 local random = require 'support.random'
@@ -39,7 +40,7 @@ end
 
 local A, B = values(1, 2, 3, 2, 5), values(2, 2, 3, 2, 5)
 
-for operator in pairs(OPERATORS) do
+for operator in entries(OPERATORS) do
   describe(operator, function()
     for _, type in ipairs(backend.types) do
       it('scales both sides in ' .. type, function()

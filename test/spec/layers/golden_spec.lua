@@ -1,6 +1,7 @@
 -- What every layer owes: nn's numbers, on any tensor, and errors that leave it usable.
 local backend = require 'support.backend'
 local close = require 'support.close'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local modules = require 'support.modules'
 local nested = require 'support.nested'
@@ -46,7 +47,7 @@ local function describeCase(case)
     module:forward(tensor(case.input))
     modules.placed(module, 'double')
     local fresh = build(case, 'double')
-    for field in pairs(case.before or {}) do
+    for field in entries(case.before or {}) do
       module[field] = fresh[field]
     end
     check(case, module, tensor, 'double')

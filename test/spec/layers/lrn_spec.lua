@@ -1,5 +1,6 @@
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local modules = require 'support.modules'
 local refuses = require 'support.refuses'
 
@@ -32,7 +33,7 @@ describe('SpatialCrossMapLRN', function()
 
   it("holds to cuDNN's limits on every engine", function()
     refuses('cudnn%.SpatialCrossMapLRN: size must be at most 16', cudnn.SpatialCrossMapLRN, 17)
-    for field, value in pairs({ size = 17, beta = 0.001, k = 0 }) do
+    for field, value in entries({ size = 17, beta = 0.001, k = 0 }) do
       local module = placed(cudnn.SpatialCrossMapLRN(), 'double')
       module[field] = value
       refuses('got.* ' .. field .. ' ' .. value, module.forward, module, channels({ 1 }))

@@ -1,5 +1,6 @@
 -- How the benchmark settles a close row, with scripted rivals in place of clocks.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 
 package.path = backend.root .. '/bench/?.lua;' .. package.path
 local pairing = require 'conv.pairing'
@@ -32,7 +33,7 @@ describe('rounds against a bar', function()
   end)
 
   it('go on for as long after a false miss as after a false pass', function()
-    for early, late in pairs({ [0.5] = 1, [1] = 0.5 }) do
+    for early, late in entries({ [0.5] = 1, [1] = 0.5 }) do
       local result = race(function(round)
         return round <= 3 and early or late
       end)

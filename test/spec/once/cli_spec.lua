@@ -1,3 +1,4 @@
+local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 local process = require 'support.process'
 local skip = require 'support.skip'
@@ -10,7 +11,7 @@ local function withSubcommand(source, args, interpreter)
   return process.cudnnx(args, { env = env, interpreter = interpreter })
 end
 
-for name, interpreter in pairs({ LuaJIT = require('support.backend').luajit, Lua = 'lua5.1' }) do
+for name, interpreter in entries({ LuaJIT = require('support.backend').luajit, Lua = 'lua5.1' }) do
   local describeIf = skip.describeIf(process.which(interpreter), 'needs lua5.1', describe)
 
   describeIf('the command under ' .. name, function()

@@ -1,5 +1,6 @@
 -- The CPU engine picks its method and its tiles by size, and the shared specs' shapes are too small
 -- to reach most of them.
+local entries = require 'cudnnx.entries'
 local process = require 'support.process'
 
 local CASES = {
@@ -31,7 +32,7 @@ local CASES = {
   { 'one output', 'x = {1, 6, 3, 3}, w = {5, 6, 3, 3}' },
 }
 
-for title, blas in pairs({ ['with a BLAS'] = false, ['with its own GEMM'] = 'off' }) do
+for title, blas in entries({ ['with a BLAS'] = false, ['with its own GEMM'] = 'off' }) do
   describe('the CPU engine ' .. title, function()
     for _, named in ipairs(CASES) do
       local name, case = unpack(named)

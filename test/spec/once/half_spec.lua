@@ -1,5 +1,6 @@
 -- Conversion to and from half on the host, against the format's definition. Dense floats take the
 -- processor's instructions, where it has them; doubles take the portable code.
+local entries = require 'cudnnx.entries'
 local process = require 'support.process'
 
 local SCRIPT = [[
@@ -38,7 +39,7 @@ assert(found[#given] ~= found[#given], 'NaN was lost')
 
 describe('every half, and every tie between two', function()
   -- The nudge for doubles is one that rounding to float first would lose.
-  for type, nudge in pairs({ float = '2 ^ -12', double = '2 ^ -40' }) do
+  for type, nudge in entries({ float = '2 ^ -12', double = '2 ^ -40' }) do
     it('is rounded to the nearest, or the even one, from ' .. type, function()
       local source = SCRIPT:gsub('%u+', { TYPE = ('%q'):format(type), NUDGE = nudge })
       local result = process.lua(source, { backend = 'cpu' })

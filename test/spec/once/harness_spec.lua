@@ -1,6 +1,7 @@
 -- Every other result rests on the harness being able to fail.
 local backend = require 'support.backend'
 local close = require 'support.close'
+local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 local golden = require 'support.golden'
 local process = require 'support.process'
@@ -39,7 +40,7 @@ end)
 describe('the runner', function()
   it('counts failures, crashes and skips, and keeps going', function()
     local folder = files.tempDir()
-    for name, source in pairs({
+    for name, source in entries({
       crash = 'it("a", function() end) it("b", function() require("ffi").C.abort() end)',
       exit = 'it("c", function() require("ffi").C._exit(0) end)',
       fail = 'it("d", function() assert.equal(1, 2) end) it("e", function() end)',

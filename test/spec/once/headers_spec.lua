@@ -2,6 +2,7 @@
 -- from the loader's lists, so a new line there is checked with no change here.
 local backend = require 'support.backend'
 local declarations = require 'cudnnx.raw.declarations'
+local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 local process = require 'support.process'
 local skip = require 'support.skip'
@@ -93,7 +94,7 @@ local function layoutChecks()
   local checks = {}
   for _, rank in ipairs(RANKS) do
     checks[#checks + 1] = assertion(('sizeof(%s) == sizeof(cx_algorithm_rank)'):format(rank), rank)
-    for ours, theirs in pairs(RANK_FIELDS) do
+    for ours, theirs in entries(RANK_FIELDS) do
       checks[#checks + 1] = assertion(
         ('SAME_FIELD(cx_algorithm_rank, %s, %s, %s)'):format(ours, rank, theirs),
         rank .. '.' .. theirs
@@ -110,7 +111,7 @@ local function rawLayerChecks(major)
   end
   for _, enumeration in ipairs(declarations.enumerations(major)) do
     enumeration.values.CUDNN_POOLING_AVERAGE = nil -- cudnn.torch's own
-    for name, value in pairs(enumeration.values) do
+    for name, value in entries(enumeration.values) do
       checks[#checks + 1] = assertion(name .. ' == ' .. value, name)
     end
   end

@@ -1,5 +1,6 @@
 -- Dependencies point one way: lua -> binding -> ops -> engines -> loader -> base.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 
 local LEVEL = { base = 1, loader = 2, probe = 3, engines = 3, ops = 4, binding = 5 }
@@ -44,7 +45,7 @@ local RULES = {
 }
 
 describe('in the C source', function()
-  for rule, offends in pairs(RULES) do
+  for rule, offends in entries(RULES) do
     it(rule, function()
       assert.same({}, offenders('csrc', offends))
     end)

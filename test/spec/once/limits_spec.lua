@@ -1,5 +1,6 @@
 -- Past a limit, the refusal is clear, and needs neither much memory nor much time.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 local process = require 'support.process'
 local skip = require 'support.skip'
 
@@ -49,7 +50,7 @@ skip.unless(not backend.sanitized, 'a sanitizer cannot start under a memory cap'
 
 for _, name in ipairs({ 'cpu', 'sim9' }) do
   describe(('on %s, within 512 MB and two seconds of CPU time'):format(name), function()
-    for statement, refusal in pairs(REFUSALS) do
+    for statement, refusal in entries(REFUSALS) do
       it(statement .. ' is refused', function()
         local source =
           PRELUDE:format(name == 'cpu' and statement:gsub(':cuda%(%)', '') or statement)

@@ -3,6 +3,7 @@ local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local records = require 'support.records'
 local sim = require 'support.sim'
 local skip = require 'support.skip'
@@ -124,7 +125,7 @@ describe('a CUDA graph', function()
   end
 
   -- The second window of each row starts beyond the input. Only a zero needs no transfer.
-  for kind, case in pairs({
+  for kind, case in entries({
     Average = { y = { 1, 0 }, graphs = 1 },
     Max = { y = { 1, -65504 }, graphs = 0 },
   }) do
@@ -143,7 +144,7 @@ describe('a CUDA graph', function()
     assert.equal(0, settled(residual, { replay = false }):summary().graphs)
   end)
 
-  for name, change in pairs({
+  for name, change in entries({
     ['the workspace is released'] = core.releaseMemory,
     ['the context is reset'] = core.reset,
     ['a setting changes'] = function()
@@ -211,7 +212,7 @@ describe('a CUDA graph', function()
     end)
   end
 
-  for change, make in pairs({
+  for change, make in entries({
     ['a reset'] = cudnn.reset,
     ['a change of settings'] = function()
       cudnn.deterministic = true

@@ -3,6 +3,7 @@ local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local modules = require 'support.modules'
 local random = require 'support.random'
 local reference = require 'support.reference_conv'
@@ -61,7 +62,7 @@ describe('a repeated convolution', function()
     it('only launches, with api = ' .. api, function()
       cudnn.api = api
       local calls = sim.watch(repeater(x, w, gy, bias))
-      for name, count in pairs(calls) do
+      for name, count in entries(calls) do
         local launches = name:find('^cudnnConvolution')
           or name == 'cudnnBackendExecute'
           or name == 'cudnnAddTensor'

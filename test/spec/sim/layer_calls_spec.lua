@@ -2,6 +2,7 @@
 local backend = require 'support.backend'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local modules = require 'support.modules'
 local random = require 'support.random'
@@ -99,7 +100,7 @@ describe('a tensor of over 2^31 elements', function()
     return core.like(tensor({ 1 }, 'half')):resize(sizes)
   end
 
-  for call, make in pairs({
+  for call, make in entries({
     cudnnActivationBackward = cudnn.ReLU,
     cudnnSoftmaxBackward = cudnn.SpatialSoftMax,
     cudnnLRNCrossChannelBackward = cudnn.SpatialCrossMapLRN,

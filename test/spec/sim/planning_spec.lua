@@ -1,5 +1,6 @@
 -- Real cuDNN 9 plans, for an H100 that is only described, every graph that the benchmark needs.
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 
 if not (backend.hybrid and backend.major >= 9) then
   return
@@ -103,7 +104,7 @@ describe("cuDNN's own planning for an H100", function()
   cudnn.api = 'graph'
 
   for _, precision in ipairs(PRECISIONS) do
-    for layout, make in pairs({ NCHW = packed, ['channels-last'] = channelsLast }) do
+    for layout, make in entries({ NCHW = packed, ['channels-last'] = channelsLast }) do
       it(('leaves an engine for every graph in %s, %s'):format(precision.name, layout), function()
         cudnn.allowTF32 = precision.allowTF32 or false
         cudnn.deterministic = precision.deterministic or false

@@ -3,6 +3,7 @@ local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local nested = require 'support.nested'
 local placed = require('support.modules').placed
 local process = require 'support.process'
@@ -165,7 +166,7 @@ describe('an engine that compiles its kernel', function()
       end
       cudnn.conv.forward(channelsLast(1, 4, 4, 8), channelsLast(8, 3, 3, 1), { groups = 8 })
       io.write(tostring(sim.last().engine == 7))]]
-    for version, used in pairs({ [92301] = 'false', [92400] = 'true' }) do
+    for version, used in entries({ [92301] = 'false', [92400] = 'true' }) do
       local result = process.lua(child, { env = { SIM_CUDNN_VERSION = tostring(version) } })
       assert.equal(used, result.stdout, result.output)
     end
@@ -192,7 +193,7 @@ describe('modules that take detours', function()
   end)
 
   -- A depthwise weight is the same in both layouts, so it is written where it is.
-  for groups, sizes in pairs({ [2] = W, [4] = { 4, 1, 3, 2 } }) do
+  for groups, sizes in entries({ [2] = W, [4] = { 4, 1, 3, 2 } }) do
     it(('scale and accumulate their gradients, with %d groups'):format(groups), function()
       local held = random.new(groups):nested(sizes)
       local layer = placed(cudnn.SpatialConvolution(4, 4, 2, 3, 1, 1, 0, 0, groups):noBias())
@@ -229,7 +230,7 @@ describe('modules that take detours', function()
 end)
 
 describe('a saved winner', function()
-  for field, unknown in pairs({ detours = 4, launch = 3 }) do
+  for field, unknown in entries({ detours = 4, launch = 3 }) do
     it('is ignored if it has an unknown value in ' .. field, function()
       tunedDepthwise(1)
       local record, path = winners.only()
@@ -280,7 +281,7 @@ describe('a tuned call that recurs', function()
   it('stays a graph only while that costs under half a percent', function()
     tunedDepthwise(SMALL)
     local microseconds = winners.only().milliseconds * 1000
-    for share, expected in pairs({ [0.003] = true, [0.01] = false }) do
+    for share, expected in entries({ [0.003] = true, [0.01] = false }) do
       winners.forget()
       sim.slowDown('graphLaunch', share * microseconds)
       assert.equal(expected, isGraph(SMALL))

@@ -1,6 +1,7 @@
 -- The ways in which real cuDNNs abort or mix when they are left to find their own parts.
 local backend = require 'support.backend'
 local discovery = require 'support.discovery'
+local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 local skip = require 'support.skip'
 
@@ -22,7 +23,7 @@ local NUMBERS = {
   ['9.20.0'] = 92000,
   ['9.29.0'] = 92900,
 }
-for _, folder in pairs(FOLDERS) do
+for _, folder in entries(FOLDERS) do
   skip.unless(files.exists(folder), 'needs the real cuDNNs, which .ci/run installs')
 end
 
@@ -64,7 +65,7 @@ end
 
 local function assertOnlyFrom(folder, mapped)
   local count = 0
-  for path in pairs(mapped) do
+  for path in entries(mapped) do
     if path:match('/libcudnn[^/]*$') then
       count = count + 1
       assert.equal(folder, path:match('(.*)/'))
@@ -74,7 +75,7 @@ local function assertOnlyFrom(folder, mapped)
 end
 
 describe('a real cuDNN', function()
-  for version, number in pairs(NUMBERS) do
+  for version, number in entries(NUMBERS) do
     it(version .. ' loads in silence, also through a lone link under a wrong name', function()
       local link = files.link(fileOf(version), machine.root .. '/libcudnn.so.5')
       for _, path in ipairs({ FOLDERS[version], link }) do
@@ -113,7 +114,7 @@ describe('a real cuDNN', function()
       ['9.20.0'] = { CONDA_PREFIX = backend.downloads .. '/cudnn-9.20' },
       ['9.29.0'] = { VIRTUAL_ENV = machine.home .. '/venv' },
     }
-    for version, variables in pairs(environments) do
+    for version, variables in entries(environments) do
       variables.CUDNNX_SEARCH_PATH = false
       local report = machine:doctor(gpus('9.0', variables))
       assert.same({ version, {} }, { report.selected.version, report.problems })
@@ -194,7 +195,7 @@ end)
 
 describe('another release on the loader path', function()
   local others = { ['8.9.7'] = '8.0.5', ['9.29.0'] = '9.20.0', ['9.2.1'] = '9.29.0' }
-  for version, other in pairs(others) do
+  for version, other in entries(others) do
     it(('does not replace %s with %s'):format(version, other), function()
       local variables = { CUDNN_PATH = FOLDERS[version], LD_LIBRARY_PATH = FOLDERS[other] }
       local outcome = machine:load(variables)
@@ -212,7 +213,7 @@ describe('another release on the loader path', function()
 end)
 
 describe('a part already in the process', function()
-  for version, held in pairs({
+  for version, held in entries({
     ['8.9.7'] = { '8.0.5', 'ops_infer' },
     ['9.2.1'] = { '9.20.0', 'graph' },
   }) do

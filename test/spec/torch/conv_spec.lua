@@ -1,5 +1,6 @@
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local nn = require 'nn'
 local torch = require 'torch'
 
@@ -8,7 +9,7 @@ describe("cudnn.conv on Torch's tensors", function()
     assert.equal(cudnn, rawget(_G, 'cudnn'))
   end)
 
-  for typeName, class in pairs({ float = 'torch.FloatTensor', double = 'torch.DoubleTensor' }) do
+  for typeName, class in entries({ float = 'torch.FloatTensor', double = 'torch.DoubleTensor' }) do
     it('matches nn in ' .. typeName, function()
       torch.manualSeed(1)
       local module = nn.SpatialConvolution(3, 4, 3, 2, 2, 1, 1, 0):type(class)

@@ -1,5 +1,6 @@
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local networks = require 'support.networks'
 local random = require 'support.random'
 local refuses = require 'support.refuses'
@@ -132,7 +133,7 @@ describe('convert to nn', function()
   end)
 
   it('keeps the loss and the gradient of the criteria', function()
-    for family, sizes in pairs({ Spatial = IMAGES, Volumetric = VOLUMES }) do
+    for family, sizes in entries({ Spatial = IMAGES, Volumetric = VOLUMES }) do
       for _, averages in ipairs({ true, false }) do
         local criterion = cudnn[family .. 'CrossEntropyCriterion'](torch.range(1, 4))
         criterion.sizeAverage = averages
@@ -161,7 +162,7 @@ describe('convert to nn', function()
   end)
 
   it('keeps the statistics of a batch normalisation that trains on batches of one', function()
-    for family, sizes in pairs({ Spatial = IMAGES, Volumetric = VOLUMES }) do
+    for family, sizes in entries({ Spatial = IMAGES, Volumetric = VOLUMES }) do
       local norm, batch = cudnn[family .. 'BatchNormalization'](4), randn(sizes)
       local single = batch:narrow(1, 1, 1)
       norm:forward(single)

@@ -1,6 +1,7 @@
 -- The layers as nn classes, on Torch's own tensors.
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local golden = require 'support.golden'
 local modules = require 'support.modules'
 local nn = require 'nn'
@@ -12,7 +13,7 @@ end
 
 local function build(case, type)
   local module = modules.construct(case)
-  for field, values in pairs(case.before or {}) do
+  for field, values in entries(case.before or {}) do
     module[field]:copy(host(values, 'double'))
   end
   return module[type](module)
@@ -94,7 +95,7 @@ end)
 
 describe('the classes', function()
   it("have cudnn.torch's parents and descriptor methods", function()
-    for parent, names in pairs({
+    for parent, names in entries({
       ['nn.Module'] = '_Pointwise _Pooling _Pooling3D SpatialSoftMax VolumetricSoftMax '
         .. 'SpatialCrossMapLRN BatchNormalization',
       ['nn.Criterion'] = 'SpatialCrossEntropyCriterion VolumetricCrossEntropyCriterion',

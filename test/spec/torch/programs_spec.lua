@@ -1,6 +1,7 @@
 -- What real programs do to cudnn.torch's modules.
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
+local entries = require 'cudnnx.entries'
 local networks = require 'support.networks'
 local process = require 'support.process'
 local refuses = require 'support.refuses'
@@ -46,7 +47,7 @@ describe('the table', function()
   end)
 
   it("holds every class as a real key, with cudnn.torch's parent", function()
-    for parent, names in pairs({
+    for parent, names in entries({
       same = [[SpatialConvolution SpatialFullConvolution VolumetricConvolution
         VolumetricFullConvolution TemporalConvolution]],
       ['nn.Module'] = [[_Pooling _Pooling3D _Pointwise SpatialSoftMax VolumetricSoftMax
@@ -102,7 +103,7 @@ describe('a class', function()
     local module = cudnn.SpatialDilatedConvolution(1, 1, 1, 1)
     cudnn.SpatialConvolution.reset = original
     assert.equal(7, module.weight:sum())
-    for _, value in pairs(module) do
+    for _, value in entries(module) do
       assert.is_not_function(value)
     end
   end)
@@ -126,7 +127,7 @@ describe("a network gives nn's numbers", function()
     sameSteps(step(reference, input), step(net, input), 1e-6)
   end)
 
-  for name, change in pairs({
+  for name, change in entries({
     ['clearState'] = nn.Sequential.clearState,
     ['clone'] = nn.Sequential.clone,
     ['a change of type and back'] = function(net)

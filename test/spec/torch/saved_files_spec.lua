@@ -1,6 +1,7 @@
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
 local damage = require 'fuzz.saved_tensors'
+local entries = require 'cudnnx.entries'
 local networks = require 'support.networks'
 local refuses = require 'support.refuses'
 
@@ -127,7 +128,7 @@ describe('an older layout', function()
   local function old(name, fields, model, dropped)
     model = (model or nn.Module()):clone()
     model:zeroGradParameters()
-    for key, value in pairs(model) do
+    for key, value in entries(model) do
       fields[key] = fields[key] or value
     end
     for key in ((dropped or '') .. ' _type'):gmatch('%S+') do

@@ -1,5 +1,6 @@
 -- The program around us keeps its current GPU, whichever one we work on.
 local core = require 'cudnnx.core'
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local selftest = require 'cudnnx.selftest'
 local sim = require 'support.sim'
@@ -30,7 +31,7 @@ end
 jit.off()
 
 describe("the caller's current GPU", function()
-  for name, device in pairs({ none = false, ours = 0, another = 1 }) do
+  for name, device in entries({ none = false, ours = 0, another = 1 }) do
     it('is as it was after every call, when it is ' .. name, function()
       makeCurrent(device)
       local checks, moves = 0, 0

@@ -1,5 +1,6 @@
 local backend = require 'support.backend'
 local discovery = require 'support.discovery'
+local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
 local process = require 'support.process'
@@ -70,7 +71,7 @@ describe('the JSON', function()
       ['line\nbreak\t\1'] = true,
       ['\255 \192\128 \237\160\128 é\128'] = '? ?? ??? é?',
     }
-    for name, shown in pairs(names) do
+    for name, shown in entries(names) do
       local variables = { CUDNN_PATH = fakes.install(home .. '/' .. name, '8.9.7') }
       local expected = shown == true and name or shown:gsub('%?', '\239\191\189')
       assert.equal(8907, machine:version(variables))

@@ -1,6 +1,7 @@
 -- Choosing by the GPU, the driver and the libraries around a copy.
 local backend = require 'support.backend'
 local discovery = require 'support.discovery'
+local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
 
@@ -15,7 +16,7 @@ describe('the choice', function()
   it('keeps 9.11 and later from a GTX 1080 and a V100 (immich 23110)', function()
     fakes.install(root, '9.8.0')
     local newer = fakes.install(root .. '/lib', '9.11.0')
-    for capabilities, version in pairs({ ['6.1'] = 90800, ['7.0'] = 90800, ['7.5'] = 91100 }) do
+    for capabilities, version in entries({ ['6.1'] = 90800, ['7.0'] = 90800, ['7.5'] = 91100 }) do
       assert.equal(version, machine:version(gpus(capabilities)))
     end
     local report = machine:doctor(gpus('6.1', { SIM_GPU_NAME = 'GTX 1080' }))

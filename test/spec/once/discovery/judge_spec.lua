@@ -1,6 +1,7 @@
 -- What a candidate is found to be. The numbers in brackets are upstream reports.
 local backend = require 'support.backend'
 local discovery = require 'support.discovery'
+local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
 local process = require 'support.process'
@@ -60,7 +61,7 @@ local BROKEN = {
 }
 
 describe('a broken copy is named and passed over (cudnn.torch 257):', function()
-  for reason, make in pairs(BROKEN) do
+  for reason, make in entries(BROKEN) do
     it(reason, function()
       local path = root .. '/libcudnn.so.7'
       make(path)
@@ -82,7 +83,7 @@ describe('a broken copy is named and passed over (cudnn.torch 257):', function()
 end)
 
 describe('a misnamed copy', function()
-  for way, make in pairs({ link = files.link, copy = files.copy }) do
+  for way, make in entries({ link = files.link, copy = files.copy }) do
     it('is driven as what it is when it is a ' .. way, function()
       local path = make(fakes.install(home .. '/seven', '7.6.5'), root .. '/libcudnn.so.5')
       assert.equal(7605, machine:version())
@@ -103,7 +104,7 @@ end)
 
 describe('the parts of a copy', function()
   it('are opened off the loader path, and through a lone link (CTranslate2 1826)', function()
-    for version, number in pairs({ ['8.9.7'] = 8907, ['9.8.0'] = 90800 }) do
+    for version, number in entries({ ['8.9.7'] = 8907, ['9.8.0'] = 90800 }) do
       local path = fakes.install(home .. '/' .. version, version)
       local naive = "local ffi = require 'ffi'; ffi.cdef 'size_t cudnnGetVersion(void)'; "
         .. ('held = ffi.load(%q); held.cudnnGetVersion()'):format(path)

@@ -1,5 +1,6 @@
 -- Where cudnnx looks, and in what order. The numbers in brackets are upstream reports.
 local discovery = require 'support.discovery'
+local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
 
@@ -26,7 +27,7 @@ describe('the search', function()
       ['9.1.0'] = 90100,
       ['9.19.1'] = 91901,
     }
-    for version, number in pairs(numbers) do
+    for version, number in entries(numbers) do
       local variables = { CUDNN_PATH = fakes.install(home .. '/' .. version, version) }
       local outcome = machine:load(variables)
       assert.same({ number, '' }, { outcome.version, outcome.stderr })
@@ -78,11 +79,11 @@ describe('the search', function()
     end
     files.makeDir(home .. '/toolkit/nvvm')
     files.write(home .. '/.conda/environments.txt', home .. '/listed\n')
-    for folder in pairs(sources) do
+    for folder in entries(sources) do
       fakes.install(home .. '/' .. folder, '7.9.1', { short = true })
     end
     local report, found = machine:doctor(variables), {}
-    for folder in pairs(sources) do
+    for folder in entries(sources) do
       found[folder] = (report.at[home .. '/' .. folder .. '/libcudnn.so.7'] or {}).source
     end
     assert.same(sources, found)
@@ -171,7 +172,7 @@ describe('a failed load', function()
     }
     local message = machine:refusal()
     assert.matches('^cudnnx: no supported cuDNN was found %(supported: 5.0.5 to 9.x%)', message)
-    for path, reason in pairs(reasons) do
+    for path, reason in entries(reasons) do
       has(message:match(path:gsub('%p', '%%%0') .. ' [^\n]*'), reason)
     end
     has(message, 'pip install nvidia-cudnn-cu12')
@@ -192,7 +193,7 @@ end)
 describe('a load', function()
   it('does not touch the driver (cudnn.torch 385)', function()
     fakes.install(machine.root, '9.8.0')
-    for path in pairs(machine:load(discovery.gpus('9.0,9.0')).mapped) do
+    for path in entries(machine:load(discovery.gpus('9.0,9.0')).mapped) do
       assert.is_nil(path:match('libcuda%.so'))
     end
   end)

@@ -1,5 +1,6 @@
 -- The variables, as people type them.
 local discovery = require 'support.discovery'
+local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
 local process = require 'support.process'
@@ -36,7 +37,7 @@ describe('CUDNN_PATH', function()
       [files.makeDir(home .. '/empty')] = 'holds no cuDNN',
       [files.write(home .. '/notes.txt', 'hello')] = 'it is a text file',
     }
-    for path, reason in pairs(cases) do
+    for path, reason in entries(cases) do
       local message = machine:refusal({ CUDNN_PATH = path })
       has(message, 'cudnnx: CUDNN_PATH is ' .. path)
       has(message, reason)
@@ -85,7 +86,7 @@ describe('CUDNNX_VERSION', function()
       ['==7.6.5'] = 7605,
       ['8,!=8.9'] = 8005,
     }
-    for text, version in pairs(chosen) do
+    for text, version in entries(chosen) do
       assert.equal(version, machine:version({ CUDNNX_VERSION = text }), text)
     end
   end)
@@ -114,7 +115,7 @@ describe('any variable', function()
       CUDNNX_DEVICE = { 'cuda', '0' },
       CUDNNX_PROBE_TIMEOUT = { 'soon', '-1', 'nan' },
     }
-    for name, texts in pairs(unclear) do
+    for name, texts in entries(unclear) do
       for _, text in ipairs(texts) do
         has(machine:refusal({ [name] = text }), ('cudnnx: %s is "%s"'):format(name, text))
       end
@@ -126,7 +127,7 @@ describe('CUDNNX_DEVICE=CPU', function()
   it('loads nothing of NVIDIA, and says nothing', function()
     local outcome = machine:load({ CUDNNX_DEVICE = ' CPU', CUDNN_PATH = '/absent' })
     assert.same({ 0, '' }, { outcome.version, outcome.stderr })
-    for path in pairs(outcome.mapped) do
+    for path in entries(outcome.mapped) do
       assert.is_nil(path:match('/libcud'))
     end
   end)

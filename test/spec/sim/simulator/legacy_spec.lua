@@ -1,4 +1,5 @@
 local backend = require 'support.backend'
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local nvidia = require 'support.nvidia'
 local sim = require 'support.sim'
@@ -62,7 +63,7 @@ describe('the simulated cuDNN', function()
 
   it('exports only the functions of its major', function()
     local major = backend.major
-    for name, expected in pairs({
+    for name, expected in entries({
       cudnnConvolutionBiasActivationForward = major >= 6,
       cudnnSetConvolutionGroupCount = major >= 7,
       cudnnGetConvolutionForwardAlgorithm = major <= 7,

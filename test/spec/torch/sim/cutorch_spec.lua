@@ -1,6 +1,7 @@
 -- cutorch's tensors, through the stand-in in test/cutorch.
 local backend = require 'support.backend'
 local close = require 'support.close'
+local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local networks = require 'support.networks'
 local refuses = require 'support.refuses'
@@ -37,7 +38,7 @@ describe("cutorch's tensors", function()
     assert.same({}, sim.violations())
   end)
 
-  for cast, tolerance in pairs({ cuda = 'float', cudaDouble = 1e-6, cudaHalf = 3e-2 }) do
+  for cast, tolerance in entries({ cuda = 'float', cudaDouble = 1e-6, cudaHalf = 3e-2 }) do
     it("give nn's numbers after :" .. cast .. '()', function()
       local expected, net = pair()
       checkStep(expected, net:type(input[cast](input):type()), cast, tolerance)

@@ -1,6 +1,7 @@
 -- Recurrent modules on cutorch's tensors, through the stand-in in test/cutorch.
 local backend = require 'support.backend'
 local close = require 'support.close'
+local entries = require 'cudnnx.entries'
 local sim = require 'support.sim'
 local torch = require 'torch'
 
@@ -19,7 +20,7 @@ local function build(cast)
   local module = cudnn.BLSTM(2, 3, 2, true)
   assert.equal('torch.CudaTensor', module.weight:type())
   module[cast](module)
-  for field, values in pairs(case.fields) do
+  for field, values in entries(case.fields) do
     module[field] = placed(values)
   end
   return module, placed(case.x), placed(case.gy)
@@ -31,7 +32,7 @@ describe('a recurrent module under cutorch', function()
     assert.same({}, sim.violations())
   end)
 
-  for cast, type in pairs({ cuda = 'float', cudaDouble = 'double', cudaHalf = 'half' }) do
+  for cast, type in entries({ cuda = 'float', cudaDouble = 'double', cudaHalf = 'half' }) do
     it("starts on the GPU, and trains on cutorch's stream after " .. cast, function()
       local module, input, gradOutput = build(cast)
       cutorch.setStream(1)
