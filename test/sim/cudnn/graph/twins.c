@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-/* The first release that is known to finalize a graph with no handle. */
-enum { DEVICELESS_VERSION = 919 };
+/* The first release that can plan for a described device, with no handle. */
+enum { DEVICELESS_VERSION = 908 };
 
 static const char h100[] =
     "{\"deviceName\":\"NVIDIA H100\",\"deviceVer\":900,\"driverVer\":13000,\"cudaDeviceId\":0,"
@@ -16,7 +16,8 @@ static const char h100[] =
     "\"maxRegistersPerSM\":65536,\"regsPerBlock\":65536,\"maxSharedMemoryPerBlock\":49152,"
     "\"maxSharedMemoryPerBlockOptin\":232448,\"reservedSharedMemoryPerBlock\":1024,"
     "\"totalGlobalMem\":85017624576,\"l2CacheSize\":52428800,\"smClockRateKHz\":1980000,"
-    "\"memClockRateKHz\":2619000}";
+    "\"memClockRateKHz\":2619000,\"memoryBusWidth\":5120,\"oversizedSharedMemoryPerBlock\":0,"
+    "\"smCountOrigin\":0}";
 
 #define CALL_REAL(function, parameters, ...)                                                       \
   sim_real_status(#function, ((int(*) parameters)sim_real(#function))(__VA_ARGS__))
