@@ -159,8 +159,10 @@ skip.unless(cudaHeaders(), "the header checks need NVIDIA's headers, which .ci/r
 
 local folders = { files.exists(TOOLKIT .. '/cudnn.h') and TOOLKIT or nil }
 for _, name in ipairs(files.list(CACHE)) do
-  local folder = CACHE .. '/' .. name .. '/include'
-  folders[#folders + 1] = files.exists(folder .. '/cudnn.h') and folder or nil
+  for _, below in ipairs({ '/include', '/nvidia/cudnn/include' }) do
+    local folder = CACHE .. '/' .. name .. below
+    folders[#folders + 1] = files.exists(folder .. '/cudnn.h') and folder or nil
+  end
 end
 
 for _, folder in ipairs(folders) do
