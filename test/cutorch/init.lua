@@ -132,12 +132,12 @@ local function download(object)
     upload
 end
 
+-- With no table, so that asking for a size makes no garbage, as in cutorch.
 local function mapped(change, ...)
-  local values = { ... }
-  for i = 1, select('#', ...) do
-    values[i] = twins[values[i]] and change(values[i]) or values[i]
+  if select('#', ...) > 0 then
+    local value = ...
+    return twins[value] and change(value) or value, mapped(change, select(2, ...))
   end
-  return unpack(values, 1, select('#', ...))
 end
 
 local function twinOf(object)

@@ -2,6 +2,7 @@ local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
 local entries = require 'cudnnx.entries'
+local modules = require 'support.modules'
 local random = require 'support.random'
 local records = require 'support.records'
 
@@ -58,6 +59,51 @@ describe('a compiled network', function()
         assert.same({ type, device }, { y:type(), (y:device()) })
         close(cases.residual.y, y, type == 'half' and 'half' or 'float')
       end
+    end
+  end)
+
+  it('makes no garbage once it has settled', function()
+    for _, case in ipairs(cases) do
+      for _, device in ipairs({ 'cpu', backend.device }) do
+        local fast = cudnn.compile(case.model, { type = 'float' })
+        local x = cudnn.tensor(case.x, { device = device })
+        local function forward()
+          fast:forward(x)
+        end
+        forward()
+        forward()
+        assert.equal(0, modules.garbage(forward), case.name)
+      end
+    end
+  end)
+
+  it('keeps no hold on its input, even after an error', function()
+    local fast, held = cudnn.compile(ADD), setmetatable({}, { __mode = 'v' })
+    for _, second in ipairs({ { 3, 4 }, { 3, 4, 5 } }) do
+      coroutine.wrap(function() -- whose stack then keeps nothing
+        local input = { onHost({ 1, 2 }), onHost(second) }
+        held[1] = input[1]
+        assert.equal(#second == 2, (pcall(fast.forward, fast, input)))
+      end)()
+      collectgarbage()
+      collectgarbage()
+      assert.is_nil(held[1])
+    end
+  end)
+
+  it('tells apart inputs that differ only in rank, in length or in kind', function()
+    local relu, sum, one = cudnn.compile(RELU), cudnn.compile(ADD), onHost({ 1, -2 })
+    for _ = 1, 2 do
+      assert.same({ 1, 0 }, relu:forward(one):totable())
+      assert.same({ { 1 }, { 0 } }, relu:forward(one:view(2, 1)):totable())
+      assert.error_matches(function()
+        relu:forward({ one })
+      end, 'got a table')
+      assert.same({ 2, -4 }, sum:forward({ one, one }):totable())
+      assert.same({ 3, -6 }, sum:forward({ one, one, one }):totable())
+      assert.error_matches(function()
+        sum:forward({ one, 'two' })
+      end, 'got a string')
     end
   end)
 

@@ -15,6 +15,7 @@ local values = require('cudnnx.compile.values')
 ---@field stages table[] the segments, and the steps between them
 ---@field hostInputs table<cudnnx.Step, any>
 ---@field hostTensor any of the kind that host steps take
+---@field private scratch? {known: table, inputs: any[]} empty between runs, and kept to spare garbage
 local Program = {}
 Program.__index = Program
 
@@ -35,8 +36,8 @@ end
 
 local valueOf
 
-local function valuesOf(steps, known)
-  local list = {}
+local function valuesOf(steps, known, list)
+  list = list or {}
   for i, step in ipairs(steps) do
     list[i] = valueOf(step, known)
   end
@@ -62,7 +63,13 @@ local function replace(step, list, item)
   return copy
 end
 
-local function runStage(self, stage, known)
+local function empty(items)
+  for key in entries(items) do
+    items[key] = nil
+  end
+end
+
+local function runStage(self, stage, known, inputs)
   if stage.op == 'host' then
     local input = valueOf(stage.inputs[1], known)
     self.hostInputs[stage] = values.copyInto(self.hostInputs[stage], input, self.hostTensor)
@@ -74,9 +81,10 @@ local function runStage(self, stage, known)
   elseif stage.op == 'replace' then
     known[stage] = replace(stage, unpack(valuesOf(stage.inputs, known)))
   else
-    for i, output in ipairs(stage:run(valuesOf(stage.sources, known))) do
+    for i, output in ipairs(stage:run(valuesOf(stage.sources, known, inputs))) do
       known[stage.results[i]] = output
     end
+    empty(inputs)
   end
 end
 
@@ -160,11 +168,16 @@ function Program:run(input, output)
   if input == nil then
     error('cudnnx: compiled model: expected an input, got nil', 0)
   end
-  local known = { [self.steps[1]] = input }
+  local scratch = self.scratch or { known = {}, inputs = {} }
+  self.scratch = nil -- so that an error leaves no tensor held in it
+  local known = scratch.known
+  known[self.steps[1]] = input
   for _, stage in ipairs(self.stages) do
-    runStage(self, stage, known)
+    runStage(self, stage, known, scratch.inputs)
   end
   local result = valueOf(self.steps[#self.steps].inputs[1], known)
+  empty(known)
+  self.scratch = scratch
   if values.isTable(result) and passesOn(result, input) then
     output = nil -- it may be the input, which must not change before it has been read
   end

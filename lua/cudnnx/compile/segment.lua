@@ -7,12 +7,10 @@ local core = require('cudnnx.core')
 local interpreted = require('cudnnx.compile.interpreted')
 local operations = require('cudnnx.compile.operations')
 local reuseBuffers = require('cudnnx.compile.passes.reuse_buffers')
-local shapes = require('cudnnx.compile.shapes')
 local tensors = require('cudnnx.nn.tensors')
 local values = require('cudnnx.compile.values')
 
 ---@class cudnnx.Layout what a segment keeps for one set of input shapes
----@field key string
 ---@field calls cudnnx.Call[]
 ---@field regions table<cudnnx.Step, cudnnx.Region>
 ---@field inputs cudnnx.Region[]
@@ -38,17 +36,6 @@ function Segment.new(target, options)
   local segment = { steps = {}, sources = {}, results = {}, layouts = {} }
   segment.target, segment.options = target, options
   return setmetatable(segment, Segment)
-end
-
-local function keyOf(value)
-  if not values.isTable(value) then
-    return core.describe(value) and shapes.text(tensors.sizes(value)) or '?'
-  end
-  local keys = {}
-  for i, item in ipairs(value) do
-    keys[i] = keyOf(item)
-  end
-  return '{' .. table.concat(keys, ', ') .. '}'
 end
 
 local function describe(value)
@@ -106,18 +93,34 @@ local function planLayout(self, inputs)
   return layout
 end
 
-local function layoutFor(self, inputs)
-  local key, layouts, layout = keyOf(inputs), self.layouts, nil
-  for i = 1, #layouts do
-    if layouts[i].key == key then
-      layout = table.remove(layouts, i)
-      break
+-- Whether a value has the structure and the sizes that were planned for.
+local function fits(planned, value)
+  if Region.is(planned) then
+    return core.describe(value) ~= nil and tensors.hasSizes(value, planned.sizes)
+  end
+  local same = values.isTable(value) and value[#planned + 1] == nil
+  for i = 1, #planned do
+    same = same and fits(planned[i], value[i])
+  end
+  return same
+end
+
+local function takeLayout(self, inputs)
+  for place, layout in ipairs(self.layouts) do
+    local same = true
+    for i, source in ipairs(self.sources) do
+      same = same and fits(layout.regions[source], inputs[i])
+    end
+    if same then
+      return table.remove(self.layouts, place)
     end
   end
-  layout = layout or interpreted(planLayout, self, inputs)
-  layout.key = key
-  table.insert(layouts, 1, layout)
-  layouts[self.options.maxPlans + 1] = nil
+end
+
+local function layoutFor(self, inputs)
+  local layout = takeLayout(self, inputs) or interpreted(planLayout, self, inputs)
+  table.insert(self.layouts, 1, layout)
+  self.layouts[self.options.maxPlans + 1] = nil
   return layout
 end
 
@@ -157,14 +160,24 @@ local function bind(self, layout)
   }
 end
 
+-- Copies a value's tensors to the places after `used`, and gives how many are used then.
+local function copyIn(value, places, used)
+  if not values.isTable(value) then
+    core.copy('compiled model', value, places[used + 1])
+    return used + 1
+  end
+  for _, item in ipairs(value) do
+    used = copyIn(item, places, used)
+  end
+  return used
+end
+
 ---@param inputs any[] one for each of `sources`
 ---@return any[] outputs one for each of `results`, valid until the next run
 function Segment:run(inputs)
   local layout = layoutFor(self, inputs)
   layout.bound = layout.bound or bind(self, layout)
-  for i, input in ipairs(values.flatten(inputs)) do
-    core.copy('compiled model', input, layout.bound.inputs[i])
-  end
+  copyIn(inputs, layout.bound.inputs, 0)
   layout.bound.replay:run()
   return layout.bound.outputs
 end

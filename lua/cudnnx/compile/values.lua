@@ -55,7 +55,10 @@ function M.copyInto(holder, value, model)
     return core.like(model)
   end
   holder = tensors.isLike(holder, model) and holder or core.like(model)
-  core.copy('compiled model', value, tensors.resize(holder, tensors.sizes(value)))
+  if not tensors.haveSameSizes(holder, value) then
+    tensors.resize(holder, tensors.sizes(value))
+  end
+  core.copy('compiled model', value, holder)
   return holder
 end
 

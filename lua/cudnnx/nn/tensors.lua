@@ -89,6 +89,17 @@ function M.sizes(tensor)
   return sizes
 end
 
+---@param tensor any
+---@param sizes integer[]
+---@return boolean
+function M.hasSizes(tensor, sizes)
+  local same = tensor:dim() == #sizes
+  for d = 1, #sizes do
+    same = same and tensor:size(d) == sizes[d]
+  end
+  return same
+end
+
 ---@param a any
 ---@param b any
 ---@return boolean

@@ -25,6 +25,18 @@ describe("a compiled model, given cutorch's tensors,", function()
     end
   end)
 
+  it("makes no garbage, nor with Torch's own", function()
+    for _, input in ipairs({ x:cuda(), x }) do
+      local fast = cudnn.compile(model, { type = 'float' })
+      local function forward()
+        fast:forward(input)
+      end
+      forward()
+      forward()
+      assert.equal(0, require('support.modules').garbage(forward))
+    end
+  end)
+
   it('follows the current stream, and never waits for it', function()
     finally(function()
       cutorch.setStream(0)
