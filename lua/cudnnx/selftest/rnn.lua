@@ -1,11 +1,12 @@
 -- Recurrent modules, forward and backward, with every state given.
 local cast = require('cudnnx.nn.cast')
+local cudnn = require('cudnnx')
 
 local STEPS, BATCH, HIDDEN = 5, 8, 16
 
 local function build(make, options)
   local inputSize = options.skip and HIDDEN or 24
-  local module = require('cudnnx')[options.class](inputSize, HIDDEN, 2, options.batchFirst)
+  local module = cudnn[options.class](inputSize, HIDDEN, 2, options.batchFirst)
   if options.skip then
     module.inputMode = 'CUDNN_SKIP_INPUT'
     module:reset()
@@ -41,6 +42,14 @@ local function train(make, options)
   return results
 end
 
+local function flat(tensor)
+  return tensor:contiguous():view(tensor:nElement()):totable()
+end
+
+local function onHost(values)
+  return cudnn.tensor(values, { type = 'double', device = 'cpu' })
+end
+
 local function case(name, options)
   return {
     name = name,
@@ -52,7 +61,44 @@ local function case(name, options)
   }
 end
 
+-- Two layers that pass positive values on, so that ones come out as the dropout mask.
+local function passThrough(make, dropout)
+  local module = cudnn.RNNReLU(HIDDEN, HIDDEN, 2, false, dropout)
+  module.weight:zero()
+  for _, matrices in ipairs(module:weights()) do
+    matrices[1]:strided(0, { HIDDEN }, { HIDDEN + 1 }):fill(1)
+  end
+  cast.toNative(module, { type = make.type, device = make.device })
+  return module
+end
+
+-- Each engine draws its own masks, so these results are ones that every right mask gives.
+local function withoutMask(module, gradOutput)
+  local masks, gradients = flat(module.output), flat(module.gradInput)
+  local scale, dropped = 1 / (1 - module.dropout), 0
+  for i, given in ipairs(flat(gradOutput)) do
+    if masks[i] == 0 then
+      masks[i], gradients[i], dropped = scale, gradients[i] + scale * given, dropped + 1
+    end
+  end
+  local isFairShare = math.abs(dropped / #masks - module.dropout) < 0.12 -- seven standard deviations
+  return onHost(masks), onHost(gradients), onHost({ isFairShare and 1 or 0 })
+end
+
+-- The second network draws from the generator before the first repeats its backward pass.
+local function trainWithDropout(make)
+  local sizes = { STEPS, BATCH, HIDDEN }
+  local ones, gradOutput = make(sizes):fill(1), make(sizes)
+  local first, second = passThrough(make, 0.25), passThrough(make, 0.5)
+  first:forward(ones)
+  first:backward(ones, ones)
+  second:forward(ones)
+  first:backward(ones, gradOutput)
+  return { withoutMask(first, gradOutput) }
+end
+
 local LENGTHS = { 5, 5, 4, 4, 4, 2, 1, 1 }
+local HAS_DROPOUT = cudnn.version == 0 or cudnn.version >= 5100
 
 return {
   case('RNNReLU', { class = 'RNNReLU' }),
@@ -65,4 +111,5 @@ return {
   case('RNNReLU, skipping the input matrices', { class = 'RNNReLU', skip = true }),
   case('BLSTM, skipping the input matrices', { class = 'BLSTM', skip = true }),
   case('BGRU, skipping the input matrices', { class = 'BGRU', skip = true }),
+  HAS_DROPOUT and { name = 'RNNReLU, with dropout', run = trainWithDropout } or nil,
 }

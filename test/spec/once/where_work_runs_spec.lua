@@ -74,6 +74,16 @@ describe('cudnnx selftest', function()
     assert.matches('9%.19%.0, /.*libcuda.*Simulated GPU.*%d%d passed, 0 failed', result.stdout)
   end)
 
+  it('checks dropout only where cuDNN has it', function()
+    for _, version in ipairs({ '5005', '5110' }) do
+      local old = machine({ SIM_CUDNN_VERSION = version })
+      old.backend = 'sim5'
+      local result = process.cudnnx({ 'selftest' }, old)
+      assert.equal(0, result.code, result.output)
+      assert.equal(version == '5110', result.stdout:find('dropout') ~= nil)
+    end
+  end)
+
   it('fails with no GPU', function()
     local result = process.cudnnx({ 'selftest' }, machine({ SIM_GPUS = '0' }))
     assert.equal(1, result.code)
