@@ -15,7 +15,7 @@ local values = require('cudnnx.compile.values')
 ---@field stages table[] the segments, and the steps between them
 ---@field hostInputs table<cudnnx.Step, any>
 ---@field hostTensor any of the kind that host steps take
----@field private scratch? {known: table, inputs: any[]} empty between runs, and kept to spare garbage
+---@field private scratch? {known: table, inputs: any[]} reused, and empty between runs
 local Program = {}
 Program.__index = Program
 

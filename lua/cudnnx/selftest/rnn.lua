@@ -64,11 +64,11 @@ end
 -- Two layers that pass positive values on, so that ones come out as the dropout mask.
 local function passThrough(make, dropout)
   local module = cudnn.RNNReLU(HIDDEN, HIDDEN, 2, false, dropout)
+  cast.toNative(module, { type = make.type, device = make.device })
   module.weight:zero()
   for _, matrices in ipairs(module:weights()) do
     matrices[1]:strided(0, { HIDDEN }, { HIDDEN + 1 }):fill(1)
   end
-  cast.toNative(module, { type = make.type, device = make.device })
   return module
 end
 
@@ -81,7 +81,8 @@ local function withoutMask(module, gradOutput)
       masks[i], gradients[i], dropped = scale, gradients[i] + scale * given, dropped + 1
     end
   end
-  local isFairShare = math.abs(dropped / #masks - module.dropout) < 0.12 -- seven standard deviations
+  -- By chance, the share is this far out less than once in a billion runs.
+  local isFairShare = math.abs(dropped / #masks - module.dropout) < 0.12
   return onHost(masks), onHost(gradients), onHost({ isFairShare and 1 or 0 })
 end
 
