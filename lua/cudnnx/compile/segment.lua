@@ -13,6 +13,7 @@ local values = require('cudnnx.compile.values')
 ---@class cudnnx.Layout what a segment keeps for one set of input shapes
 ---@field calls cudnnx.Call[]
 ---@field regions table<cudnnx.Step, cudnnx.Region>
+---@field given any[] the inputs as they were given, with regions in place of tensors
 ---@field inputs cudnnx.Region[]
 ---@field outputs cudnnx.Region[]
 ---@field count integer
@@ -72,13 +73,15 @@ local function operandsOf(plan, step, regions)
 end
 
 local function planLayout(self, inputs)
-  local plan, layout = Plan.new(self.target), { regions = {}, inputs = {}, outputs = {} }
+  local plan = Plan.new(self.target)
+  local layout = { regions = {}, given = {}, inputs = {}, outputs = {} }
   for i, source in ipairs(self.sources) do
-    layout.regions[source] = values.map(inputs[i], function(value)
+    layout.given[i] = values.map(inputs[i], function(value)
       local region = regionFor(value)
       layout.inputs[#layout.inputs + 1] = region
       return region
     end)
+    layout.regions[source] = layout.given[i]
   end
   for _, step in ipairs(self.steps) do
     plan.step = step
@@ -107,11 +110,7 @@ end
 
 local function takeLayout(self, inputs)
   for place, layout in ipairs(self.layouts) do
-    local same = true
-    for i, source in ipairs(self.sources) do
-      same = same and fits(layout.regions[source], inputs[i])
-    end
-    if same then
+    if fits(layout.given, inputs) then
       return table.remove(self.layouts, place)
     end
   end
