@@ -78,10 +78,10 @@ function(sim_siblings major cuda)
     sim_library(sim_${major}_${part} cudnn-${major} libcudnn_${part}.so.${major}
                 cudnn_${part}64_${major}.dll $<TARGET_OBJECTS:sim_sibling>)
   endforeach()
-  foreach(part cublas cublasLt)
-    sim_library(sim_${major}_${part} cudnn-${major} lib${part}.so.${cuda} ${part}64_${cuda}.dll
-                $<TARGET_OBJECTS:sim_sibling>)
-  endforeach()
+  sim_library(sim_${major}_cublas cudnn-${major} libcublas.so.${cuda} cublas64_${cuda}.dll
+              $<TARGET_OBJECTS:sim_sibling>)
+  sim_library(sim_${major}_cublasLt cudnn-${major} libcublasLt.so.${cuda} cublasLt64_${cuda}.dll
+              os.c blas_lt.c)
 endfunction()
 
 sim_release(cudnn-5 5 1 10 8000)

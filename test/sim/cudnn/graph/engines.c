@@ -41,9 +41,15 @@ int sim_engine_count(void) {
   return ENGINE_COUNT;
 }
 
+/* The exact engine can pose as a real one that the product knows by its number. */
+static int index_of(const engine_facts *facts) {
+  enum { EXACT = 2 };
+  return facts->index == EXACT ? (int)sim_setting("SIM_EXACT_ENGINE", EXACT) : facts->index;
+}
+
 static const engine_facts *facts_of(int64_t index) {
   for (int i = 0; i < ENGINE_COUNT; i++)
-    if (engines[i].index == index) return &engines[i];
+    if (index_of(&engines[i]) == index) return &engines[i];
   return NULL;
 }
 
@@ -118,7 +124,7 @@ int sim_finalize_heuristics(void *contents) {
   SIM_TRY(check_mode(heuristics->mode));
   for (const engine_facts *facts = engines; facts < engines + ENGINE_COUNT; facts++) {
     bool listed = (heuristics->mode == MODE_FALLBACK) == ((facts->traits & FALLBACK) != 0);
-    graph_config config = {.engine = {.problem = heuristics->problem, .index = facts->index}};
+    graph_config config = {.engine = {.problem = heuristics->problem, .index = index_of(facts)}};
     if (!listed || !fits(facts, &heuristics->problem)) continue;
     SIM_TRY(sim_finalize_engine(&config.engine));
     COUNT(&config, CONFIG_CHOICES) = COUNT(&config.engine, ENGINE_KNOBS);
@@ -172,7 +178,7 @@ int sim_finalize_plan(void *contents) {
   graph_plan *plan = contents;
   const graph_engine *engine = &plan->config.engine;
   const engine_facts *facts = facts_of(engine->index);
-  sim_rule rule = sim_driver()->rule(SIM_ENGINE, facts->index);
+  sim_rule rule = sim_driver()->rule(SIM_ENGINE, index_of(facts));
   SIM_TRY(sim_bind_plan(plan));
   SIM_TRY(sim_fault_status(rule.planning_fault));
   if (facts->traits & NEVER_BUILDS) return sim_unsupported("the engine has no kernel for this GPU");

@@ -1,23 +1,31 @@
 /* Over a real cuDNN, tensors and operations must satisfy NVIDIA's code too. With real planning, so
- * must everything else: its heuristics, engines and plans, for an H100 that is only described,
+ * must everything else: its heuristics, engines and plans, for a GPU that is only described,
  * replace the simulated ones. The kernels stay simulated. */
 #include "graph.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The first release that can plan for a described device, with no handle. */
 enum { DEVICELESS_VERSION = 908 };
 
-static const char h100[] =
-    "{\"deviceName\":\"NVIDIA H100\",\"deviceVer\":900,\"driverVer\":13000,\"cudaDeviceId\":0,"
-    "\"pciDeviceId\":0,\"isTccDriver\":0,\"supportCoopLaunch\":1,\"multiProcessorCount\":132,"
-    "\"warpSize\":32,\"maxCtasPerSM\":32,\"maxThreadsPerBlock\":1024,\"maxThreadsPerSM\":2048,"
-    "\"maxBlockSize\":[1024,1024,64],\"maxGridSize\":[2147483647,65535,65535],"
-    "\"maxRegistersPerSM\":65536,\"regsPerBlock\":65536,\"maxSharedMemoryPerBlock\":49152,"
-    "\"maxSharedMemoryPerBlockOptin\":232448,\"reservedSharedMemoryPerBlock\":1024,"
+#define DESCRIBED_GPU(particulars)                                                                 \
+  "{" particulars ",\"driverVer\":13000,\"cudaDeviceId\":0,\"pciDeviceId\":0,\"isTccDriver\":0,"   \
+  "\"supportCoopLaunch\":1,\"warpSize\":32,\"maxThreadsPerBlock\":1024,"                           \
+  "\"maxBlockSize\":[1024,1024,64],\"maxGridSize\":[2147483647,65535,65535],"                      \
+  "\"maxRegistersPerSM\":65536,\"regsPerBlock\":65536,\"maxSharedMemoryPerBlock\":49152,"          \
+  "\"reservedSharedMemoryPerBlock\":1024,\"oversizedSharedMemoryPerBlock\":0,\"smCountOrigin\":0}"
+
+static const char h100[] = DESCRIBED_GPU(
+    "\"deviceName\":\"NVIDIA H100\",\"deviceVer\":900,\"multiProcessorCount\":132,"
+    "\"maxCtasPerSM\":32,\"maxThreadsPerSM\":2048,\"maxSharedMemoryPerBlockOptin\":232448,"
     "\"totalGlobalMem\":85017624576,\"l2CacheSize\":52428800,\"smClockRateKHz\":1980000,"
-    "\"memClockRateKHz\":2619000,\"memoryBusWidth\":5120,\"oversizedSharedMemoryPerBlock\":0,"
-    "\"smCountOrigin\":0}";
+    "\"memClockRateKHz\":2619000,\"memoryBusWidth\":5120");
+static const char rtx5090[] = DESCRIBED_GPU(
+    "\"deviceName\":\"NVIDIA GeForce RTX 5090\",\"deviceVer\":1200,\"multiProcessorCount\":170,"
+    "\"maxCtasPerSM\":24,\"maxThreadsPerSM\":1536,\"maxSharedMemoryPerBlockOptin\":101376,"
+    "\"totalGlobalMem\":33668988928,\"l2CacheSize\":100663296,\"smClockRateKHz\":2407000,"
+    "\"memClockRateKHz\":14001000,\"memoryBusWidth\":512");
 
 #define CALL_REAL(function, parameters, ...)                                                       \
   sim_real_status(#function, ((int(*) parameters)sim_real(#function))(__VA_ARGS__))
@@ -78,8 +86,10 @@ int sim_set_twin(const graph_descriptor *descriptor, int name, int type, int64_t
 }
 
 static int make_device(void **device) {
+  const sim_context *context = sim_driver()->current_context();
+  const char *json = context && sim_driver()->capability(context) == 120 ? rtx5090 : h100;
   SIM_TRY(create(KIND_DEVICE, device));
-  SIM_TRY(set(*device, DEVICE_JSON, TYPE_CHAR, sizeof h100 - 1, h100));
+  SIM_TRY(set(*device, DEVICE_JSON, TYPE_CHAR, (int64_t)strlen(json), json));
   return finalize(*device);
 }
 
