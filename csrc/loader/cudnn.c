@@ -45,6 +45,7 @@ static cx_capabilities capabilities_of(int release, int patch) {
       .safe_compilation = release >= 900,
       .sound_compiled_groups = release != 923,
       .sound_half_volumes = release < 908 || release > 914,
+      .sound_blas_engines = release < 923,
       .status_categories = release >= 900,
   };
 }
@@ -72,6 +73,12 @@ cx_status cx_cudnn_bind(cx_cudnn *cudnn, cx_library *library, const char *path) 
     memcpy((char *)cudnn + entry->offset, &function, sizeof function);
   }
   return CX_OK;
+}
+
+void cx_cudnn_note_companion(cx_cudnn *cudnn, cx_library *library) {
+  enum { MENDED_BLAS = 130601 };
+  size_t (*version)(void) = (size_t(*)(void))cx_library_function(library, "cublasLtGetVersion");
+  if (version && version() >= MENDED_BLAS) cudnn->can.sound_blas_engines = true;
 }
 
 static cx_status kind_of(const cx_cudnn *cudnn, cx_enum status) {

@@ -69,7 +69,8 @@ typedef struct {
   bool graph_heuristic_modes; /* the fallback list and mode B, beside the instant heuristics */
   bool safe_compilation;      /* compiling a kernel without NVRTC is an error; 8 can crash */
   bool sound_compiled_groups; /* in 9.23 that forward kernel differs from run to run on some GPUs */
-  bool sound_half_volumes;    /* 9.8 to 9.14 can get 3-D half convolutions wrong in NCDHW */
+  bool sound_half_volumes;    /* 9.8 to 9.14 can get 3-D half convolutions wrong */
+  bool sound_blas_engines;    /* from 9.23 they can reach a bad kernel in an older cuBLASLt */
   bool status_categories;     /* statuses are numbered by the thousand */
 } cx_capabilities;
 
@@ -86,6 +87,8 @@ typedef struct {
 
 /* Fills everything from an open library whose parts are loaded. `path` must outlive `cudnn`. */
 cx_status cx_cudnn_bind(cx_cudnn *cudnn, cx_library *library, const char *path);
+/* Settles what depends on cuBLASLt, if that is what the open library is. */
+void cx_cudnn_note_companion(cx_cudnn *cudnn, cx_library *library);
 
 /* Turns a status other than success into ours, with a message that names it and the call. */
 cx_status cx_cudnn_failure(const cx_cudnn *cudnn, cx_enum status, const char *function);

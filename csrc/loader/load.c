@@ -91,7 +91,10 @@ static cx_status open_gpu_libraries(cx_arena *arena) {
   for (int i = 0; i < files->count; i++) {
     cx_library *library;
     bool optional = strstr(cx_path_name(files->at[i]), "nvrtc") != NULL;
-    if (cx_library_open(files->at[i], &library) != CX_OK && !optional) return CX_FAILED;
+    if (cx_library_open(files->at[i], &library) == CX_OK)
+      cx_cudnn_note_companion(&loaded.cudnn, library);
+    else if (!optional)
+      return CX_FAILED;
   }
   cx_finder finder = {.arena = arena, .near = loaded.near};
   return cx_open_gpu_parts(&finder, &loaded.install, &loaded.cudnn);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engines/gpu/detour.h"
+#include "engines/gpu/faults.h"
 #include "engines/gpu/replay.h"
 #include "engines/gpu/tune.h"
 #include "engines/gpu/winners.h"
@@ -87,11 +88,14 @@ static void list_source(search *s, const plan_source *source) {
   cx_note_failure(&s->failure, status);
 }
 
-/* For groups, what the graph heuristics leave out launches kernels for each group. It never wins,
- * and takes seconds to time. */
-static bool is_worth_listing_more(const search *s) {
+static bool is_worth_racing(const search *s, const plan_source *source) {
   bool has_engines = s->recipes.count > 0 && s->recipes.items[0].api == CX_GRAPH_API;
-  return !has_engines || s->conv->geometry.groups == 1 || s->conv->policy.fastest;
+  if (!has_engines) return true;
+  /* A legacy call does not say which engine it runs. */
+  if (source->api == CX_LEGACY_API && cx_has_faulty_engines(s->lane, s->conv)) return false;
+  /* For groups, what the graph heuristics leave out launches kernels for each group. It never wins,
+   * and takes seconds to time. */
+  return s->conv->geometry.groups == 1 || s->conv->policy.fastest;
 }
 
 static bool attempt_tuned(search *s) {
@@ -99,8 +103,8 @@ static bool attempt_tuned(search *s) {
   if (cx_find_winner(s->lane, s->key, &saved) &&
       attempt(s, &saved.recipe, "tuned earlier", saved.milliseconds))
     return true;
-  for (int source = 0; source < CX_COUNT(sources) && is_worth_listing_more(s); source++)
-    list_source(s, &sources[source]);
+  for (int source = 0; source < CX_COUNT(sources); source++)
+    if (is_worth_racing(s, &sources[source])) list_source(s, &sources[source]);
   list_source(s, &channels_last);
   cx_tuning tuning;
   cx_status status = cx_tune(s->lane, s->conv, &s->recipes, &tuning);

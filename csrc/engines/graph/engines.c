@@ -1,4 +1,5 @@
 /* Asks cuDNN's heuristics for engines, and keeps those that the policy allows. */
+#include "engines/gpu/faults.h"
 #include "engines/graph/graph.h"
 
 enum { MOST_CONFIGS = 48, MOST_NOTES = 16 };
@@ -17,7 +18,8 @@ static bool compiles_at_run_time(cx_builder *builder, cx_backend_desc engine) {
   return has_note(notes, count, CX_CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
 }
 
-cx_status cx_check_engine(cx_builder *builder, cx_backend_desc engine, const cx_conv *conv) {
+cx_status cx_check_engine(cx_builder *builder, const cx_lane *lane, const cx_conv *conv,
+                          cx_backend_desc engine, int index) {
   cx_enum notes[MOST_NOTES];
   int count = cx_backend_get(builder, engine, CX_CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                              CX_CUDNN_TYPE_NUMERICAL_NOTE, MOST_NOTES, notes);
@@ -30,9 +32,8 @@ cx_status cx_check_engine(cx_builder *builder, cx_backend_desc engine, const cx_
   if (conv->policy.deterministic &&
       has_note(notes, count, CX_CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))
     return cx_fail(CX_UNSUPPORTED, "an engine is not deterministic");
-  bool grouped_forward = conv->pass == CX_FORWARD && conv->geometry.groups > 1;
-  if (grouped_forward && !builder->cudnn->can.sound_compiled_groups &&
-      compiles_at_run_time(builder, engine))
+  if (cx_is_faulty_engine(lane, conv, index) ||
+      (cx_compiles_faulty_kernels(lane, conv) && compiles_at_run_time(builder, engine)))
     return cx_fail(CX_UNSUPPORTED, "an engine is faulty in this cuDNN");
   return builder->status;
 }
@@ -62,7 +63,7 @@ static cx_status read_config(const cx_lane *lane, const cx_conv *conv, cx_backen
                  &engine);
   cx_backend_get(&b, engine, CX_CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CX_CUDNN_TYPE_INT64, 1, &index);
   recipe->index = (int32_t)index;
-  cx_status status = cx_check_engine(&b, engine, conv);
+  cx_status status = cx_check_engine(&b, lane, conv, engine, recipe->index);
   if (status == CX_OK) {
     *compiles = compiles_at_run_time(&b, engine);
     read_knobs(&b, config, recipe);

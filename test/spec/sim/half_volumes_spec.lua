@@ -1,4 +1,4 @@
--- cuDNN 9.8 to 9.14 can get 3-D half convolutions wrong, unless they are channels-last.
+-- cuDNN 9.8 to 9.14 can get 3-D half convolutions wrong, so they run channels-last.
 local backend = require 'support.backend'
 local process = require 'support.process'
 

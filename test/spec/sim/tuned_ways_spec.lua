@@ -155,7 +155,7 @@ describe('an engine that compiles its kernel', function()
     assert.equal(2, sim.totals().compilations) -- fused, and not
   end)
 
-  it('is not used forward with groups on 9.23, even under `fastest`', function()
+  it('is not used forward with groups on 9.23 with an 8.6 GPU, even under `fastest`', function()
     skip.unless(backend.name == 'sim9', 'it needs the simulated cuDNN 9')
     local child = [[
       local cudnn, sim = require 'cudnnx', require 'support.sim'
@@ -166,10 +166,13 @@ describe('an engine that compiles its kernel', function()
       end
       cudnn.conv.forward(channelsLast(1, 4, 4, 8), channelsLast(8, 3, 3, 1), { groups = 8 })
       io.write(tostring(sim.last().engine == 7))]]
-    for version, used in entries({ [92301] = 'false', [92400] = 'true' }) do
-      local result = process.lua(child, { env = { SIM_CUDNN_VERSION = tostring(version) } })
-      assert.equal(used, result.stdout, result.output)
+    local function used(version, capability)
+      local env = { SIM_CUDNN_VERSION = version, SIM_GPU_CAPABILITY = capability }
+      return process.lua(child, { env = env }).output
     end
+    assert.equal('false', used(92301, '8.6'))
+    assert.equal('true', used(92400, '8.6'))
+    assert.equal('true', used(92301, '9.0'))
   end)
 
   it('is raced for a small one only under `fastest`', function()

@@ -1,0 +1,27 @@
+#include "engines/gpu/faults.h"
+
+enum { VOLUME_ENGINE = 23, BLAS_FORWARD_ENGINE = 58, BLAS_GRADIENT_ENGINE = 63 };
+
+static bool has_volume_fault(const cx_lane *lane, const cx_conv *conv) {
+  if (conv->x.rank != 5 || conv->pass == CX_BACKWARD_FILTER) return false;
+  return conv->pass == CX_BACKWARD_DATA || !lane->cudnn->can.sound_half_volumes;
+}
+
+static bool has_blas_fault(const cx_lane *lane) {
+  return lane->gpu.capability == 120 && !lane->cudnn->can.sound_blas_engines;
+}
+
+bool cx_is_faulty_engine(const cx_lane *lane, const cx_conv *conv, int engine) {
+  if (engine == VOLUME_ENGINE) return has_volume_fault(lane, conv);
+  int blas_engine = conv->pass == CX_FORWARD ? BLAS_FORWARD_ENGINE : BLAS_GRADIENT_ENGINE;
+  return engine == blas_engine && has_blas_fault(lane);
+}
+
+bool cx_has_faulty_engines(const cx_lane *lane, const cx_conv *conv) {
+  return has_volume_fault(lane, conv) || has_blas_fault(lane);
+}
+
+bool cx_compiles_faulty_kernels(const cx_lane *lane, const cx_conv *conv) {
+  return conv->pass == CX_FORWARD && conv->geometry.groups > 1 && lane->gpu.capability == 86 &&
+         !lane->cudnn->can.sound_compiled_groups;
+}

@@ -1,0 +1,14 @@
+/* Graph engines that are reported to be faulty. docs/api.md gives the sources. */
+#ifndef CX_ENGINES_GPU_FAULTS_H
+#define CX_ENGINES_GPU_FAULTS_H
+
+#include "engines/engine.h"
+
+/* `engine` is cuDNN's global index, which names a different engine in each pass. */
+bool cx_is_faulty_engine(const cx_lane *lane, const cx_conv *conv, int engine);
+/* Whether that holds for any index. */
+bool cx_has_faulty_engines(const cx_lane *lane, const cx_conv *conv);
+/* Whether the engines that compile their kernel must all be left out. */
+bool cx_compiles_faulty_kernels(const cx_lane *lane, const cx_conv *conv);
+
+#endif

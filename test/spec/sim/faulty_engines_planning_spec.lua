@@ -1,0 +1,36 @@
+-- Real cuDNN 9 puts engine 23 first for some 3-D half layers, on a described RTX 5090.
+local backend = require 'support.backend'
+
+if not (backend.hybrid and backend.major >= 9) then
+  return
+end
+
+require('support.process').setenv('SIM_GPU_CAPABILITY', '12.0')
+
+local cudnn = require 'cudnnx'
+local sim = require 'support.sim'
+
+local function channelsLast(n, c, d, h, w)
+  local volume = cudnn.zeros({ n, d, h, w, c }, { type = 'half' })
+  return volume:transpose(4, 5):transpose(3, 4):transpose(2, 3)
+end
+
+describe("cuDNN's own planning of 3-D layers", function()
+  it('gives engine 23 the forward pass, and another engine the data gradient', function()
+    sim.planForReal()
+    sim.skipKernels()
+    cudnn.api = 'graph'
+    local forward, gradient = {}, {}
+    for _, side in ipairs({ 7, 14, 28 }) do
+      for _, batch in ipairs({ 1, 4 }) do
+        local x, w = channelsLast(batch, 512, side, side, 8), channelsLast(512, 512, 3, 3, 3)
+        local y = channelsLast(batch, 512, side, side, 8)
+        cudnn.conv.forward(x, w, { pad = 1, out = y })
+        forward[sim.last().engine] = true
+        cudnn.conv.backwardData(y, w, x:size(), { pad = 1, out = x })
+        gradient[sim.last().engine] = true
+      end
+    end
+    assert.same({ forward = true }, { forward = forward[23], gradient = gradient[23] })
+  end)
+end)
