@@ -1,4 +1,5 @@
 local backend = require 'support.backend'
+local channelsLast = require 'support.channels_last'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
 local entries = require 'cudnnx.entries'
@@ -25,17 +26,7 @@ local LAYOUTS = {
     local last = tensor:dim()
     return tensor:transpose(1, last):clone():transpose(1, last)
   end,
-  function(tensor) -- channels last
-    local rank = tensor:dim()
-    for d = 2, rank - 1 do
-      tensor = tensor:transpose(d, d + 1)
-    end
-    tensor = tensor:clone()
-    for d = rank - 1, 2, -1 do
-      tensor = tensor:transpose(d, d + 1)
-    end
-    return tensor
-  end,
+  channelsLast.copy,
   function(tensor) -- with gaps
     local sizes, last = tensor:size(), tensor:dim()
     sizes[last] = sizes[last] + 3

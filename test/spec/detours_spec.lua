@@ -6,6 +6,7 @@ if not backend.gpu then
   return
 end
 
+local channelsLast = require 'support.channels_last'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
 local files = require 'support.files'
@@ -19,10 +20,6 @@ local SHAPES = {
   dense = { x = { 2, 16, 5, 4 }, w = { 16, 16, 1, 2 }, groups = 1 },
   depthwise = { x = { 2, 16, 7, 6 }, w = { 16, 1, 3, 3 }, groups = 16, pad = 1, stride = { 2, 1 } },
 }
-
-local function channelsLast(tensor)
-  return tensor:transpose(2, 3):transpose(3, 4):clone():transpose(3, 4):transpose(2, 3)
-end
 
 local function contiguous(tensor)
   return tensor
@@ -68,7 +65,7 @@ local function check(expected, pass, detours, typeName)
   local path, forged = winners.forge(function()
     pass(contiguous)
   end, function()
-    pass(detours == NORMALISING and contiguous or channelsLast, detours >= NORMALISING)
+    pass(detours == NORMALISING and contiguous or channelsLast.copy, detours >= NORMALISING)
   end, detours)
   close(expected, pass(contiguous), typeName)
   assert(files.read(path) == forged, 'the detour was refused, and another plan was tuned')

@@ -5,6 +5,7 @@ faults.useCountedCore()
 
 local atNextCollection = require 'support.at_next_collection'
 local backend = require 'support.backend'
+local channelsLast = require 'support.channels_last'
 local cudnn = require 'cudnnx'
 local files = require 'support.files'
 local random = require 'support.random'
@@ -25,10 +26,6 @@ local function fused(make)
   return { cudnn.conv.forward(make(INPUT), make(WEIGHT), opts) }
 end
 
-local function channelsLast(tensor)
-  return tensor:transpose(2, 3):transpose(3, 4):clone():transpose(3, 4):transpose(2, 3)
-end
-
 -- A tuning file that sends `fused` through both detours.
 local function forgeDetours(case, typeName)
   local function tuning(run)
@@ -37,7 +34,7 @@ local function forgeDetours(case, typeName)
     end
   end
   local function bare(make)
-    return { cudnn.conv.forward(channelsLast(make(INPUT)), channelsLast(make(WEIGHT))) }
+    return { cudnn.conv.forward(channelsLast.copy(make(INPUT)), channelsLast.copy(make(WEIGHT))) }
   end
   local both = winners.VIA_CHANNELS_LAST + winners.BIAS_BY_NORMALISING
   return { winners.forge(tuning(fused), tuning(bare), both) }

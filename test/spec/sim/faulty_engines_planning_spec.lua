@@ -7,13 +7,9 @@ end
 
 require('support.process').setenv('SIM_GPU_CAPABILITY', '12.0')
 
+local channelsLast = require 'support.channels_last'
 local cudnn = require 'cudnnx'
 local sim = require 'support.sim'
-
-local function channelsLast(n, c, d, h, w)
-  local volume = cudnn.zeros({ n, d, h, w, c }, { type = 'half' })
-  return volume:transpose(4, 5):transpose(3, 4):transpose(2, 3)
-end
 
 describe("cuDNN's own planning of 3-D layers", function()
   it('gives engine 23 the forward pass, and another engine the data gradient', function()
@@ -23,11 +19,12 @@ describe("cuDNN's own planning of 3-D layers", function()
     local forward, gradient = {}, {}
     for _, side in ipairs({ 7, 14, 28 }) do
       for _, batch in ipairs({ 1, 4 }) do
-        local x, w = channelsLast(batch, 512, side, side, 8), channelsLast(512, 512, 3, 3, 3)
-        local y = channelsLast(batch, 512, side, side, 8)
+        local sizes = { batch, 512, side, side, 8 }
+        local x, y = channelsLast.zeros(sizes, 'half'), channelsLast.zeros(sizes, 'half')
+        local w = channelsLast.zeros({ 512, 512, 3, 3, 3 }, 'half')
         cudnn.conv.forward(x, w, { pad = 1, out = y })
         forward[sim.last().engine] = true
-        cudnn.conv.backwardData(y, w, x:size(), { pad = 1, out = x })
+        cudnn.conv.backwardData(y, w, sizes, { pad = 1, out = x })
         gradient[sim.last().engine] = true
       end
     end

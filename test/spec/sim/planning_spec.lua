@@ -6,6 +6,7 @@ if not (backend.hybrid and backend.major >= 9) then
   return
 end
 
+local channelsLast = require 'support.channels_last'
 local cudnn = require 'cudnnx'
 local sim = require 'support.sim'
 local winners = require 'support.winners'
@@ -20,11 +21,6 @@ local PRECISIONS = {
 
 local function packed(sizes, type)
   return cudnn.zeros(sizes, { type = type })
-end
-
-local function channelsLast(sizes, type)
-  local n, c, h, w = unpack(sizes)
-  return packed({ n, h, w, c }, type):transpose(2, 4):transpose(3, 4)
 end
 
 local function operands(layer, batch, make, type)
@@ -104,7 +100,7 @@ describe("cuDNN's own planning for an H100", function()
   cudnn.api = 'graph'
 
   for _, precision in ipairs(PRECISIONS) do
-    for layout, make in entries({ NCHW = packed, ['channels-last'] = channelsLast }) do
+    for layout, make in entries({ NCHW = packed, ['channels-last'] = channelsLast.zeros }) do
       it(('leaves an engine for every graph in %s, %s'):format(precision.name, layout), function()
         cudnn.allowTF32 = precision.allowTF32 or false
         cudnn.deterministic = precision.deterministic or false

@@ -1,5 +1,6 @@
 -- What the tuner weighs beside the usual engines: detours, compiled kernels and ways to launch.
 local backend = require 'support.backend'
+local channelsLast = require 'support.channels_last'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
@@ -126,11 +127,9 @@ describe('an engine that compiles its kernel', function()
   local function wins(batch)
     sim.setCost({ engine = COMPILING }, 0.001)
     sim.skipKernels()
-    local function channelsLast(n, h, w, c)
-      return cudnn.zeros({ n, h, w, c }, { type = 'half' }):transpose(2, 4):transpose(3, 4)
-    end
-    local options = { groups = 32, pad = 1, out = channelsLast(batch, 64, 64, 32) }
-    cudnn.conv.forward(channelsLast(batch, 64, 64, 32), channelsLast(32, 3, 3, 1), options)
+    local sizes = { batch, 32, 64, 64 }
+    local x, w = channelsLast.zeros(sizes, 'half'), channelsLast.zeros({ 32, 1, 3, 3 }, 'half')
+    cudnn.conv.forward(x, w, { groups = 32, pad = 1, out = channelsLast.zeros(sizes, 'half') })
     return sim.last().engine == COMPILING
   end
 
@@ -161,10 +160,9 @@ describe('an engine that compiles its kernel', function()
       local cudnn, sim = require 'cudnnx', require 'support.sim'
       cudnn.benchmark, cudnn.fastest = true, true
       sim.setCost({ engine = 7 }, 0.001)
-      local function channelsLast(...)
-        return cudnn.zeros({ ... }, { type = 'half' }):transpose(2, 4):transpose(3, 4)
-      end
-      cudnn.conv.forward(channelsLast(1, 4, 4, 8), channelsLast(8, 3, 3, 1), { groups = 8 })
+      local zeros = require('support.channels_last').zeros
+      local x, w = zeros({ 1, 8, 4, 4 }, 'half'), zeros({ 8, 1, 3, 3 }, 'half')
+      cudnn.conv.forward(x, w, { groups = 8 })
       io.write(tostring(sim.last().engine == 7))]]
     local function used(version, capability)
       local env = { SIM_CUDNN_VERSION = version, SIM_GPU_CAPABILITY = capability }
