@@ -33,6 +33,8 @@ backend.hybrid = backend.name:match('^real') ~= nil
 backend.gpu = backend.simulated or backend.name == 'gpu'
 backend.device = backend.gpu and 'gpu' or 'cpu'
 backend.major = tonumber(backend.name:match('%d+'))
+-- Real cuDNN plans without a device from 9.8.
+backend.canPlanForReal = (tonumber(backend.name:match('^real%-9%.(%d+)$')) or 0) >= 8
 
 -- Each simulated major gets a GPU and a driver of its own time.
 local MACHINES = {

@@ -197,8 +197,8 @@ function sim.skipKernels(skip)
   controls.skipKernels = skip ~= false
 end
 
--- Over a real cuDNN 9, NVIDIA's heuristics, engines and plans for an H100 replace the simulated
--- ones. Switch it only while no plan exists.
+-- Where `backend.canPlanForReal`, NVIDIA's heuristics, engines and plans for an H100 replace the
+-- simulated ones. Switch it only while no plan exists.
 function sim.planForReal(real)
   controls.realPlanning = real ~= false
 end

@@ -1,7 +1,7 @@
 -- Real cuDNN 9 plans, for an H100 that is only described, every graph that compiled models fuse.
 local backend = require 'support.backend'
 
-if not (backend.hybrid and backend.major >= 9) then
+if not backend.canPlanForReal then
   return
 end
 

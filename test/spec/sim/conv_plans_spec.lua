@@ -140,7 +140,7 @@ describe('the choice of a plan', function()
     for engine = 2, 9 do
       sim.refuse({ engine = engine })
     end
-    if backend.name ~= 'real-8.0' then
+    if cudnn.version >= 8300 then -- the fallback list is no older
       assert.is_true(forward().engine < 2)
     end
     sim.refuse({ engine = 'all', running = true })

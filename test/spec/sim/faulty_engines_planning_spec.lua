@@ -1,7 +1,7 @@
 -- Real cuDNN 9 puts engine 23 first for some 3-D half layers, on a described RTX 5090.
 local backend = require 'support.backend'
 
-if not (backend.hybrid and backend.major >= 9) then
+if not backend.canPlanForReal then
   return
 end
 
@@ -12,7 +12,7 @@ local cudnn = require 'cudnnx'
 local sim = require 'support.sim'
 
 describe("cuDNN's own planning of 3-D layers", function()
-  it('gives engine 23 the forward pass, and another engine the data gradient', function()
+  it('gives engine 23 the forward pass from 9.15, and never the data gradient', function()
     sim.planForReal()
     sim.skipKernels()
     cudnn.api = 'graph'
@@ -28,6 +28,7 @@ describe("cuDNN's own planning of 3-D layers", function()
         gradient[sim.last().engine] = true
       end
     end
-    assert.same({ forward = true }, { forward = forward[23], gradient = gradient[23] })
+    assert.equal(cudnn.version >= 91500, forward[23] or false)
+    assert.is_nil(gradient[23])
   end)
 end)

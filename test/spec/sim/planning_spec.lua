@@ -2,13 +2,14 @@
 local backend = require 'support.backend'
 local entries = require 'cudnnx.entries'
 
-if not (backend.hybrid and backend.major >= 9) then
+if not backend.canPlanForReal then
   return
 end
 
 local channelsLast = require 'support.channels_last'
 local cudnn = require 'cudnnx'
 local sim = require 'support.sim'
+local skip = require 'support.skip'
 local winners = require 'support.winners'
 local layers = dofile(backend.root .. '/bench/layers.lua')
 
@@ -126,10 +127,12 @@ describe("cuDNN's own planning for an H100", function()
         sim.slowDown('nchwConvolution', 1e6)
         sim.resetCounts()
         assert.is_falsy(complaintAbout(graph, {}, layer, operands(layer, 64, packed, 'half')))
-        assert.is_true(sim.calls('cuLibraryLoadData') > 0 and sim.last().channelsLast)
+        assert.is_true(sim.last().channelsLast)
+        skip.unless(cudnn.version >= 91000, 'with no device, compiled kernels are loaded from 9.10')
+        assert.is_true(sim.calls('cuLibraryLoadData') > 0)
         winners.forget()
-        -- 9.29 keeps what it compiles in a cache of its own, which hides a leak of ours.
-        if cudnn.version < 92900 then
+        -- From 9.22, cuDNN keeps what it compiles in a cache, which would hide a leak of ours.
+        if cudnn.version < 92200 then
           assert.equal(0, sim.live().libraries)
         end
       end)

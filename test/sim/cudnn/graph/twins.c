@@ -57,9 +57,12 @@ static bool is_planning(int kind) {
 }
 
 int sim_create_twin(int kind, void **twin) {
-  if (!sim_release.real_library) return 0;
-  if ((kind == KIND_GRAPH || is_planning(kind)) && sim_version() < DEVICELESS_VERSION) return 0;
-  if (is_planning(kind) && !(sim_driver() && sim_driver()->plans_for_real())) return 0;
+  bool can_plan = sim_release.real_library && sim_version() >= DEVICELESS_VERSION;
+  if (is_planning(kind)) {
+    if (!sim_driver() || !sim_driver()->plans_for_real()) return 0;
+    SIM_SUPPORTS(can_plan, "real planning needs a real cuDNN, 9.8 or later");
+  }
+  if (!sim_release.real_library || (kind == KIND_GRAPH && !can_plan)) return 0;
   return create(kind, twin);
 }
 

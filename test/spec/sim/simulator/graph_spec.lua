@@ -268,7 +268,7 @@ describe('the simulated graph API', function()
     refused('already finalized', try('cudnnBackendFinalize', suggestions(plain('forward'))[1]))
   end)
 
-  if backend.hybrid and backend.major >= 9 then
+  if backend.canPlanForReal then
     it("runs the plans that NVIDIA's library makes for an H100", function()
       sim.planForReal()
       local graph = plain('forward')
@@ -283,6 +283,13 @@ describe('the simulated graph API', function()
         highest = math.max(highest, index)
       end
       assert.is_true(highest > 9, 'the simulated engines end at 9')
+    end)
+  else
+    it("does not pass its own engines off as NVIDIA's", function()
+      sim.planForReal()
+      local status = try('cudnnBackendCreateDescriptor', ENGINE, ffi.new('void *[1]'))
+      sim.planForReal(false)
+      refused('real planning needs', status)
     end)
   end
 end)
