@@ -36,3 +36,10 @@ UNSIMULATED(cuKernelSetAttribute)
 UNSIMULATED(cuKernelGetAttribute)
 UNSIMULATED(cuKernelGetFunction)
 UNSIMULATED(cuOccupancyMaxPotentialClusterSize)
+
+/* A part of cuDNN 9.27 and 9.28 does not load without these. */
+UNSIMULATED(cuModuleLoadData)
+UNSIMULATED(cuModuleGetFunction)
+UNSIMULATED(cuModuleUnload)
+UNSIMULATED(cuTensorMapEncodeIm2col)
+UNSIMULATED(cuTensorMapEncodeTiled)
