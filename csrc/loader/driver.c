@@ -8,8 +8,6 @@
 #include "loader/binary.h"
 #include "loader/places.h"
 
-#define DRIVER_NAME (CX_WINDOWS ? "nvcuda.dll" : "libcuda.so.1")
-
 enum { OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, STUB_LIBRARY = 34, NO_DEVICE = 100 };
 
 static const struct {
@@ -26,7 +24,7 @@ static const char *mapped_driver(cx_arena *arena) {
   cx_strings files = cx_mapped_files(arena);
   for (int i = 0; i < files.count; i++) {
     const char *name = cx_lower_case(arena, cx_path_name(files.at[i]));
-    if (cx_starts_with(name, CX_WINDOWS ? DRIVER_NAME : "libcuda.so")) return files.at[i];
+    if (cx_starts_with(name, CX_WINDOWS ? CX_DRIVER_NAME : "libcuda.so")) return files.at[i];
   }
   return NULL;
 }
@@ -37,7 +35,7 @@ const char *cx_driver_file(cx_arena *arena) {
   const char *damaged = NULL;
   cx_strings folders = cx_loader_folders(arena);
   for (int i = 0; i < folders.count; i++) {
-    file = cx_path_join(arena, folders.at[i], DRIVER_NAME);
+    file = cx_path_join(arena, folders.at[i], CX_DRIVER_NAME);
     if (cx_kind_of_file(file) != CX_FILE) continue;
     /* Desktops also have a 32-bit driver, in a folder that ld.so.conf lists first. */
     cx_binary binary = {0};
@@ -45,7 +43,7 @@ const char *cx_driver_file(cx_arena *arena) {
     if (!damaged && !binary.foreign) damaged = file;
   }
   if (damaged) return damaged;
-  return cx_bare_name_is_safe(arena, DRIVER_NAME) ? DRIVER_NAME : NULL;
+  return cx_bare_name_is_safe(arena, CX_DRIVER_NAME) ? CX_DRIVER_NAME : NULL;
 }
 
 /* The first function that this driver should have and lacks, or NULL. */
@@ -103,7 +101,7 @@ cx_driver_state cx_driver_start(cx_arena *arena, cx_driver *driver) {
   cx_library *library = NULL;
   if (!file || cx_library_open(file, &library) != CX_OK) {
     if (!file || !cx_path_is_absolute(file)) {
-      cx_set_message("no NVIDIA driver is installed (%s was not found)", DRIVER_NAME);
+      cx_set_message("no NVIDIA driver is installed (%s was not found)", CX_DRIVER_NAME);
       return without_driver(CX_DRIVER_ABSENT);
     }
     driver->path = cx_resolve(arena, file);

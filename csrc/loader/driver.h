@@ -7,6 +7,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define CX_DRIVER_NAME (CX_WINDOWS ? "nvcuda.dll" : "libcuda.so.1")
+
 typedef struct CUctx_st *cx_gpu_context;
 typedef struct CUstream_st *cx_stream;
 typedef struct CUevent_st *cx_event;

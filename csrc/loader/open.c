@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "loader/driver.h"
 
 /* The system loader gets the first try. It cannot know the folders of a wheel's neighbours. */
 static cx_status open_with_needs(cx_finder *finder, const char *path, const cx_strings *needed,
@@ -23,17 +24,35 @@ static cx_status open_with_needs(cx_finder *finder, const char *path, const cx_s
   return CX_FAILED;
 }
 
-static cx_status open_parts(cx_finder *finder, const cx_install *install, bool for_gpu) {
+/* Only the system loader's message tells why a library did not open. */
+static bool lacks_driver_function(const char *message) {
+  static const char start[] = "undefined symbol: cu";
+  const char *found = strstr(message, start);
+  return found && isupper((unsigned char)found[strlen(start)]);
+}
+
+static bool is_fault_of_driver(const char *message) {
+  return strstr(message, CX_DRIVER_NAME) || lacks_driver_function(message);
+}
+
+static cx_status part_failure(const cx_part *part) {
+  const char *hint = "";
+  if (strstr(cx_message(), "undefined symbol")) hint = "; its parts may be of different versions";
+  if (lacks_driver_function(cx_message())) hint = "; it needs a newer NVIDIA driver";
+  return cx_fail(CX_FAILED, "its part %s cannot be loaded: %s%s", cx_path_name(part->path),
+                 cx_message(), hint);
+}
+
+typedef enum { API_PARTS, GPU_PARTS, GPU_PARTS_ON_TRIAL } part_set;
+
+static cx_status open_parts(cx_finder *finder, const cx_install *install, part_set set) {
   for (int i = 0; i < install->parts.count; i++) {
     const cx_part *part = &install->parts.at[i];
     cx_library *library;
-    if (part->for_gpu == for_gpu &&
-        open_with_needs(finder, part->path, &part->needed, &library) != CX_OK &&
-        !cx_install_is_leftover(finder->arena, install, part))
-      return cx_fail(
-          CX_FAILED, "its part %s cannot be loaded: %s%s", cx_path_name(part->path), cx_message(),
-          strstr(cx_message(), "undefined symbol") ? "; its parts may be of different versions"
-                                                   : "");
+    if (part->for_gpu != (set != API_PARTS)) continue;
+    if (open_with_needs(finder, part->path, &part->needed, &library) == CX_OK) continue;
+    if (set == GPU_PARTS_ON_TRIAL && is_fault_of_driver(cx_message())) continue;
+    if (!cx_install_is_leftover(finder->arena, install, part)) return part_failure(part);
   }
   return CX_OK;
 }
@@ -70,7 +89,7 @@ cx_status cx_open_install(cx_finder *finder, const cx_install *install, cx_cudnn
   cx_arena *arena = finder->arena;
   cx_library *library;
   *cudnn = (cx_cudnn){0};
-  CX_TRY(open_parts(finder, install, false));
+  CX_TRY(open_parts(finder, install, API_PARTS));
   if (open_with_needs(finder, install->path, &install->needed, &library) != CX_OK)
     return cx_fail(CX_FAILED, "it cannot be loaded: %s", cx_message());
   cx_status bound = cx_cudnn_bind(cudnn, library, install->path);
@@ -80,10 +99,19 @@ cx_status cx_open_install(cx_finder *finder, const cx_install *install, cx_cudnn
   return cx_check_unmixed(arena, install);
 }
 
-cx_status cx_open_gpu_parts(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn) {
+static cx_status check_and_open(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn,
+                                part_set set) {
   CX_TRY(run_version_checks(finder->arena, install, cudnn));
-  CX_TRY(open_parts(finder, install, true));
+  CX_TRY(open_parts(finder, install, set));
   return cx_check_unmixed(finder->arena, install);
+}
+
+cx_status cx_open_gpu_parts(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn) {
+  return check_and_open(finder, install, cudnn, GPU_PARTS);
+}
+
+cx_status cx_try_gpu_parts(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn) {
+  return check_and_open(finder, install, cudnn, GPU_PARTS_ON_TRIAL);
 }
 
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install) {

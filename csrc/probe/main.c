@@ -38,7 +38,7 @@ static cx_status open_whole(cx_arena *arena, const char *path, const char *found
   cx_finder_aim(&finder, path, found_as);
   CX_TRY(cx_install_read(arena, path, &install));
   CX_TRY(cx_open_install(&finder, &install, cudnn));
-  return cx_open_gpu_parts(&finder, &install, cudnn);
+  return cx_try_gpu_parts(&finder, &install, cudnn);
 }
 
 static void probe_cudnn(cx_arena *arena, const char *path, const char *found_as,

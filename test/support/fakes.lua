@@ -26,7 +26,8 @@ local function overwrite(bytes, old, new)
 end
 
 -- Options: needs (a library's name), onLoad ('abort', 'exit', 'hang' or 'flood'), log (a file that
--- grows by one byte at each load), lacks (a function), and the settings in fake.c.
+-- grows by one byte at each load), lacks (a function), imports (a function that nothing has, of up
+-- to six letters), and the settings in fake.c.
 local function library(kind, ownName, options)
   local lines = { 'fake-settings' }
   for _, key in ipairs({ 'version', 'cuda', 'parts', 'onLoad', 'log' }) do
@@ -38,6 +39,9 @@ local function library(kind, ownName, options)
     bytes = overwrite(bytes, 'needed' .. FILLER, options.needs or 'libc.so.6')
   elseif options.needs then
     bytes = overwrite(bytes, 'KERNEL32.dll', options.needs)
+  end
+  if options.imports then
+    bytes = overwrite(bytes, 'fflush', options.imports)
   end
   local lacks = options.lacks
   return lacks and overwrite(bytes, lacks .. '\0', lacks:sub(1, -2) .. '_') or bytes

@@ -5,6 +5,7 @@ local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
 local process = require 'support.process'
+local skip = require 'support.skip'
 
 local has = discovery.assertHas
 local machine, home, root
@@ -201,6 +202,58 @@ describe('the parts of a copy', function()
       machine:doctor({ LD_LIBRARY_PATH = home .. '/system' }).problem['foreign-part'].message,
       stranger
     )
+  end)
+end)
+
+describe('a part that links the driver, as in 9.27 and 9.28,', function()
+  local CONVOLVE = {
+    after = [[
+      local x = result.tensor({ { { 3 } } }, { device = 'cpu' })
+      local ran, y = pcall(result.conv.forward, x, x)
+      outcome.answer = ran and y:totable()[1][1][1] or y
+    ]],
+  }
+
+  local function install(imports)
+    fakes.install(root, '9.27.0', { short = true })
+    local options = { short = true, needs = 'libcuda.so.1', imports = imports }
+    fakes.part(root, 'engines_runtime_compiled', '9.27.0', options)
+  end
+
+  -- glibc leaks a little when a library fails to load.
+  local function leaking(variables)
+    variables.ASAN_OPTIONS = 'detect_leaks=0'
+    return variables
+  end
+
+  it('does not keep a machine without a driver from its CPU', function()
+    skip.unless(not files.exists('/dev/nvidiactl'), 'needs a machine without an NVIDIA driver')
+    install()
+    local variables = leaking({ LD_LIBRARY_PATH = false })
+    local outcome = machine:load(variables, CONVOLVE)
+    assert.same({ 92700, 9 }, { outcome.version, outcome.answer })
+    assert.equal(0, machine:doctor(variables).code)
+  end)
+
+  it('is content with a driver that is in the process and on no path', function()
+    install()
+    local variables = leaking(discovery.gpus('9.0', { LD_LIBRARY_PATH = false }))
+    local held = discovery.preload(discovery.driver .. '/libcuda.so.1')
+    assert.equal(92700, machine:version(variables, held))
+  end)
+
+  it('leaves the blame with a driver that is too old', function()
+    install('cuNext')
+    local old = leaking(discovery.gpus('8.0', { SIM_DRIVER_VERSION = 11080 }))
+    has(machine:refusal(old), 'needs driver 525')
+    local answer = machine:load(leaking(discovery.gpus('9.0')), CONVOLVE).answer
+    has(answer, 'undefined symbol: cuNext')
+    has(answer, 'it needs a newer NVIDIA driver')
+  end)
+
+  it('is still refused for a function of cuDNN that is absent', function()
+    install('cudnnX')
+    has(machine:refusal(leaking({})), 'its parts may be of different versions')
   end)
 end)
 
