@@ -5,6 +5,7 @@ local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 local json = require 'dkjson'
 local process = require 'support.process'
+local skip = require 'support.skip'
 
 local discovery = {}
 
@@ -117,6 +118,10 @@ end
 function discovery.unprivileged()
   local root = process.check({ 'id', '-u' }) == '0\n'
   return root and { 'setpriv', '--bounding-set=-dac_override,-dac_read_search' } or {}
+end
+
+function discovery.skipOnRealDriver()
+  skip.unless(not files.exists('/dev/nvidiactl'), 'needs a machine without an NVIDIA driver')
 end
 
 function discovery.assertHas(text, part)

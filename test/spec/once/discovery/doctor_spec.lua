@@ -89,7 +89,7 @@ describe('the driver', function()
   end
 
   it('may be absent or the stub', function()
-    skip.unless(not files.exists('/dev/nvidiactl'), 'needs a machine without an NVIDIA driver')
+    discovery.skipOnRealDriver()
     assert.same({ 0, 'absent', 'no-driver', 0 }, verdict({ LD_LIBRARY_PATH = false }))
     assert.same({ 0, 'stub', 'stub-driver', 0 }, verdict({ SIM_INIT_STATUS = 34 }))
   end)
@@ -125,7 +125,7 @@ describe('the driver', function()
     local empty = files.write(home .. '/old/libcuda.so.1', '')
     local variables = gpus('9.0', { LD_LIBRARY_PATH = home .. '/old' })
     assert.equal('ready', machine:doctor(variables).driver.state)
-    skip.unless(not files.exists('/dev/nvidiactl'), 'needs a machine without an NVIDIA driver')
+    discovery.skipOnRealDriver()
     machine.launcher = { 'env', 'LD_LIBRARY_PATH=' .. home .. '/old' }
     local driver = machine:doctor().driver
     assert.same({ 'broken', empty }, { driver.state, driver.path })

@@ -5,7 +5,6 @@ local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
 local process = require 'support.process'
-local skip = require 'support.skip'
 
 local has = discovery.assertHas
 local machine, home, root
@@ -13,6 +12,12 @@ before_each(function()
   machine = discovery.machine()
   home, root = machine.home, machine.root
 end)
+
+-- glibc leaks a little when a library fails to load.
+local function leaking(variables)
+  variables.ASAN_OPTIONS = 'detect_leaks=0'
+  return variables
+end
 
 local function withBytes(path, offset, bytes)
   local whole = files.read(fakes.install(home .. '/whole', '7.6.5'))
@@ -143,7 +148,7 @@ describe('the parts of a copy', function()
   it('need not include what a newer release left in the folder', function()
     fakes.install(root, '9.8.0', { short = true })
     fakes.part(root, 'engines_tensor_ir', '9.29.0', { short = true, needs = 'libabsent.so.1' })
-    local variables = { ASAN_OPTIONS = 'detect_leaks=0' }
+    local variables = leaking({})
     assert.equal(90800, machine:version(variables))
     fakes.part(root, 'graph', '9.8.0', { short = true, opens = { 'engines_tensor_ir' } })
     has(machine:refusal(variables), 'libcudnn_engines_tensor_ir.so.9 cannot be loaded')
@@ -165,8 +170,8 @@ describe('the parts of a copy', function()
     local message = machine:refusal()
     has(message, 'libcudnn_cnn_infer.so.8.9.7 cannot be loaded: libnvrtc-absent.so: cannot open')
     fakes.library(root .. '/libnvrtc-absent.so')
-    -- The first try fails here too, and glibc leaks a little when it does.
-    assert.equal(8907, machine:version({ ASAN_OPTIONS = 'detect_leaks=0' }))
+    -- The first try fails here too.
+    assert.equal(8907, machine:version(leaking({})))
   end)
 
   it('are its own when another copy is on the loader path', function()
@@ -220,14 +225,8 @@ describe('a part that links the driver, as in 9.27 and 9.28,', function()
     fakes.part(root, 'engines_runtime_compiled', '9.27.0', options)
   end
 
-  -- glibc leaks a little when a library fails to load.
-  local function leaking(variables)
-    variables.ASAN_OPTIONS = 'detect_leaks=0'
-    return variables
-  end
-
   it('does not keep a machine without a driver from its CPU', function()
-    skip.unless(not files.exists('/dev/nvidiactl'), 'needs a machine without an NVIDIA driver')
+    discovery.skipOnRealDriver()
     install()
     local variables = leaking({ LD_LIBRARY_PATH = false })
     local outcome = machine:load(variables, CONVOLVE)
