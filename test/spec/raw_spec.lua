@@ -135,7 +135,7 @@ describe('the raw layer', function()
     it('calls a function that the program has declared', function()
       refuses('Declare it with ffi.cdef', cudnn.call, 'cudnnGetCudartVersion')
       ffi.cdef('size_t cudnnGetCudartVersion(void);')
-      assert.is_true(cudnn.call('cudnnGetCudartVersion') >= 8000)
+      assert.is_true(cudnn.call('cudnnGetCudartVersion') >= 7050) -- 6 was built for CUDA 7.5 too
     end)
   end
 

@@ -192,11 +192,11 @@ describe('the choice of a plan', function()
       assert.equal(0, forward().workspace)
     end)
 
-    it('fuses the bias and the ReLU from cuDNN 6, with api = ' .. api, function()
+    it('fuses the bias and the ReLU on cuDNN 6 and from 7.1, with api = ' .. api, function()
       cudnn.api = api
       conv.forward(x, w, { bias = bias, residual = gy, relu = true })
       cudnn.synchronize()
-      assert.equal(backend.major >= 6, sim.last().fused)
+      assert.equal(backend.major == 6 or cudnn.version >= 7100, sim.last().fused)
     end)
   end
 
