@@ -98,9 +98,19 @@ static bool is_worth_racing(const search *s, const plan_source *source) {
   return s->conv->geometry.groups == 1 || s->conv->policy.fastest;
 }
 
+/* A legacy winner may have been saved before an engine that it can reach was known to be faulty. */
+static bool would_be_raced_today(search *s, const cx_recipe *saved) {
+  if (saved->api == CX_GRAPH_API || !cx_has_faulty_engines(s->lane, s->conv)) return true;
+  for (int source = 0; source < CX_COUNT(sources); source++)
+    if (sources[source].api == CX_GRAPH_API) list_source(s, &sources[source]);
+  bool has_engines = s->recipes.count > 0;
+  s->recipes.count = 0;
+  return !has_engines;
+}
+
 static bool attempt_tuned(search *s) {
   cx_winner saved;
-  if (cx_find_winner(s->lane, s->key, &saved) &&
+  if (cx_find_winner(s->lane, s->key, &saved) && would_be_raced_today(s, &saved.recipe) &&
       attempt(s, &saved.recipe, "tuned earlier", saved.milliseconds))
     return true;
   for (int source = 0; source < CX_COUNT(sources); source++)

@@ -32,7 +32,7 @@ local REPEATABLE = 'cudnn.deterministic = true '
 local ENGINE_WINS = REPEATABLE .. 'cudnn.benchmark = true sim.setCost({ engine = watched }, 1e-3)'
 local LEGACY_WINS = [[cudnn.benchmark = true sim.setCost({ engine = 'all' }, 1e6)]]
 
-local function passesOf(engine, case)
+local function run(engine, case)
   local env = {
     SIM_EXACT_ENGINE = engine,
     SIM_CUDNN_VERSION = case.cudnn or 92300,
@@ -42,7 +42,11 @@ local function passesOf(engine, case)
   local child = CHILD:format(case.sizes or IMAGE, case.setUp or REPEATABLE)
   local result = process.lua(child, { env = env })
   assert.equal(0, result.code, result.output)
-  return result.stdout
+  return result
+end
+
+local function passesOf(engine, case)
+  return run(engine, case).stdout
 end
 
 before_each(winners.forget)
@@ -85,6 +89,24 @@ describe('the engines that call cuBLASLt', function()
   it('are not taken from the tuning file once cuBLASLt is older', function()
     assert.equal(ALL, passesOf(63, { gpu = '12.0', cublas = 130601, setUp = ENGINE_WINS }))
     assert.equal('forward', passesOf(63, { gpu = '12.0', setUp = ENGINE_WINS }))
+  end)
+
+  it('are not reached through a saved legacy winner once cuBLASLt is older', function()
+    local mended = { gpu = '12.0', cublas = 130601, setUp = LEGACY_WINS }
+    assert.equal('legacy legacy legacy', passesOf(2, mended))
+    assert.not_matches('legacy', passesOf(2, { gpu = '12.0', setUp = LEGACY_WINS }))
+  end)
+
+  it('leave a saved legacy winner in use where no graph engine is offered or allowed', function()
+    local NO_GRAPH =
+      ' sim.fail({ call = "cudnnBackendFinalize", times = 1e6, status = "unsupported" })'
+    for _, reason in ipairs({ ' cudnn.api = "legacy"', NO_GRAPH }) do
+      winners.forget()
+      local case = { gpu = '12.0', setUp = LEGACY_WINS .. reason .. ' cudnn.verbose = true' }
+      run(2, case)
+      local log = run(2, case).stderr
+      assert.equal(3, select(2, log:gsub('tuned earlier', '')), log)
+    end
   end)
 
   it('keep the legacy calls out of a race, unless nothing else is left or allowed', function()
