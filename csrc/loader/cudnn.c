@@ -45,6 +45,7 @@ static cx_capabilities capabilities_of(int release, int patch) {
       .safe_compilation = release >= 900,
       .sound_compiled_groups = release != 923,
       .sound_half_volumes = release < 908 || release > 914,
+      .sound_tf32_volumes = release < 910 || (release == 910 && patch < 2) || release > 915,
       .sound_blas_engines = release < 923,
       .status_categories = release >= 900,
   };

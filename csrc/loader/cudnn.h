@@ -70,6 +70,7 @@ typedef struct {
   bool safe_compilation;      /* compiling a kernel without NVRTC is an error; 8 can crash */
   bool sound_compiled_groups; /* in 9.23 that forward kernel differs from run to run on some GPUs */
   bool sound_half_volumes;    /* 9.8 to 9.14 can get 3-D half convolutions wrong */
+  bool sound_tf32_volumes;    /* 9.10.2 to 9.15 have a faulty 3-D TF32 kernel */
   bool sound_blas_engines;    /* from 9.23 they can reach a bad kernel in an older cuBLASLt */
   bool status_categories;     /* statuses are numbered by the thousand */
 } cx_capabilities;
