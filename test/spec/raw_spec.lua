@@ -135,7 +135,8 @@ describe('the raw layer', function()
     it('calls a function that the program has declared', function()
       refuses('Declare it with ffi.cdef', cudnn.call, 'cudnnGetCudartVersion')
       ffi.cdef('size_t cudnnGetCudartVersion(void);')
-      assert.is_true(cudnn.call('cudnnGetCudartVersion') >= 7050) -- 6 was built for CUDA 7.5 too
+      local isRealSix = backend.major == 6 and backend.name ~= 'sim6' -- built for CUDA 7.5 too
+      assert.is_true(cudnn.call('cudnnGetCudartVersion') >= (isRealSix and 7050 or 8000))
     end)
   end
 
