@@ -114,7 +114,7 @@ static int bias_gradient(lua_State *L) {
   return 1;
 }
 
-/* A type. Whether convolutions on the GPU in use are quicker with their channels last. */
+/* A type and a rank. Whether such convolutions on the GPU in use are quicker channels-last. */
 static int prefers_channels_last(lua_State *L) {
   static const char *const types[] = {"float", "double", "half", NULL};
   cx_call call;
@@ -122,9 +122,10 @@ static int prefers_channels_last(lua_State *L) {
   cx_conv_policy policy;
   cx_begin(&call, L);
   cx_type type = (cx_type)cx_read_choice(&call, 1, "type", types);
+  int rank = cx_read_int_or(&call, 2, "rank", 3, 4);
   cx_read_policy(&call, &policy);
   cx_check(&call, cx_context_working_lane(call.context, CX_HOST, &lane));
-  lua_pushboolean(L, cx_prefers_channels_last(lane, type, &policy));
+  lua_pushboolean(L, cx_prefers_channels_last(lane, type, rank, &policy));
   return 1;
 }
 

@@ -1,5 +1,6 @@
 #include "ops/conv.h"
 
+#include "engines/gpu/faults.h"
 #include "ops/job.h"
 
 static cx_status check_channels(const cx_view *x, const cx_view *w, int groups) {
@@ -156,9 +157,11 @@ cx_status cx_bias_gradient(cx_context *context, double alpha, const cx_view *y, 
   return cx_run(context, operands, CX_COUNT(operands), run_bias_gradient, &a);
 }
 
-bool cx_prefers_channels_last(const cx_lane *lane, cx_type type, const cx_conv_policy *policy) {
+bool cx_prefers_channels_last(const cx_lane *lane, cx_type type, int rank,
+                              const cx_conv_policy *policy) {
   enum { VOLTA = 70, AMPERE = 80 };
   if (lane->device == CX_HOST || !lane->cudnn->can.channels_last) return false;
   if (type == CX_HALF) return lane->gpu.capability >= VOLTA;
-  return type == CX_FLOAT && policy->allow_tf32 && lane->gpu.capability >= AMPERE;
+  return type == CX_FLOAT && policy->allow_tf32 && lane->gpu.capability >= AMPERE &&
+         !cx_has_faulty_tf32(lane, rank);
 }

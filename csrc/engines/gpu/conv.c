@@ -1,6 +1,7 @@
 /* Turns any convolution into ones that the loaded cuDNN can plan. */
 #include "engines/gpu/choose.h"
 #include "engines/gpu/describe.h"
+#include "engines/gpu/faults.h"
 #include "engines/gpu/operations.h"
 #include "engines/legacy/bias.h"
 
@@ -76,10 +77,6 @@ static cx_status avoid_faulty_layout(cx_lane *lane, const cx_conv *conv) {
   return CX_OK;
 }
 
-static bool has_faulty_tf32(const cx_lane *lane, const cx_conv *conv) {
-  return conv->policy.allow_tf32 && conv->x.rank == 5 && !lane->cudnn->can.sound_tf32_volumes;
-}
-
 /* The faulty kernel's engine is not known, so no other TF32 engine can be trusted either. */
 static cx_status avoid_tf32(cx_lane *lane, const cx_conv *conv) {
   cx_conv exact = *conv;
@@ -152,7 +149,8 @@ static cx_status convolve(cx_lane *lane, const cx_conv *conv) {
     CX_TRY(cx_gpu_convolve(lane, &bare));
     return cx_legacy_epilogue(lane, conv);
   }
-  if (has_faulty_tf32(lane, conv)) return avoid_tf32(lane, conv);
+  if (conv->policy.allow_tf32 && cx_has_faulty_tf32(lane, conv->x.rank))
+    return avoid_tf32(lane, conv);
   if (has_faulty_layout(lane, conv)) return avoid_faulty_layout(lane, conv);
   cx_status status = cx_run_best_plan(lane, conv);
   if (status != CX_UNSUPPORTED || !cx_conv_is_channels_last(conv)) return status;

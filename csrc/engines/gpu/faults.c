@@ -25,3 +25,7 @@ bool cx_compiles_faulty_kernels(const cx_lane *lane, const cx_conv *conv) {
   return conv->pass == CX_FORWARD && conv->geometry.groups > 1 && lane->gpu.capability == 86 &&
          !lane->cudnn->can.sound_compiled_groups;
 }
+
+bool cx_has_faulty_tf32(const cx_lane *lane, int rank) {
+  return rank == 5 && !lane->cudnn->can.sound_tf32_volumes;
+}

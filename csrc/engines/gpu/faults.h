@@ -10,5 +10,7 @@ bool cx_is_faulty_engine(const cx_lane *lane, const cx_conv *conv, int engine);
 bool cx_has_faulty_engines(const cx_lane *lane, const cx_conv *conv);
 /* Whether the engines that compile their kernel must all be left out. */
 bool cx_compiles_faulty_kernels(const cx_lane *lane, const cx_conv *conv);
+/* Whether convolutions of tensors of that rank must stay in true float. */
+bool cx_has_faulty_tf32(const cx_lane *lane, int rank);
 
 #endif

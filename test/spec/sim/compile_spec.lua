@@ -97,11 +97,11 @@ describe('each forward', function()
   end)
 
   it('is channels-last only where cuDNN gains by it', function()
-    for _, type in ipairs({ 'half', 'float' }) do
-      local fast = settled(residual, { type = type })
-      assert.equal(core.prefersChannelsLast(type), fast:summary().steps[1].channelsLast)
+    local function isChannelsLast(type)
+      return settled(residual, { type = type }):summary().steps[1].channelsLast
     end
-    assert.is_true(backend.major < 8 or core.prefersChannelsLast('half'))
+    assert.equal(backend.major >= 8, isChannelsLast('half'))
+    assert.is_false(isChannelsLast('float'))
   end)
 end)
 

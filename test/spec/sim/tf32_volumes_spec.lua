@@ -59,3 +59,34 @@ describe('allowTF32', function()
     assert.equal(3, roundedPasses(91300, IMAGE))
   end)
 end)
+
+-- A 3-D layer passes its 2 channels on, and a 2-D one gives their sum and difference.
+local COMPILED = [[
+  local cudnn, records = require 'cudnnx', require 'support.records'
+  cudnn.allowTF32 = true
+  local function pointwise(name, weight)
+    local fields = { nInputPlane = 2, nOutputPlane = 2, kT = 1, kH = 1, kW = 1 }
+    fields.weight = cudnn.tensor(weight)
+    return records.new(name, fields)
+  end
+  local volume = pointwise('VolumetricConvolution', { 1, 0, 0, 1 })
+  local image = pointwise('SpatialConvolution', { 1, 1, 1, -1 })
+  local flatten = records.new('View', { size = { 1, 2, 2, 2 } })
+  local compiled = cudnn.compile(records.chain(volume, flatten, image), { strict = true })
+  local x = cudnn.tensor({ 1, 2, 3, 4, 10, 20, 30, 40 }):view({ 1, 2, 2, 1, 2 })
+  for _, fast in ipairs({ compiled, compiled:clone() }) do
+    local y = table.concat(fast:forward(x):view({ 8 }):totable(), ' ')
+    assert(y == '11 22 33 44 -9 -18 -27 -36', y)
+    local steps = fast:summary().steps
+    print(steps[1].channelsLast, steps[#steps].channelsLast)
+  end]]
+
+describe('a model compiled with allowTF32', function()
+  it('is channels-last only in the layers that can use it, and so is its clone', function()
+    for version, layouts in entries({ [91300] = 'false\ttrue\n', [91600] = 'true\ttrue\n' }) do
+      local result = process.lua(COMPILED, { env = { SIM_CUDNN_VERSION = version } })
+      assert.equal(0, result.code, result.output)
+      assert.equal(layouts:rep(2), result.stdout, version)
+    end
+  end)
+end)

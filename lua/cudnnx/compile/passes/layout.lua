@@ -6,10 +6,10 @@ local core = require('cudnnx.core')
 ---@param target cudnnx.Target
 ---@return cudnnx.Step[]
 return function(steps, target)
-  local channelsLast = target.device == 'gpu' and core.prefersChannelsLast(target.type)
   for _, step in ipairs(steps) do
     if step.op == 'convolve' then
-      step.channelsLast = channelsLast
+      local rank = #step.kernel + 2
+      step.channelsLast = target.device == 'gpu' and core.prefersChannelsLast(target.type, rank)
     end
   end
   return steps
