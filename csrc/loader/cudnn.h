@@ -69,6 +69,9 @@ typedef struct {
   bool graph_heuristic_modes; /* the fallback list and mode B, beside the instant heuristics */
   bool safe_compilation;      /* compiling a kernel without NVRTC is an error; 8 can crash */
   bool sound_compiled_groups; /* in 9.23 that forward kernel differs from run to run on some GPUs */
+  bool sound_fused_engines;   /* XLA avoids one of them in 8.7 and 8.8 */
+  bool sound_old_gpu_fusion;  /* 8.9.0 to 8.9.2 can get it wrong before Volta */
+  bool sound_self_residual;   /* before 8.4, fusion can fail if the input is also the residual */
   bool sound_half_volumes;    /* 9.8 to 9.14 can get 3-D half convolutions wrong */
   bool sound_tf32_volumes;    /* 9.10.2 to 9.15 have a faulty 3-D TF32 kernel */
   bool sound_blas_engines;    /* from 9.23 they can reach a bad kernel in an older cuBLASLt */

@@ -138,14 +138,20 @@ static cx_status convolve_oversized(cx_lane *lane, const cx_conv *conv) {
   return cx_fail(CX_UNSUPPORTED, "one sample, or the weight, has over 2^31-1 elements");
 }
 
+/* Fused plans take no scales. */
+static bool needs_separate_epilogue(const cx_lane *lane, const cx_conv *conv) {
+  return cx_conv_has_epilogue(conv) &&
+         (conv->alpha != 1 || conv->beta != 0 || cx_has_faulty_fusion(lane, conv));
+}
+
 static cx_status convolve(cx_lane *lane, const cx_conv *conv) {
   if (cx_span(&conv->x) > CX_MAX_SPAN || cx_span(&conv->w) > CX_MAX_SPAN ||
       cx_span(&conv->y) > CX_MAX_SPAN)
     return convolve_oversized(lane, conv);
   if (!lane->cudnn->can.dilation && is_dilated(conv)) return stuff_filter(lane, conv);
   if (!lane->cudnn->can.groups && conv->geometry.groups > 1) return slice_groups(lane, conv);
-  if (cx_conv_has_epilogue(conv) && (conv->alpha != 1 || conv->beta != 0)) {
-    cx_conv bare = cx_conv_without_epilogue(conv); /* fused plans take no scales */
+  if (needs_separate_epilogue(lane, conv)) {
+    cx_conv bare = cx_conv_without_epilogue(conv);
     CX_TRY(cx_gpu_convolve(lane, &bare));
     return cx_legacy_epilogue(lane, conv);
   }

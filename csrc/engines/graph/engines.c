@@ -19,7 +19,7 @@ static bool compiles_at_run_time(cx_builder *builder, cx_backend_desc engine) {
 }
 
 cx_status cx_check_engine(cx_builder *builder, const cx_lane *lane, const cx_conv *conv,
-                          cx_backend_desc engine, int index) {
+                          cx_backend_desc engine, const cx_recipe *recipe) {
   cx_enum notes[MOST_NOTES];
   int count = cx_backend_get(builder, engine, CX_CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                              CX_CUDNN_TYPE_NUMERICAL_NOTE, MOST_NOTES, notes);
@@ -32,7 +32,8 @@ cx_status cx_check_engine(cx_builder *builder, const cx_lane *lane, const cx_con
   if (conv->policy.deterministic &&
       has_note(notes, count, CX_CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))
     return cx_fail(CX_UNSUPPORTED, "an engine is not deterministic");
-  if (cx_is_faulty_engine(lane, conv, index) ||
+  if (cx_is_faulty_engine(lane, conv, recipe->index) ||
+      (recipe->fused == CX_FUSED && cx_is_faulty_fused_engine(lane, conv, recipe->index)) ||
       (cx_compiles_faulty_kernels(lane, conv) && compiles_at_run_time(builder, engine)))
     return cx_fail(CX_UNSUPPORTED, "an engine is faulty in this cuDNN");
   return builder->status;
@@ -63,7 +64,7 @@ static cx_status read_config(const cx_lane *lane, const cx_conv *conv, cx_backen
                  &engine);
   cx_backend_get(&b, engine, CX_CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CX_CUDNN_TYPE_INT64, 1, &index);
   recipe->index = (int32_t)index;
-  cx_status status = cx_check_engine(&b, lane, conv, engine, recipe->index);
+  cx_status status = cx_check_engine(&b, lane, conv, engine, recipe);
   if (status == CX_OK) {
     *compiles = compiles_at_run_time(&b, engine);
     read_knobs(&b, config, recipe);

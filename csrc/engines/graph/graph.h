@@ -16,7 +16,7 @@ cx_backend_desc cx_build_graph(cx_builder *builder, const cx_lane *lane, const c
 
 /* Fails if the engine's numerical notes go against the policy, or if it is faulty. */
 cx_status cx_check_engine(cx_builder *builder, const cx_lane *lane, const cx_conv *conv,
-                          cx_backend_desc engine, int index);
+                          cx_backend_desc engine, const cx_recipe *recipe);
 cx_status cx_list_engines(cx_lane *lane, const cx_conv *conv, bool fallback, cx_recipes *recipes);
 
 #endif

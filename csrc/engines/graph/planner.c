@@ -48,7 +48,7 @@ static cx_status build(cx_lane *lane, const cx_conv *conv, cx_plan *head) {
   cx_backend_desc engine = cx_backend_create(b, CX_CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   cx_backend_link(b, engine, CX_CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph);
   cx_backend_set(b, engine, CX_CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CX_CUDNN_TYPE_INT64, 1, &index);
-  CX_TRY(cx_check_engine(b, lane, conv, cx_backend_finalize(b, engine), head->recipe.index));
+  CX_TRY(cx_check_engine(b, lane, conv, cx_backend_finalize(b, engine), &head->recipe));
 
   cx_backend_desc config = configure(b, engine, &head->recipe);
   self->plan = cx_backend_create(b, CX_CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);

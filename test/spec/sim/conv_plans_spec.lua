@@ -193,6 +193,8 @@ describe('the choice of a plan', function()
     end)
 
     it('fuses the bias and the ReLU on cuDNN 6 and from 7.1, with api = ' .. api, function()
+      local isAvoided = api == 'legacy' and cudnn.version >= 8700 and cudnn.version < 8900
+      skip.unless(not isAvoided, 'the legacy call can reach a faulty engine in 8.7 and 8.8')
       cudnn.api = api
       conv.forward(x, w, { bias = bias, residual = gy, relu = true })
       cudnn.synchronize()
