@@ -47,6 +47,10 @@ static inline cx_view *cx_conv_writable_result(cx_conv *conv) {
   return conv->pass == CX_FORWARD ? &conv->y : conv->pass == CX_BACKWARD_DATA ? &conv->x : &conv->w;
 }
 
+static inline bool cx_conv_adds_bias(const cx_conv *conv) {
+  return conv->pass == CX_FORWARD && conv->bias.rank;
+}
+
 static inline bool cx_conv_has_epilogue(const cx_conv *conv) {
   return conv->bias.rank || conv->residual.rank || conv->relu;
 }

@@ -26,6 +26,8 @@ typedef struct {
 #include "loader/driver_functions.h"
 } cx_driver;
 
+enum { CX_VOLTA = 70, CX_AMPERE = 80 }; /* the first capability of each generation */
+
 typedef struct {
   char name[256];
   int capability; /* 90 for 9.0 */

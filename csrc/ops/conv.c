@@ -159,9 +159,8 @@ cx_status cx_bias_gradient(cx_context *context, double alpha, const cx_view *y, 
 
 bool cx_prefers_channels_last(const cx_lane *lane, cx_type type, int rank,
                               const cx_conv_policy *policy) {
-  enum { VOLTA = 70, AMPERE = 80 };
   if (lane->device == CX_HOST || !lane->cudnn->can.channels_last) return false;
-  if (type == CX_HALF) return lane->gpu.capability >= VOLTA;
-  return type == CX_FLOAT && policy->allow_tf32 && lane->gpu.capability >= AMPERE &&
+  if (type == CX_HALF) return lane->gpu.capability >= CX_VOLTA;
+  return type == CX_FLOAT && policy->allow_tf32 && lane->gpu.capability >= CX_AMPERE &&
          !cx_has_faulty_tf32(lane, rank);
 }

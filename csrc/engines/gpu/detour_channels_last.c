@@ -31,8 +31,7 @@ static bool applies(const cx_conv *conv, const cx_conv *staged) {
 
 /* Without groups or a bias, cuDNN's own engines already take this way where it pays. */
 static bool may_pay(const cx_conv *conv) {
-  bool biased = conv->pass == CX_FORWARD && conv->bias.rank;
-  return (conv->geometry.groups > 1 || biased) && cx_deserves_long_search(conv);
+  return (conv->geometry.groups > 1 || cx_conv_adds_bias(conv)) && cx_deserves_long_search(conv);
 }
 
 static bool has_room_for(const cx_recipes *recipes, const cx_recipe *recipe) {

@@ -1,7 +1,7 @@
 #include "engines/gpu/faults.h"
 
 enum { VOLUME_ENGINE = 23, BLAS_FORWARD_ENGINE = 58, BLAS_GRADIENT_ENGINE = 63 };
-enum { FUSED_ENGINE = 34, VOLTA = 70 };
+enum { FUSED_ENGINE = 34 };
 
 static bool has_volume_fault(const cx_lane *lane, const cx_conv *conv) {
   if (conv->x.rank != 5 || conv->pass == CX_BACKWARD_FILTER) return false;
@@ -23,13 +23,12 @@ bool cx_has_faulty_engines(const cx_lane *lane, const cx_conv *conv) {
 }
 
 bool cx_is_faulty_fused_engine(const cx_lane *lane, const cx_conv *conv, int engine) {
-  return conv->pass == CX_FORWARD && conv->bias.rank && engine == FUSED_ENGINE &&
-         !lane->cudnn->can.sound_fused_engines;
+  return cx_conv_adds_bias(conv) && engine == FUSED_ENGINE && !lane->cudnn->can.sound_fused_engines;
 }
 
 bool cx_has_faulty_fusion(const cx_lane *lane, const cx_conv *conv) {
   const cx_capabilities *can = &lane->cudnn->can;
-  if (!can->sound_old_gpu_fusion && lane->gpu.capability < VOLTA) return true;
+  if (!can->sound_old_gpu_fusion && lane->gpu.capability < CX_VOLTA) return true;
   return !can->sound_self_residual && conv->residual.rank &&
          cx_ranges_meet(&conv->residual, &conv->x);
 }

@@ -36,7 +36,7 @@ cx_status cx_check_graphs(const cx_lane *lane) {
 
 /* cuDNN's engines fuse nothing without a bias. */
 bool cx_graph_can_fuse(const cx_conv *conv, cx_fusion fusion) {
-  bool biased = conv->pass == CX_FORWARD && conv->bias.rank;
+  bool biased = cx_conv_adds_bias(conv);
   if (fusion == CX_BIAS_FIRST) return biased && !conv->residual.rank && !conv->relu;
   return fusion == CX_UNFUSED || biased || cx_conv_accumulates(conv);
 }

@@ -53,7 +53,7 @@ static bool is_strided_fft_gradient(const cx_conv *conv, int algorithm) {
 
 static bool can_fuse(const cx_lane *lane, const cx_conv *conv, int algorithm) {
   const cx_capabilities *can = &lane->cudnn->can;
-  if (conv->pass != CX_FORWARD || !conv->bias.rank) return false;
+  if (!cx_conv_adds_bias(conv)) return false;
   if (algorithm == FORWARD_FFT) return false;  /* before 7.4.2 it can skip the ReLU */
   if (!can->sound_fused_engines) return false; /* the call does not say which engine it runs */
   return conv->relu ? can->fused_relu : can->fused_bias && algorithm == PRECOMPUTED_GEMM;
