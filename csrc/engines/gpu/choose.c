@@ -88,11 +88,11 @@ static void list_source(search *s, const plan_source *source) {
   cx_note_failure(&s->failure, status);
 }
 
-static bool is_worth_racing(const search *s, const plan_source *source) {
+static bool is_worth_racing(const search *s, cx_conv_api api) {
   bool has_engines = s->recipes.count > 0 && s->recipes.items[0].api == CX_GRAPH_API;
   if (!has_engines) return true;
   /* A legacy call does not say which engine it runs. */
-  if (source->api == CX_LEGACY_API && cx_has_faulty_engines(s->lane, s->conv)) return false;
+  if (api == CX_LEGACY_API && cx_has_faulty_engines(s->lane, s->conv)) return false;
   /* For groups, what the graph heuristics leave out launches kernels for each group. It never wins,
    * and takes seconds to time. */
   return s->conv->geometry.groups == 1 || s->conv->policy.fastest;
@@ -103,9 +103,9 @@ static bool would_be_raced_today(search *s, const cx_recipe *saved) {
   if (saved->api == CX_GRAPH_API || !cx_has_faulty_engines(s->lane, s->conv)) return true;
   for (int source = 0; source < CX_COUNT(sources); source++)
     if (sources[source].api == CX_GRAPH_API) list_source(s, &sources[source]);
-  bool has_engines = s->recipes.count > 0;
+  bool raced = is_worth_racing(s, saved->api);
   s->recipes.count = 0;
-  return !has_engines;
+  return raced;
 }
 
 static bool attempt_tuned(search *s) {
@@ -114,7 +114,7 @@ static bool attempt_tuned(search *s) {
       attempt(s, &saved.recipe, "tuned earlier", saved.milliseconds))
     return true;
   for (int source = 0; source < CX_COUNT(sources); source++)
-    if (is_worth_racing(s, &sources[source])) list_source(s, &sources[source]);
+    if (is_worth_racing(s, sources[source].api)) list_source(s, &sources[source]);
   list_source(s, &channels_last);
   cx_tuning tuning;
   cx_status status = cx_tune(s->lane, s->conv, &s->recipes, &tuning);
