@@ -25,6 +25,17 @@ local RANK_FIELDS = {
   math = 'mathType',
 }
 
+-- cudnn.C has these constants even where the header does not. They go by their first release.
+local LATER_CONSTANTS = {
+  [501] = [[CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED
+    CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED]],
+  [600] = [[STATUS_RUNTIME_PREREQUISITE_MISSING DATA_INT8 DATA_INT32 DATA_INT8x4 TENSOR_NCHW_VECT_C
+    OP_TENSOR_SQRT POOLING_MAX_DETERMINISTIC ACTIVATION_ELU CONVOLUTION_FWD_ALGO_COUNT
+    CONVOLUTION_BWD_DATA_ALGO_COUNT CONVOLUTION_BWD_FILTER_ALGO_COUNT
+    CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING]],
+  [700] = 'OP_TENSOR_NOT REDUCE_TENSOR_MUL_NO_ZEROS BATCHNORM_SPATIAL_PERSISTENT',
+}
+
 local function cudaHeaders()
   for _, folder in ipairs({ CACHE .. '/cuda-headers/targets/x86_64-linux/include', TOOLKIT }) do
     if files.exists(folder .. '/cuda.h') then
@@ -68,6 +79,24 @@ local function signature(symbol, result, parameters)
   return assertion(table.concat(choices, ' || '), 'the signature of ' .. symbol)
 end
 
+-- In 5, one function calls its reserve const. The caller passes the same pointer either way.
+local function spelledFor(release, symbol, parameters)
+  if release < 600 and symbol == 'cudnnRNNBackwardData' then
+    return (parameters:gsub('void %*[^,]*,[^,]*$', 'const %0'))
+  end
+  return parameters
+end
+
+local function constantsAfter(release)
+  local later = {}
+  for first, names in entries(LATER_CONSTANTS) do
+    for name in names:gmatch('%S+') do
+      later['CUDNN_' .. name] = release < first
+    end
+  end
+  return later
+end
+
 local function within(release, row)
   return tonumber(row[1]) <= release and release <= tonumber(row[2])
 end
@@ -75,8 +104,10 @@ end
 local function functionChecks(release)
   local checks = {}
   for _, row in ipairs(rows('CX_CUDNN_FUNCTION', 'cudnn_functions', 5)) do
-    checks[#checks + 1] = within(release, row) and signature('cudnn' .. row[4], row[3], row[5])
-      or nil
+    if within(release, row) then
+      local symbol = 'cudnn' .. row[4]
+      checks[#checks + 1] = signature(symbol, row[3], spelledFor(release, symbol, row[5]))
+    end
   end
   return checks
 end
@@ -104,15 +135,16 @@ local function layoutChecks()
   return checks
 end
 
-local function rawLayerChecks(major)
-  local checks = {}
+local function rawLayerChecks(release)
+  local major, later, checks = math.floor(release / 100), constantsAfter(release), {}
   for index, entry in ipairs(declarations.functions(major)) do
-    checks[index] = signature(entry.name, entry.result, '(' .. entry.parameters .. ')')
+    local parameters = spelledFor(release, entry.name, '(' .. entry.parameters .. ')')
+    checks[index] = signature(entry.name, entry.result, parameters)
   end
   for _, enumeration in ipairs(declarations.enumerations(major)) do
     enumeration.values.CUDNN_POOLING_AVERAGE = nil -- cudnn.torch's own
     for name, value in entries(enumeration.values) do
-      checks[#checks + 1] = assertion(name .. ' == ' .. value, name)
+      checks[#checks + 1] = not later[name] and assertion(name .. ' == ' .. value, name) or nil
     end
   end
   for _, rank in ipairs(RANKS) do
@@ -181,7 +213,7 @@ for _, folder in ipairs(folders) do
     end)
 
     it('agree with the declarations of cudnn.C', function()
-      assert.same({}, against(rawLayerChecks(math.floor(release / 100))))
+      assert.same({}, against(rawLayerChecks(release)))
     end)
 
     if release >= 700 then
