@@ -5,9 +5,7 @@
 #ifndef CX_BINDING_CALL_H
 #define CX_BINDING_CALL_H
 
-#include <lauxlib.h>
-#include <lua.h>
-
+#include "binding/lua_api.h"
 #include "engines/conv.h"
 #include "ops/context.h"
 

@@ -3,11 +3,6 @@
 /* LuaJIT does not guard the C stack, of which each level takes several kilobytes. */
 enum { MOST_NESTED_COLLECTIONS = 64 };
 
-bool cx_collector_is_running(lua_State *L) {
-  enum { IS_RUNNING = 9 }; /* LuaJIT 2.1's question; the others answer -1 */
-  return lua_gc(L, IS_RUNNING, 0) != 0;
-}
-
 static bool run_collector(cx_state *state, lua_State *L, lua_CFunction how) {
   if (state->collections == MOST_NESTED_COLLECTIONS || cx_context_is_capturing(&state->context) ||
       !lua_checkstack(L, 2))
@@ -29,8 +24,7 @@ static int collect(lua_State *L) {
 }
 
 static int finish_cycle(lua_State *L) {
-  bool finished = false;
-  while (!finished) finished = lua_gc(L, LUA_GCSTEP, 0);
+  cx_step_collector_to_end(L);
   return 0;
 }
 

@@ -4,9 +4,6 @@
 
 #include "binding/state.h"
 
-/* False if it has been stopped, where Lua can tell. */
-bool cx_collector_is_running(lua_State *L);
-
 /* These two raise nothing, and leave a stopped collector stopped. They return false if a finalizer
  * raised, or if they did nothing: when nested too deeply, or during a capture, which would take in
  * the finalizers' work. */

@@ -1,8 +1,6 @@
 /* core.survey() and core.outputIsTerminal(): the facts behind the doctor's report. */
-#include <lauxlib.h>
-#include <lua.h>
-
 #include "base/os.h"
+#include "binding/lua_api.h"
 #include "loader/diagnose.h"
 
 void cx_open_doctor(lua_State *L);

@@ -4,6 +4,7 @@ if(WIN32)
 endif()
 
 add_library(support_states MODULE states.c)
+target_include_directories(support_states PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
 target_include_directories(support_states SYSTEM PRIVATE ${LUA_INCDIR})
 target_link_libraries(support_states PRIVATE Threads::Threads)
 set_target_properties(support_states PROPERTIES PREFIX "" OUTPUT_NAME states

@@ -1,13 +1,13 @@
 /* support.states: further Lua states, on this thread or on their own. They allocate with malloc,
  * so that the sanitizers see inside userdata, and any one of their allocations can be refused. */
-#include <lauxlib.h>
-#include <lua.h>
 #include <lualib.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "binding/lua_api.h"
 
 #define STATE "support.state"
 
