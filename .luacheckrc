@@ -11,4 +11,9 @@ self = false
 not_globals = { 'pairs' }
 files['lua/cudnnx/entries.lua'] = { read_globals = { 'pairs' } }
 
+-- Torch's Lua 5.2 has none of these. For the first, there is `cudnnx.unpack`.
+local gone = { 'unpack', 'bit', 'getfenv', 'loadstring', 'newproxy', 'setfenv', 'table.maxn' }
+files['lua'] = { not_globals = gone }
+files['examples'] = { not_globals = gone }
+
 files['test/spec'] = { std = '+busted' }

@@ -16,7 +16,7 @@ local criterion = cudnn.SpatialCrossEntropyCriterion()
 local DIRECTIONS = { { 1, 0 }, { 0, 1 }, { 1, 1 }, { 1, -1 } }
 
 local function stripes(kind)
-  local down, across = unpack(DIRECTIONS[kind])
+  local down, across = DIRECTIONS[kind][1], DIRECTIONS[kind][2]
   local phase, rows = math.random() * 2 * math.pi, {}
   for y = 1, SIDE do
     rows[y] = {}

@@ -3,6 +3,7 @@
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local tensors = require('cudnnx.nn.tensors')
+local unpack = require('cudnnx.unpack')
 
 local functional = {}
 

@@ -1,4 +1,6 @@
 -- The `cudnnx` command. Each subcommand is a module here that returns function(args) -> exit code.
+local unpack = require('cudnnx.unpack')
+
 local cli = {}
 
 local VERSION = '0.1.0'

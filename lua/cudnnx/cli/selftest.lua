@@ -1,5 +1,6 @@
 -- `cudnnx selftest`: a table of how far the GPU's results are from the CPU engine's.
 local cli = require('cudnnx.cli')
+local unpack = require('cudnnx.unpack')
 
 local ROW = '%-62s %-13s %-13s %s'
 

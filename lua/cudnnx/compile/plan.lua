@@ -1,6 +1,7 @@
 -- What a run of steps does for one set of input shapes: calls of the core, on regions.
 local Region = require('cudnnx.compile.region')
 local shapes = require('cudnnx.compile.shapes')
+local unpack = require('cudnnx.unpack')
 
 ---@class cudnnx.Call
 ---@field name string a function of the core

@@ -4,6 +4,7 @@ local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local host = require('cudnnx.compile.host')
 local operations = require('cudnnx.compile.operations')
+local unpack = require('cudnnx.unpack')
 local values = require('cudnnx.compile.values')
 
 ---@class cudnnx.Program

@@ -1,6 +1,7 @@
 -- Runs a list of calls: one by one at first, and then as one CUDA graph where that can be.
 -- It is an object, not a closure, for the reason that interpreted.lua gives.
 local core = require('cudnnx.core')
+local unpack = require('cudnnx.unpack')
 
 ---@class cudnnx.Replay
 ---@field calls cudnnx.Call[]

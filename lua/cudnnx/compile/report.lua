@@ -3,6 +3,7 @@ local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local shapes = require('cudnnx.compile.shapes')
+local unpack = require('cudnnx.unpack')
 
 local M = {}
 

@@ -8,6 +8,7 @@ local interpreted = require('cudnnx.compile.interpreted')
 local operations = require('cudnnx.compile.operations')
 local reuseBuffers = require('cudnnx.compile.passes.reuse_buffers')
 local tensors = require('cudnnx.nn.tensors')
+local unpack = require('cudnnx.unpack')
 local values = require('cudnnx.compile.values')
 
 ---@class cudnnx.Layout what a segment keeps for one set of input shapes

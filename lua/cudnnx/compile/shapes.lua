@@ -1,4 +1,5 @@
 -- Arithmetic on lists of sizes and strides.
+local unpack = require('cudnnx.unpack')
 
 local M = {}
 

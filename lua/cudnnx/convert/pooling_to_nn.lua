@@ -3,6 +3,7 @@
 local environment = require('cudnnx.environment')
 local networks = require('cudnnx.convert.networks')
 local recast = require('cudnnx.convert.recast')
+local unpack = require('cudnnx.unpack')
 
 local torch, nn = environment.torch, environment.nn
 local pad, sequence = networks.pad, networks.sequence

@@ -6,6 +6,7 @@ local filters = require('cudnnx.nn.filters')
 local networks = require('cudnnx.convert.networks')
 local pooling = require('cudnnx.convert.pooling_to_nn')
 local recast = require('cudnnx.convert.recast')
+local unpack = require('cudnnx.unpack')
 
 local torch, nn = environment.torch, environment.nn
 local sequence, standingFor = networks.sequence, networks.standingFor

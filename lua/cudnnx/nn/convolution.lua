@@ -6,6 +6,7 @@ local environment = require('cudnnx.environment')
 local fields = require('cudnnx.nn.fields')
 local filters = require('cudnnx.nn.filters')
 local tensors = require('cudnnx.nn.tensors')
+local unpack = require('cudnnx.unpack')
 
 local buffer, rawget, type = tensors.buffer, rawget, type
 local refuse, setWhole = fields.refuse, fields.setWhole

@@ -2,6 +2,7 @@
 local cast = require('cudnnx.nn.cast')
 local cudnn = require('cudnnx')
 local tensors = require('cudnnx.nn.tensors')
+local unpack = require('cudnnx.unpack')
 
 local function case(name, arguments, inputSizes, modes)
   local function run(make)

@@ -3,6 +3,7 @@ local cast = require('cudnnx.nn.cast')
 local core = require('cudnnx.core')
 local cudnn = require('cudnnx')
 local tensors = require('cudnnx.nn.tensors')
+local unpack = require('cudnnx.unpack')
 
 local IMAGES, VOLUMES = { 2, 4, 6, 7 }, { 2, 4, 3, 6, 5 }
 

@@ -3,6 +3,7 @@
 local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
 local shapes = require('cudnnx.compile.shapes')
+local unpack = require('cudnnx.unpack')
 
 ---@type table<string, cudnnx.Lowering>
 local M = {}

@@ -1,6 +1,7 @@
 -- Pooling, softmax and normalisation.
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
+local unpack = require('cudnnx.unpack')
 
 ---@type table<string, cudnnx.Operation>
 local M = {}

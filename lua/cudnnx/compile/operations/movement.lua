@@ -1,5 +1,6 @@
 -- Operations that are views or strided copies.
 local shapes = require('cudnnx.compile.shapes')
+local unpack = require('cudnnx.unpack')
 
 ---@type table<string, cudnnx.Operation>
 local M = {}
