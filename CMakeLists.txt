@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.5...3.25)
 project(cudnnx C)
+if(MSVC)
+  message(FATAL_ERROR "MSVC is not supported. Build with mingw-w64: see docs/install.md")
+endif()
 
 option(CUDNNX_WERROR "Treat warnings as errors" OFF)
 option(CUDNNX_TESTS "Build the simulator and the test programs" OFF)
@@ -10,8 +13,6 @@ else()
   set(lto_default ON)
 endif()
 option(CUDNNX_LTO "Optimise across files, where the toolchain can" ${lto_default})
-set(CUDNNX_LUADIR share/lua/5.1 CACHE STRING "Where the Lua modules are installed")
-set(CUDNNX_LIBDIR lib/lua/5.1 CACHE STRING "Where the native module is installed")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -33,7 +34,7 @@ if(CUDNNX_LTO AND NOT CMAKE_VERSION VERSION_LESS 3.12)
 endif()
 
 find_package(Threads REQUIRED)
-find_path(LUA_INCDIR lua.h PATH_SUFFIXES luajit-2.1 luajit-2.0 lua5.1)
+include(cmake/lua.cmake)
 
 file(GLOB_RECURSE native_sources csrc/base/*.c csrc/loader/*.c csrc/engines/*.c csrc/ops/*.c)
 add_library(cudnnx_native STATIC ${native_sources})
@@ -51,7 +52,8 @@ set_target_properties(cudnnx_native cudnnx_binding PROPERTIES C_VISIBILITY_PRESE
 add_library(core MODULE $<TARGET_OBJECTS:cudnnx_binding>)
 target_link_libraries(core PRIVATE cudnnx_native)
 if(WIN32)
-  set(LUA_LIBRARY lua51 CACHE STRING "LuaJIT's DLL or import library")
+  # Only the compiler's own folder has the DLLs of libgcc and winpthreads.
+  target_link_libraries(cudnnx_native INTERFACE -static)
   target_link_libraries(core PRIVATE ${LUA_LIBRARY})
 else()
   # Loaded libraries are process-wide, so closing a Lua state must not unload us.
@@ -67,7 +69,7 @@ set_target_properties(core cudnnx-probe PROPERTIES PREFIX ""
 
 install(TARGETS core cudnnx-probe DESTINATION ${CUDNNX_LIBDIR}/cudnnx)
 install(DIRECTORY lua/ DESTINATION ${CUDNNX_LUADIR} FILES_MATCHING PATTERN *.lua)
-install(PROGRAMS bin/cudnnx DESTINATION bin)
+install(PROGRAMS ${command_script} DESTINATION bin)
 
 if(CUDNNX_TESTS)
   file(GLOB test_projects test/*/CMakeLists.txt bench/CMakeLists.txt)

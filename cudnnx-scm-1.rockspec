@@ -2,7 +2,7 @@
 package = 'cudnnx'
 version = 'scm-1'
 
--- `luarocks make` builds the checkout. For `luarocks install`, put your clone's URL here.
+-- Only an install from git reads this. docs/install.md has the other ways.
 source = { url = 'git+file:///usr/local/src/cudnnx' }
 
 description = {
@@ -14,7 +14,7 @@ description = {
   license = 'BSD-3-Clause',
 }
 
-dependencies = { 'lua == 5.1' }
+dependencies = { 'lua >= 5.1, < 5.3' }
 
 build = {
   type = 'cmake',
@@ -24,6 +24,9 @@ build = {
     CUDNNX_LIBDIR = '$(LIBDIR)',
     CUDNNX_LUADIR = '$(LUADIR)',
     LUA_INCDIR = '$(LUA_INCDIR)',
+  },
+  platforms = {
+    windows = { variables = { LUA_LIBRARY = '$(LUA_LIBDIR)/$(LUALIB)' } },
   },
   copy_directories = {},
 }
