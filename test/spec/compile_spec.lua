@@ -274,8 +274,8 @@ describe('a module with no lowering', function()
     finally(function()
       lowerings['nn.Residual'] = nil
     end)
-    lowerings['nn.Residual'] = function(graph, module, x)
-      return graph:gather('add', { graph:lower(module.body, x), x })
+    lowerings['nn.Residual'] = function(builder, module, x)
+      return builder:gather('add', { builder:lower(module.body, x), x })
     end
     close({ -1, 4 }, run(new('Residual', { body = RELU }), { -1, 2 }, { strict = true }))
   end)

@@ -5,7 +5,7 @@ local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local host = require('cudnnx.compile.host')
 local interpreted = require('cudnnx.compile.interpreted')
-local lower = require('cudnnx.compile.graph')
+local lower = require('cudnnx.compile.builder')
 local operations = require('cudnnx.compile.operations')
 local upload = require('cudnnx.compile.passes.upload')
 

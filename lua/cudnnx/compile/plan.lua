@@ -12,6 +12,12 @@ local unpack = require('cudnnx.unpack')
 ---@field calls cudnnx.Call[]
 ---@field step cudnnx.Step the one being planned
 ---@field target cudnnx.Target
+---@field regions table<cudnnx.Step, cudnnx.Region>
+---@field given any[] the inputs as they were given, with regions in place of tensors
+---@field inputs cudnnx.Region[]
+---@field outputs cudnnx.Region[]
+---@field count integer the elements that its arena needs
+---@field bound? {inputs: any[], outputs: any[], callList: cudnnx.CallList} the same, on an arena
 ---@field private copies table
 local Plan = {}
 Plan.__index = Plan

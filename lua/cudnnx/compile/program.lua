@@ -13,7 +13,7 @@ local values = require('cudnnx.compile.values')
 ---@field options cudnnx.CompileOptions
 ---@field segments cudnnx.Segment[]
 ---@field segmentOf table<cudnnx.Step, cudnnx.Segment>
----@field stages table[] the segments, and the steps between them
+---@field tasks table[] the segments, and the steps between them
 ---@field hostInputs table<cudnnx.Step, any>
 ---@field hostTensor any of the kind that host steps take
 ---@field private scratch? {known: table, inputs: any[]} reused, and empty between runs
@@ -70,20 +70,20 @@ local function empty(items)
   end
 end
 
-local function runStage(self, stage, known, inputs)
-  if stage.op == 'host' then
-    local input = valueOf(stage.inputs[1], known)
-    self.hostInputs[stage] = values.copyInto(self.hostInputs[stage], input, self.hostTensor)
-    local ok, result = pcall(stage.module.forward, stage.module, self.hostInputs[stage])
+local function runTask(self, task, known, inputs)
+  if task.op == 'host' then
+    local input = valueOf(task.inputs[1], known)
+    self.hostInputs[task] = values.copyInto(self.hostInputs[task], input, self.hostTensor)
+    local ok, result = pcall(task.module.forward, task.module, self.hostInputs[task])
     if not ok then
-      error(('cudnnx: compiled %s, on the host: %s'):format(stage.who, tostring(result)), 0)
+      error(('cudnnx: compiled %s, on the host: %s'):format(task.who, tostring(result)), 0)
     end
-    known[stage] = result
-  elseif stage.op == 'replace' then
-    known[stage] = replace(stage, unpack(valuesOf(stage.inputs, known)))
+    known[task] = result
+  elseif task.op == 'replace' then
+    known[task] = replace(task, unpack(valuesOf(task.inputs, known)))
   else
-    for i, output in ipairs(stage:run(valuesOf(stage.sources, known, inputs))) do
-      known[stage.results[i]] = output
+    for i, output in ipairs(task:run(valuesOf(task.sources, known, inputs))) do
+      known[task.results[i]] = output
     end
     empty(inputs)
   end
@@ -117,7 +117,7 @@ end
 ---@return cudnnx.Program
 function Program.new(steps, target, options)
   local self = setmetatable({ steps = steps, target = target, options = options }, Program)
-  self.stages, self.segments, self.segmentOf = {}, {}, {}
+  self.tasks, self.segments, self.segmentOf = {}, {}, {}
   self.hostInputs, self.hostTensor = {}, host.tensor(target)
   local segment
   for _, step in ipairs(steps) do
@@ -125,13 +125,13 @@ function Program.new(steps, target, options)
       if not segment then
         segment = Segment.new(target, options)
         table.insert(self.segments, segment)
-        table.insert(self.stages, segment)
+        table.insert(self.tasks, segment)
       end
       table.insert(segment.steps, step)
       self.segmentOf[step] = segment
     elseif step.op == 'host' or step.op == 'replace' then
       segment = nil
-      table.insert(self.stages, step)
+      table.insert(self.tasks, step)
     end
     connect(self, step)
   end
@@ -173,8 +173,8 @@ function Program:run(input, output)
   self.scratch = nil -- so that an error leaves no tensor held in it
   local known = scratch.known
   known[self.steps[1]] = input
-  for _, stage in ipairs(self.stages) do
-    runStage(self, stage, known, scratch.inputs)
+  for _, task in ipairs(self.tasks) do
+    runTask(self, task, known, scratch.inputs)
   end
   local result = valueOf(self.steps[#self.steps].inputs[1], known)
   empty(known)
@@ -187,13 +187,13 @@ end
 
 ---Drops the plans and the activations.
 function Program:clear()
-  for _, stage in ipairs(self.stages) do
-    if stage.op == 'host' then
-      stage.module:clearState()
+  for _, task in ipairs(self.tasks) do
+    if task.op == 'host' then
+      task.module:clearState()
     end
   end
   for _, segment in ipairs(self.segments) do
-    segment.layouts, segment.arena = {}, nil
+    segment.plans, segment.arena = {}, nil
   end
   self.hostInputs = {}
 end

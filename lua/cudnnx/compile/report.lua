@@ -40,8 +40,8 @@ end
 ---@param segment? cudnnx.Segment
 ---@return cudnnx.StepSummary
 function M.step(step, segment)
-  local layout = segment and segment.layouts[1]
-  local region = layout and layout.regions[step]
+  local plan = segment and segment.plans[1]
+  local region = plan and plan.regions[step]
   return {
     op = step.op,
     module = step.who,
@@ -78,9 +78,9 @@ function M.summary(program)
   local elements, plans, graphs = 0, 0, 0
   for _, segment in ipairs(program.segments) do
     elements = elements + (segment.arena and segment.arena:nElement() or 0)
-    plans = math.max(plans, #segment.layouts)
-    local bound = segment.layouts[1] and segment.layouts[1].bound
-    graphs = graphs + (bound and bound.replay.launched and 1 or 0)
+    plans = math.max(plans, #segment.plans)
+    local bound = segment.plans[1] and segment.plans[1].bound
+    graphs = graphs + (bound and bound.callList.launched and 1 or 0)
   end
   return {
     type = target.type,

@@ -1,4 +1,4 @@
--- Turns a program into what Torch can save, and back. Plans and graphs are made again when needed.
+-- Turns a program into what Torch can save, and back. Plans are made again when needed.
 local Program = require('cudnnx.compile.program')
 local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')

@@ -2,7 +2,7 @@
 -- shapes, and one arena that they all share.
 local Plan = require('cudnnx.compile.plan')
 local Region = require('cudnnx.compile.region')
-local Replay = require('cudnnx.compile.replay')
+local CallList = require('cudnnx.compile.call_list')
 local core = require('cudnnx.core')
 local interpreted = require('cudnnx.compile.interpreted')
 local operations = require('cudnnx.compile.operations')
@@ -11,20 +11,11 @@ local tensors = require('cudnnx.nn.tensors')
 local unpack = require('cudnnx.unpack')
 local values = require('cudnnx.compile.values')
 
----@class cudnnx.Layout what a segment keeps for one set of input shapes
----@field calls cudnnx.Call[]
----@field regions table<cudnnx.Step, cudnnx.Region>
----@field given any[] the inputs as they were given, with regions in place of tensors
----@field inputs cudnnx.Region[]
----@field outputs cudnnx.Region[]
----@field count integer
----@field bound? {inputs: any[], outputs: any[], replay: cudnnx.Replay}
-
 ---@class cudnnx.Segment
 ---@field steps cudnnx.Step[]
 ---@field sources cudnnx.Step[] the earlier steps that it reads
 ---@field results cudnnx.Step[] those of its own that later steps read
----@field layouts cudnnx.Layout[] the latest first
+---@field plans cudnnx.Plan[] the latest first
 ---@field arena? any
 ---@field private target cudnnx.Target
 ---@field private options cudnnx.CompileOptions
@@ -35,7 +26,7 @@ Segment.__index = Segment
 ---@param options cudnnx.CompileOptions
 ---@return cudnnx.Segment
 function Segment.new(target, options)
-  local segment = { steps = {}, sources = {}, results = {}, layouts = {} }
+  local segment = { steps = {}, sources = {}, results = {}, plans = {} }
   segment.target, segment.options = target, options
   return setmetatable(segment, Segment)
 end
@@ -73,28 +64,28 @@ local function operandsOf(plan, step, regions)
   return operands
 end
 
-local function planLayout(self, inputs)
+local function makePlan(self, inputs)
   local plan = Plan.new(self.target)
-  local layout = { regions = {}, given = {}, inputs = {}, outputs = {} }
+  plan.regions, plan.given, plan.inputs, plan.outputs = {}, {}, {}, {}
   for i, source in ipairs(self.sources) do
-    layout.given[i] = values.map(inputs[i], function(value)
+    plan.given[i] = values.map(inputs[i], function(value)
       local region = regionFor(value)
-      layout.inputs[#layout.inputs + 1] = region
+      plan.inputs[#plan.inputs + 1] = region
       return region
     end)
-    layout.regions[source] = layout.given[i]
+    plan.regions[source] = plan.given[i]
   end
   for _, step in ipairs(self.steps) do
     plan.step = step
-    local operands = operandsOf(plan, step, layout.regions)
-    layout.regions[step] = operations[step.op](plan, step, unpack(operands))
+    local operands = operandsOf(plan, step, plan.regions)
+    plan.regions[step] = operations[step.op](plan, step, unpack(operands))
   end
   for i, step in ipairs(self.results) do
     plan.step = step
-    layout.outputs[i] = plan:dense(layout.regions[step])
+    plan.outputs[i] = plan:dense(plan.regions[step])
   end
-  layout.calls, layout.count = plan.calls, reuseBuffers(plan.calls, layout.inputs, layout.outputs)
-  return layout
+  plan.count = reuseBuffers(plan.calls, plan.inputs, plan.outputs)
+  return plan
 end
 
 -- Whether a value has the structure and the sizes that were planned for.
@@ -109,24 +100,24 @@ local function fits(planned, value)
   return same
 end
 
-local function takeLayout(self, inputs)
-  for place, layout in ipairs(self.layouts) do
-    if fits(layout.given, inputs) then
-      return table.remove(self.layouts, place)
+local function takePlan(self, inputs)
+  for place, plan in ipairs(self.plans) do
+    if fits(plan.given, inputs) then
+      return table.remove(self.plans, place)
     end
   end
 end
 
-local function layoutFor(self, inputs)
-  local layout = takeLayout(self, inputs) or interpreted(planLayout, self, inputs)
-  table.insert(self.layouts, 1, layout)
-  self.layouts[self.options.maxPlans + 1] = nil
-  return layout
+local function planFor(self, inputs)
+  local plan = takePlan(self, inputs) or interpreted(makePlan, self, inputs)
+  table.insert(self.plans, 1, plan)
+  self.plans[self.options.maxPlans + 1] = nil
+  return plan
 end
 
 local function growArena(self, count)
-  for _, layout in ipairs(self.layouts) do
-    layout.bound = nil
+  for _, plan in ipairs(self.plans) do
+    plan.bound = nil
   end
   self.arena = nil -- so that the old one can be collected if memory is short
   self.arena = self.target:allocate(count)
@@ -144,19 +135,19 @@ local function bindAll(list, arena)
   return bound
 end
 
-local function bind(self, layout)
-  if not self.arena or self.arena:nElement() < layout.count then
-    growArena(self, layout.count)
+local function bind(self, plan)
+  if not self.arena or self.arena:nElement() < plan.count then
+    growArena(self, plan.count)
   end
   local calls = {}
-  for i, call in ipairs(layout.calls) do
+  for i, call in ipairs(plan.calls) do
     calls[i] =
       { name = call.name, arguments = bindAll(call.arguments, self.arena), step = call.step }
   end
   return {
-    inputs = bindAll(layout.inputs, self.arena),
-    outputs = bindAll(layout.outputs, self.arena),
-    replay = Replay.new(calls, self.options.replay and self.arena or nil),
+    inputs = bindAll(plan.inputs, self.arena),
+    outputs = bindAll(plan.outputs, self.arena),
+    callList = CallList.new(calls, self.options.replay and self.arena or nil),
   }
 end
 
@@ -175,11 +166,11 @@ end
 ---@param inputs any[] one for each of `sources`
 ---@return any[] outputs one for each of `results`, valid until the next run
 function Segment:run(inputs)
-  local layout = layoutFor(self, inputs)
-  layout.bound = layout.bound or bind(self, layout)
-  copyIn(inputs, layout.bound.inputs, 0)
-  layout.bound.replay:run()
-  return layout.bound.outputs
+  local plan = planFor(self, inputs)
+  plan.bound = plan.bound or bind(self, plan)
+  copyIn(inputs, plan.bound.inputs, 0)
+  plan.bound.callList:run()
+  return plan.bound.outputs
 end
 
 return Segment

@@ -36,9 +36,9 @@ return function()
     return require('cudnnx.compile.report').summary(programOf(self))
   end
 
-  ---Each device step of the last forward, with a replay that repeats it alone, for timing.
-  ---@param repeats? integer how often each replay runs its step
-  ---@return {name: string, replay: cudnnx.Replay}[]
+  ---Each device step of the last forward, with calls that repeat it alone, for timing.
+  ---@param repeats? integer how often each `replay:run()` runs its step
+  ---@return {name: string, replay: cudnnx.CallList}[]
   function Compiled:isolateSteps(repeats)
     return require('cudnnx.compile.isolate')(programOf(self), repeats or 1)
   end

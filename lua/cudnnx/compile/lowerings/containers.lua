@@ -5,88 +5,88 @@ local fields = require('cudnnx.compile.lowerings.fields')
 ---@type table<string, cudnnx.Lowering>
 local M = {}
 
-local function children(graph, module)
+local function children(builder, module)
   return ipairs(
-    type(module.modules) == 'table' and module.modules or graph:refuse('modules is missing')
+    type(module.modules) == 'table' and module.modules or builder:refuse('modules is missing')
   )
 end
 
-local function dimensionOf(graph, module)
-  return fields.integer(graph, module, 'dimension', -math.huge)
+local function dimensionOf(builder, module)
+  return fields.integer(builder, module, 'dimension', -math.huge)
 end
 
-M['nn.Sequential'] = function(graph, module, x)
-  for i, child in children(graph, module) do
-    x = graph:lower(child, x, i)
+M['nn.Sequential'] = function(builder, module, x)
+  for i, child in children(builder, module) do
+    x = builder:lower(child, x, i)
   end
   return x
 end
 
-local function branches(graph, module, x)
+local function branches(builder, module, x)
   local outputs = {}
-  for i, child in children(graph, module) do
-    outputs[i] = graph:lower(child, x, i)
+  for i, child in children(builder, module) do
+    outputs[i] = builder:lower(child, x, i)
   end
   return outputs
 end
 
 M['nn.ConcatTable'] = branches
 
-M['nn.ParallelTable'] = function(graph, module, x)
+M['nn.ParallelTable'] = function(builder, module, x)
   local outputs = {}
-  for i, child in children(graph, module) do
-    outputs[i] = graph:lower(child, graph:select(x, i), i)
+  for i, child in children(builder, module) do
+    outputs[i] = builder:lower(child, builder:select(x, i), i)
   end
   return outputs
 end
 
 for name, centred in entries({ ['nn.Concat'] = false, ['nn.DepthConcat'] = true }) do
-  M[name] = function(graph, module, x)
-    local settings = { dimension = dimensionOf(graph, module), centred = centred }
-    return graph:gather('join', branches(graph, module, x), settings)
+  M[name] = function(builder, module, x)
+    local settings = { dimension = dimensionOf(builder, module), centred = centred }
+    return builder:gather('join', branches(builder, module, x), settings)
   end
 end
 
-M['nn.JoinTable'] = function(graph, module, x)
-  return graph:gather(
+M['nn.JoinTable'] = function(builder, module, x)
+  return builder:gather(
     'join',
     x,
-    { dimension = dimensionOf(graph, module), sampleRank = module.nInputDims }
+    { dimension = dimensionOf(builder, module), sampleRank = module.nInputDims }
   )
 end
 
-M['nn.CAddTable'] = function(graph, module, x)
-  local first = graph:select(x, 1)
-  if not (module.inplace and graph:isTable(x)) then
-    return graph:result(module.inplace, first, graph:gather('add', x))
+M['nn.CAddTable'] = function(builder, module, x)
+  local first = builder:select(x, 1)
+  if not (module.inplace and builder:isTable(x)) then
+    return builder:result(module.inplace, first, builder:gather('add', x))
   end
   for i = 2, #x do -- one at a time, since a later term may be the first again
-    graph:result(true, first, graph:gather('add', { first, x[i] }))
+    builder:result(true, first, builder:gather('add', { first, x[i] }))
   end
   return first
 end
 
-M['nn.CMulTable'] = function(graph, _, x)
-  return graph:gather('multiply', x)
+M['nn.CMulTable'] = function(builder, _, x)
+  return builder:gather('multiply', x)
 end
 
-M['nn.SelectTable'] = function(graph, module, x)
-  return graph:select(x, module.index)
+M['nn.SelectTable'] = function(builder, module, x)
+  return builder:select(x, module.index)
 end
 
-local function lowerNode(graph, data, inputs, position)
+local function lowerNode(builder, data, inputs, position)
   local x = #inputs == 1 and inputs[1] or inputs
   if data.selectindex then
-    return graph:select(x, data.selectindex, data.mapindex[1].nSplitOutputs)
+    return builder:select(x, data.selectindex, data.mapindex[1].nSplitOutputs)
   end
-  return data.module and graph:lower(data.module, x, position) or x
+  return data.module and builder:lower(data.module, x, position) or x
 end
 
 -- nngraph keeps its nodes in running order. Its graphs share each node's `data`, not the node.
-M['nn.gModule'] = function(graph, module, x)
+M['nn.gModule'] = function(builder, module, x)
   local inputs, outputs = { [module.innode.data] = { x } }, {}
   for i, node in ipairs(module.forwardnodes) do
-    outputs[node.data] = lowerNode(graph, node.data, inputs[node.data] or {}, i)
+    outputs[node.data] = lowerNode(builder, node.data, inputs[node.data] or {}, i)
     for _, child in ipairs(node.children) do
       inputs[child.data] = inputs[child.data] or {}
       inputs[child.data][child.data.mapindex[node.data]] = outputs[node.data]

@@ -8,47 +8,52 @@ local unpack = require('cudnnx.unpack')
 ---@type table<string, cudnnx.Lowering>
 local M = {}
 
-local function convolve(graph, module, x, step, sizes)
-  step.weight = { source = fields.tensor(graph, module, 'weight', shapes.count(sizes)) }
+local function convolve(builder, module, x, step, sizes)
+  step.weight = { source = fields.tensor(builder, module, 'weight', shapes.count(sizes)) }
   step.weight.sizes = sizes
-  step.bias = fields.list(graph, module, 'bias', step.outputs)
-  return graph:apply('convolve', x, step)
+  step.bias = fields.list(builder, module, 'bias', step.outputs)
+  return builder:apply('convolve', x, step)
 end
 
 -- Old files and scripts have `padding`. Only in nn does it override padH and padW.
-local function paddingOf(graph, module, spatial)
-  local padding = math.floor(fields.number(graph, module, 'padding', 0))
+local function paddingOf(builder, module, spatial)
+  local padding = math.floor(fields.number(builder, module, 'padding', 0))
   local overrides = module.padding and module.__typename:find('^nn%.SpatialConvolution')
-  return fields.perAxis(graph, overrides and {} or module, 'pad', spatial, 0, padding)
+  return fields.perAxis(builder, overrides and {} or module, 'pad', spatial, 0, padding)
 end
 
 local function planar(spatial, transposed)
-  return function(graph, module, x)
-    if transposed and graph:isTable(x) then
+  return function(builder, module, x)
+    if transposed and builder:isTable(x) then
       return nil -- a second tensor sets the output's size
     end
-    local groups = fields.integer(graph, module, 'groups', 1, 1)
+    local groups = fields.integer(builder, module, 'groups', 1, 1)
     local step = {
       form = 'planes',
       rank = spatial + 2,
-      channels = fields.integer(graph, module, 'nInputPlane', 1),
-      outputs = fields.integer(graph, module, 'nOutputPlane', 1),
-      kernel = fields.perAxis(graph, module, 'k', spatial, 1),
-      adjust = transposed and fields.perAxis(graph, module, 'adj', spatial, 0, 0) or nil,
+      channels = fields.integer(builder, module, 'nInputPlane', 1),
+      outputs = fields.integer(builder, module, 'nOutputPlane', 1),
+      kernel = fields.perAxis(builder, module, 'k', spatial, 1),
+      adjust = transposed and fields.perAxis(builder, module, 'adj', spatial, 0, 0) or nil,
       transposed = transposed,
       geometry = {
-        stride = fields.perAxis(graph, module, 'd', spatial, 1, 1),
-        pad = paddingOf(graph, module, spatial),
-        dilation = fields.perAxis(graph, module, 'dilation', spatial, 1, 1),
+        stride = fields.perAxis(builder, module, 'd', spatial, 1, 1),
+        pad = paddingOf(builder, module, spatial),
+        dilation = fields.perAxis(builder, module, 'dilation', spatial, 1, 1),
         groups = groups,
       },
     }
     if step.channels % groups ~= 0 or step.outputs % groups ~= 0 then
-      graph:refuse('%d groups do not divide %d and %d planes', groups, step.channels, step.outputs)
+      builder:refuse(
+        '%d groups do not divide %d and %d planes',
+        groups,
+        step.channels,
+        step.outputs
+      )
     end
     local sizes = transposed and { step.channels, step.outputs / groups, unpack(step.kernel) }
       or { step.outputs, step.channels / groups, unpack(step.kernel) }
-    return convolve(graph, module, x, step, sizes)
+    return convolve(builder, module, x, step, sizes)
   end
 end
 
@@ -65,23 +70,23 @@ end
 
 -- nn calls time W, and cudnn calls it H.
 for library, axis in entries({ nn = 'W', cudnn = 'H' }) do
-  M[library .. '.TemporalConvolution'] = function(graph, module, x)
+  M[library .. '.TemporalConvolution'] = function(builder, module, x)
     local step = {
       form = 'frames',
-      channels = fields.integer(graph, module, 'inputFrameSize', 1),
-      outputs = fields.integer(graph, module, 'outputFrameSize', 1),
-      kernel = { fields.integer(graph, module, 'k' .. axis, 1), 1 },
+      channels = fields.integer(builder, module, 'inputFrameSize', 1),
+      outputs = fields.integer(builder, module, 'outputFrameSize', 1),
+      kernel = { fields.integer(builder, module, 'k' .. axis, 1), 1 },
       geometry = alongOneAxis(
-        fields.integer(graph, module, 'd' .. axis, 1, 1),
-        fields.integer(graph, module, 'pad' .. axis, 0, 0)
+        fields.integer(builder, module, 'd' .. axis, 1, 1),
+        fields.integer(builder, module, 'pad' .. axis, 0, 0)
       ),
     }
-    return convolve(graph, module, x, step, { step.outputs, step.channels, step.kernel[1], 1 })
+    return convolve(builder, module, x, step, { step.outputs, step.channels, step.kernel[1], 1 })
   end
 end
 
-M['nn.Linear'] = function(graph, module, x)
-  local weight = fields.tensor(graph, module, 'weight')
+M['nn.Linear'] = function(builder, module, x)
+  local weight = fields.tensor(builder, module, 'weight')
   local outputs = weight:size(1)
   local step = {
     form = 'vector',
@@ -91,7 +96,7 @@ M['nn.Linear'] = function(graph, module, x)
     kernel = { 1, 1 },
     geometry = alongOneAxis(1, 0),
   }
-  return convolve(graph, module, x, step, { outputs, step.channels, 1, 1 })
+  return convolve(builder, module, x, step, { outputs, step.channels, 1, 1 })
 end
 
 return M

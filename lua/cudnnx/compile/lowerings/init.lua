@@ -2,7 +2,7 @@
 -- A lowering that returns nothing leaves its module on the host.
 local entries = require('cudnnx.entries')
 
----@alias cudnnx.Lowering fun(graph: cudnnx.Graph, module: table, x: table): table?
+---@alias cudnnx.Lowering fun(builder: cudnnx.Builder, module: table, x: table): table?
 
 ---@type table<string, cudnnx.Lowering>
 local lowerings = {}

@@ -6,30 +6,30 @@ local fields = require('cudnnx.compile.lowerings.fields')
 local M = {}
 
 for name, op in entries({ ReLU = 'relu', Tanh = 'tanh', Sigmoid = 'sigmoid' }) do
-  M[name] = function(graph, module, x)
+  M[name] = function(builder, module, x)
     -- nn's Tanh and Sigmoid ignore the field, which cudnn.convert leaves on them.
     local obeys = op == 'relu' or not module.__typename:find('^nn%.')
-    return graph:result(obeys and module.inplace, x, graph:apply(op, x))
+    return builder:result(obeys and module.inplace, x, builder:apply(op, x))
   end
 end
 
 -- Old models spell ReLU this way.
-M['nn.Threshold'] = function(graph, module, x)
+M['nn.Threshold'] = function(builder, module, x)
   if module.threshold == 0 and module.val == 0 then
-    return M.ReLU(graph, module, x)
+    return M.ReLU(builder, module, x)
   end
 end
 
 for name, ceiling in entries({ ['cudnn.ClippedReLU'] = false, ['nn.ReLU6'] = 6 }) do
-  M[name] = function(graph, module, x)
-    local settings = { ceiling = ceiling or fields.number(graph, module, 'ceiling') }
-    return graph:result(module.inplace, x, graph:apply('clippedRelu', x, settings))
+  M[name] = function(builder, module, x)
+    local settings = { ceiling = ceiling or fields.number(builder, module, 'ceiling') }
+    return builder:result(module.inplace, x, builder:apply('clippedRelu', x, settings))
   end
 end
 
-M['nn.LeakyReLU'] = function(graph, module, x)
-  local settings = { slope = fields.number(graph, module, 'negval') }
-  return graph:result(module.inplace, x, graph:apply('leakyRelu', x, settings))
+M['nn.LeakyReLU'] = function(builder, module, x)
+  local settings = { slope = fields.number(builder, module, 'negval') }
+  return builder:result(module.inplace, x, builder:apply('leakyRelu', x, settings))
 end
 
 -- cudnn's classes answer this for themselves, as poolArguments.
@@ -46,26 +46,26 @@ local function sums(module)
 end
 
 local function pooling(spatial, average)
-  return function(graph, module, x)
+  return function(builder, module, x)
     local mode, rounding = (module.poolArguments or poolsAsNn)(module, average)
-    local window = fields.perAxis(graph, module, 'k', spatial, 1)
-    local y = graph:apply('pool', x, {
+    local window = fields.perAxis(builder, module, 'k', spatial, 1)
+    local y = builder:apply('pool', x, {
       mode = mode,
       rounding = rounding,
       window = window,
-      stride = fields.perAxis(graph, module, 'd', spatial, 1),
-      pad = fields.perAxis(graph, module, 'pad', spatial, 0, 0),
+      stride = fields.perAxis(builder, module, 'd', spatial, 1),
+      pad = fields.perAxis(builder, module, 'pad', spatial, 0, 0),
     })
-    return sums(module) and graph:apply('scale', y, { factor = window[1] * window[2] }) or y
+    return sums(module) and builder:apply('scale', y, { factor = window[1] * window[2] }) or y
   end
 end
 
-local function softmax(graph, module, x)
+local function softmax(builder, module, x)
   local extent, log, spatial = 'channel', module.__typename:find('Log'), 2
   if module.softmaxArguments then
     extent, log, spatial = module:softmaxArguments()
   end
-  return graph:apply(log and 'logSoftmax' or 'softmax', x, { extent = extent, spatial = spatial })
+  return builder:apply(log and 'logSoftmax' or 'softmax', x, { extent = extent, spatial = spatial })
 end
 
 for prefix, spatial in entries({ Spatial = 2, Volumetric = 3 }) do
@@ -77,34 +77,34 @@ for _, prefix in ipairs({ '', 'Spatial', 'cudnn.Volumetric' }) do
   M[prefix .. 'SoftMax'], M[prefix .. 'LogSoftMax'] = softmax, softmax
 end
 
-function M.SpatialCrossMapLRN(graph, module, x)
+function M.SpatialCrossMapLRN(builder, module, x)
   local settings = {}
   for _, field in ipairs({ 'size', 'alpha', 'beta', 'k' }) do
-    settings[field] = fields.number(graph, module, field)
+    settings[field] = fields.number(builder, module, field)
   end
   -- nn's own goes beyond cuDNN's limits.
   if settings.size <= 16 and settings.beta >= 0.01 and settings.k >= 1e-5 then
-    return graph:apply('lrn', x, settings)
+    return builder:apply('lrn', x, settings)
   end
 end
 
 -- The step computes (x - mean) * scale + shift. Its variance and epsilon sum to one.
 local function batchNormalization(rank)
-  return function(graph, module, x)
-    local count = fields.tensor(graph, module, 'running_mean'):nElement()
-    local weight = fields.list(graph, module, 'weight', count) or {}
-    local bias = fields.list(graph, module, 'bias', count) or {}
-    local variance = fields.list(graph, module, 'running_var', count)
-      or graph:refuse('running_var is missing')
-    local eps = fields.number(graph, module, 'eps')
+  return function(builder, module, x)
+    local count = fields.tensor(builder, module, 'running_mean'):nElement()
+    local weight = fields.list(builder, module, 'weight', count) or {}
+    local bias = fields.list(builder, module, 'bias', count) or {}
+    local variance = fields.list(builder, module, 'running_var', count)
+      or builder:refuse('running_var is missing')
+    local eps = fields.number(builder, module, 'eps')
     local step = { rank = rank, scale = {}, shift = {}, variance = {}, epsilon = 0.5 }
     step.givesBatch = module.__typename:find('^nn%.') ~= nil -- even for a single sample
-    step.mean = fields.list(graph, module, 'running_mean')
+    step.mean = fields.list(builder, module, 'running_mean')
     for c = 1, count do
       step.scale[c] = (weight[c] or 1) / math.sqrt(variance[c] + eps)
       step.shift[c], step.variance[c] = bias[c] or 0, 1 - step.epsilon
     end
-    return graph:apply('normalize', x, step)
+    return builder:apply('normalize', x, step)
   end
 end
 

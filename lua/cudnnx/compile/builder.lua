@@ -10,14 +10,14 @@ local lowerings = require('cudnnx.compile.lowerings')
 ---@field who string the module, and its place in the model
 ---@field [string] any the operation's own settings
 
----@class cudnnx.Graph
+---@class cudnnx.Builder
 ---@field steps cudnnx.Step[]
 ---@field who string
 ---@field referred table<any, boolean> what host modules refer to, which stays on the host
 ---@field private path integer[]
 ---@field private open table<table, boolean>
-local Graph = {}
-Graph.__index = Graph
+local Builder = {}
+Builder.__index = Builder
 
 local Wire = {}
 
@@ -33,41 +33,41 @@ local function aliasOf(parent, get, put)
   return setmetatable({ parent = parent, get = get, put = put }, Wire)
 end
 
-local function append(graph, op, inputs, settings)
-  local step = { op = op, inputs = inputs, who = graph.who }
+local function append(builder, op, inputs, settings)
+  local step = { op = op, inputs = inputs, who = builder.who }
   for name, value in entries(settings or {}) do
     step[name] = value
   end
-  graph.steps[#graph.steps + 1] = step
+  builder.steps[#builder.steps + 1] = step
   return step
 end
 
 ---Whether `x` is a Lua table of wires rather than one wire.
 ---@param x table
 ---@return boolean
-function Graph.isTable(_, x)
+function Builder.isTable(_, x)
   return getmetatable(x) ~= Wire
 end
 
-local function read(graph, x)
-  if graph:isTable(x) then
+local function read(builder, x)
+  if builder:isTable(x) then
     local items = {}
     for i, item in ipairs(x) do
-      items[i] = read(graph, item)
+      items[i] = read(builder, item)
     end
-    return append(graph, 'table', items)
+    return append(builder, 'table', items)
   end
-  local source = x.parent and read(graph, x.parent)
+  local source = x.parent and read(builder, x.parent)
   if source ~= x.source then
     x.source, x.step = source, x.get(source)
   end
   return x.step
 end
 
-local function write(graph, x, step)
+local function write(builder, x, step)
   if x.parent then
-    x.source = x.put(read(graph, x.parent), step)
-    write(graph, x.parent, x.source)
+    x.source = x.put(read(builder, x.parent), step)
+    write(builder, x.parent, x.source)
   end
   x.step = step
 end
@@ -75,15 +75,15 @@ end
 ---Raises an error that names the module being lowered.
 ---@param format string
 ---@param ... any
-function Graph:refuse(format, ...)
+function Builder:refuse(format, ...)
   error(('cudnnx: compile: %s: %s'):format(self.who, format:format(...)), 0)
 end
 
-local function readTensor(graph, x)
-  if graph:isTable(x) then
-    graph:refuse('expected a tensor, got a table')
+local function readTensor(builder, x)
+  if builder:isTable(x) then
+    builder:refuse('expected a tensor, got a table')
   end
-  return read(graph, x)
+  return read(builder, x)
 end
 
 ---Adds an operation on one tensor.
@@ -91,13 +91,13 @@ end
 ---@param x table
 ---@param settings? table
 ---@return table wire
-function Graph:apply(op, x, settings)
+function Builder:apply(op, x, settings)
   return wireTo(append(self, op, { readTensor(self, x) }, settings))
 end
 
-local function expectTable(graph, x)
-  if not (graph:isTable(x) or OPAQUE[read(graph, x).op]) then
-    graph:refuse('expected a table, got a tensor')
+local function expectTable(builder, x)
+  if not (builder:isTable(x) or OPAQUE[read(builder, x).op]) then
+    builder:refuse('expected a table, got a tensor')
   end
 end
 
@@ -106,7 +106,7 @@ end
 ---@param x table
 ---@param settings? table
 ---@return table wire
-function Graph:gather(op, x, settings)
+function Builder:gather(op, x, settings)
   expectTable(self, x)
   local inputs = {}
   for i, item in ipairs(self:isTable(x) and x or { x }) do
@@ -123,7 +123,7 @@ end
 ---A tensor with the contents of `x`, which later writes to either leave apart.
 ---@param x table
 ---@return table wire
-function Graph:copy(x)
+function Builder:copy(x)
   return wireTo(readTensor(self, x))
 end
 
@@ -132,7 +132,7 @@ end
 ---@param x table
 ---@param y table
 ---@return table wire the module's output
-function Graph:result(inPlace, x, y)
+function Builder:result(inPlace, x, y)
   if not inPlace then
     return y
   end
@@ -145,7 +145,7 @@ end
 ---@param x table
 ---@param settings table
 ---@return table wire
-function Graph:view(op, x, settings)
+function Builder:view(op, x, settings)
   readTensor(self, x)
   local who = self.who
   return aliasOf(x, function(source)
@@ -162,7 +162,7 @@ end
 ---@param index integer|string
 ---@param count? integer how many items the table must have
 ---@return table
-function Graph:select(x, index, count)
+function Builder:select(x, index, count)
   expectTable(self, x)
   local fromEnd = type(index) == 'number' and index < 0
   if self:isTable(x) then
@@ -188,30 +188,31 @@ function Graph:select(x, index, count)
   end)
 end
 
-local function onHost(graph, module, x)
+local function onHost(builder, module, x)
   if not module.evaluate then
-    graph:refuse('it has no lowering, and is not a module that can run on the host')
+    builder:refuse('it has no lowering, and is not a module that can run on the host')
   end
-  local settings = { module = module, referred = graph.referred[module] }
-  local y = wireTo(append(graph, 'host', { read(graph, x) }, settings))
-  return graph:result(module.inplace == true and not graph:isTable(x), x, y)
+  local settings = { module = module, referred = builder.referred[module] }
+  local y = wireTo(append(builder, 'host', { read(builder, x) }, settings))
+  return builder:result(module.inplace == true and not builder:isTable(x), x, y)
 end
 
-local function lowerModule(graph, module, x)
+local function lowerModule(builder, module, x)
   local name = type(module) == 'table' and module.__typename
   if type(name) ~= 'string' then
-    graph:refuse('expected a module, got %s', type(module))
-  elseif graph.open[module] then
-    graph:refuse('the %s contains itself', name)
+    builder:refuse('expected a module, got %s', type(module))
+  elseif builder.open[module] then
+    builder:refuse('the %s contains itself', name)
   end
-  local outer = graph.who
-  graph.who = #graph.path > 0 and ('%s (%s)'):format(name, table.concat(graph.path, '.')) or name
-  graph.open[module] = true
+  local outer = builder.who
+  builder.who = #builder.path > 0 and ('%s (%s)'):format(name, table.concat(builder.path, '.'))
+    or name
+  builder.open[module] = true
   -- A module that has been given an updateOutput of its own no longer does what its class does.
-  local lowering = not (rawget(module, 'updateOutput') or graph.referred[module])
+  local lowering = not (rawget(module, 'updateOutput') or builder.referred[module])
     and lowerings[name]
-  local y = lowering and lowering(graph, module, x) or onHost(graph, module, x)
-  graph.who, graph.open[module] = outer, nil
+  local y = lowering and lowering(builder, module, x) or onHost(builder, module, x)
+  builder.who, builder.open[module] = outer, nil
   return y
 end
 
@@ -220,7 +221,7 @@ end
 ---@param x table
 ---@param position? integer its place in its container, for messages
 ---@return table
-function Graph:lower(module, x, position)
+function Builder:lower(module, x, position)
   table.insert(self.path, position or 1)
   local y = lowerModule(self, module, x)
   table.remove(self.path)
@@ -231,9 +232,9 @@ end
 ---@param referred table<any, boolean>
 ---@return cudnnx.Step[] steps the first is the input, and the last the output
 return function(model, referred)
-  local graph = setmetatable({ steps = {}, path = {}, open = {}, who = 'the model' }, Graph)
-  graph.referred = referred
-  local y = lowerModule(graph, model, wireTo(append(graph, 'input', {})))
-  append(graph, 'output', { read(graph, y) })
-  return graph.steps
+  local builder = setmetatable({ steps = {}, path = {}, open = {}, who = 'the model' }, Builder)
+  builder.referred = referred
+  local y = lowerModule(builder, model, wireTo(append(builder, 'input', {})))
+  append(builder, 'output', { read(builder, y) })
+  return builder.steps
 end
