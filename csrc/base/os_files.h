@@ -39,6 +39,14 @@ const char *cx_file_read(cx_arena *arena, const char *path, size_t limit, bool o
 bool cx_file_replace(cx_arena *arena, const char *path, const void *data, size_t bytes);
 void cx_file_remove(const char *path);
 
+/* A temporary file that other code fills, and that then replaces `path` in one step. A process has
+ * one at a time. Until it is committed or discarded, a signal that ends the process removes it.
+ * Messages are the system's reason alone. */
+cx_status cx_temporary_create(const char *path, const char **temporary);
+/* It gets the owner and permissions of the file `like`. After a failure, discard it. */
+cx_status cx_temporary_commit(const char *path, const char *like);
+void cx_temporary_discard(void);
+
 bool cx_folder_create_private(const char *path);
 bool cx_folder_is_private(const char *path);
 

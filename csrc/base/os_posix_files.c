@@ -9,16 +9,19 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/hash.h"
 #include "base/os.h"
+#include "base/path.h"
 
 struct cx_file_lock {
   int descriptor;
@@ -146,6 +149,91 @@ bool cx_file_replace(cx_arena *arena, const char *path, const void *data, size_t
 
 void cx_file_remove(const char *path) {
   unlink(path);
+}
+
+static const int ending_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
+                                     SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
+
+static struct {
+  char path[PATH_MAX];
+  bool exists;
+  int descriptor;
+  struct sigaction before[CX_COUNT(ending_signals)];
+} pending;
+
+static void remove_and_end(int number) {
+  unlink(pending.path);
+  sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+  (void)raise(number);
+}
+
+static void catch_signals(void) {
+  for (int i = 0; i < CX_COUNT(ending_signals); i++) {
+    sigaction(ending_signals[i], NULL, &pending.before[i]);
+    if (pending.before[i].sa_handler != SIG_IGN)
+      sigaction(ending_signals[i], &(struct sigaction){.sa_handler = remove_and_end}, NULL);
+  }
+}
+
+static void restore_signals(void) {
+  for (int i = 0; i < CX_COUNT(ending_signals); i++)
+    sigaction(ending_signals[i], &pending.before[i], NULL);
+}
+
+static cx_status system_failure(void) {
+  return cx_fail(CX_FAILED, "%s", strerror(errno));
+}
+
+cx_status cx_temporary_create(const char *path, const char **temporary) {
+  cx_temporary_discard();
+  int folder = (int)(cx_path_name(path) - path);
+  if (snprintf(pending.path, PATH_MAX, "%.*s.cudnnx-XXXXXX", folder, path) >= PATH_MAX)
+    return cx_fail(CX_FAILED, "%s", strerror(ENAMETOOLONG));
+  catch_signals();
+  pending.descriptor = mkostemp(pending.path, O_CLOEXEC);
+  pending.exists = pending.descriptor >= 0;
+  *temporary = pending.path;
+  if (pending.exists) return CX_OK;
+  cx_status status = system_failure();
+  restore_signals();
+  return status;
+}
+
+/* Where a step is refused, as on FAT, the file stays as private as it was made. */
+static void copy_permissions(const char *like, int descriptor) {
+  static const char acl_name[] = "system.posix_acl_access";
+  struct stat facts;
+  if (stat(like, &facts) != 0) return;
+  mode_t mode = facts.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO);
+  /* Another group must not get this group's rights. */
+  if (fchown(descriptor, facts.st_uid, facts.st_gid) != 0 &&
+      fchown(descriptor, (uid_t)-1, facts.st_gid) != 0)
+    mode = (mode & ~(mode_t)S_IRWXG) | (mode & S_IRWXO) << 3;
+  char acl[4096];
+  ssize_t bytes = getxattr(like, acl_name, acl, sizeof acl);
+  if (bytes <= 0) fremovexattr(descriptor, acl_name); /* the folder's default */
+  if (bytes <= 0 || fsetxattr(descriptor, acl_name, acl, (size_t)bytes, 0) == 0)
+    fchmod(descriptor, mode);
+}
+
+static void forget_temporary(void) {
+  close(pending.descriptor);
+  restore_signals();
+  pending.exists = false;
+}
+
+cx_status cx_temporary_commit(const char *path, const char *like) {
+  if (!pending.exists) return cx_fail(CX_BAD_INPUT, "there is no temporary file");
+  copy_permissions(like, pending.descriptor);
+  if (fsync(pending.descriptor) != 0 || rename(pending.path, path) != 0) return system_failure();
+  forget_temporary();
+  return CX_OK;
+}
+
+void cx_temporary_discard(void) {
+  if (!pending.exists) return;
+  unlink(pending.path);
+  forget_temporary();
 }
 
 bool cx_folder_create_private(const char *path) {

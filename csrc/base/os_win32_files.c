@@ -2,6 +2,7 @@
 #include "base/os_win32.h"
 
 #include <aclapi.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -182,6 +183,70 @@ void cx_file_remove(const char *path) {
   cx_arena arena = {0};
   DeleteFileW(cx_wide_path(&arena, path));
   cx_arena_release(&arena);
+}
+
+static struct {
+  char path[CX_MAX_WIDE_PATH];
+  bool exists;
+  volatile LONG interrupted;
+} pending;
+
+/* An open file cannot be deleted here, so Ctrl-C only makes the commit fail. */
+static BOOL WINAPI note_interruption(DWORD event) {
+  (void)event;
+  InterlockedExchange(&pending.interrupted, 1);
+  return TRUE;
+}
+
+cx_status cx_temporary_create(const char *path, const char **temporary) {
+  cx_temporary_discard();
+  int folder = (int)(cx_path_name(path) - path);
+  if (snprintf(pending.path, sizeof pending.path, "%.*s.cudnnx-%lx", folder, path,
+               GetCurrentProcessId()) >= (int)sizeof pending.path)
+    return cx_windows_failure(ERROR_FILENAME_EXCED_RANGE);
+  HANDLE file = open_path(pending.path, GENERIC_WRITE, 0, CREATE_NEW, FILE_ATTRIBUTE_NORMAL);
+  if (!file) return cx_windows_failure(GetLastError());
+  CloseHandle(file);
+  pending.exists = true;
+  pending.interrupted = 0;
+  SetConsoleCtrlHandler(note_interruption, TRUE);
+  *temporary = pending.path;
+  return CX_OK;
+}
+
+/* Some file systems keep no rights. */
+static void copy_permissions(cx_arena *arena, const char *like) {
+  const wchar_t *source = cx_wide_path(arena, like);
+  DWORD bytes = 0;
+  GetFileSecurityW(source, DACL_SECURITY_INFORMATION, NULL, 0, &bytes);
+  PSECURITY_DESCRIPTOR rights = bytes ? cx_arena_take(arena, bytes) : NULL;
+  if (rights && GetFileSecurityW(source, DACL_SECURITY_INFORMATION, rights, bytes, &bytes))
+    SetFileSecurityW(cx_wide_path(arena, pending.path), DACL_SECURITY_INFORMATION, rights);
+}
+
+static void forget_temporary(void) {
+  SetConsoleCtrlHandler(note_interruption, FALSE);
+  pending.exists = false;
+}
+
+cx_status cx_temporary_commit(const char *path, const char *like) {
+  if (!pending.exists) return cx_fail(CX_BAD_INPUT, "there is no temporary file");
+  if (pending.interrupted) return cx_windows_failure(ERROR_CANCELLED);
+  cx_arena arena = {0};
+  copy_permissions(&arena, like);
+  bool moved = MoveFileExW(cx_wide_path(&arena, pending.path), cx_wide_path(&arena, path),
+                           MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH);
+  DWORD error = GetLastError();
+  cx_arena_release(&arena);
+  if (!moved) return cx_windows_failure(error);
+  forget_temporary();
+  return CX_OK;
+}
+
+void cx_temporary_discard(void) {
+  if (!pending.exists) return;
+  cx_file_remove(pending.path);
+  forget_temporary();
 }
 
 /* It inherits its parent's rights, which cx_folder_is_private then judges. */
