@@ -5,8 +5,8 @@
 #ifndef CX_BINDING_CALL_H
 #define CX_BINDING_CALL_H
 
+#include "backends/conv.h"
 #include "binding/lua_api.h"
-#include "engines/conv.h"
 #include "ops/context.h"
 
 enum { CX_MAX_CALL_TENSORS = 16 };

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "binding/kinds.h"
-#include "ops/job.h"
+#include "ops/dispatch.h"
 
 /* A number for every axis, or a list with one for each. */
 static void read_axes(const cx_call *call, int options, const char *name, int axes, int least,

@@ -4,7 +4,7 @@
 
 #include "binding/state.h"
 #include "ops/conv.h"
-#include "ops/job.h"
+#include "ops/dispatch.h"
 
 enum { MODULE = 1, DIMENSIONS, TRANSPOSED, INPUT, TARGET };
 enum { FIRST_OF_PASS = TARGET + 1, SECOND_OF_PASS, THIRD_OF_PASS };

@@ -1,5 +1,5 @@
 #include "base/half.h"
-#include "ops/flow.h"
+#include "ops/layer_io.h"
 #include "ops/layers.h"
 
 static cx_status activate(cx_lane *lane, void *arguments) {

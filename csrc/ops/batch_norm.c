@@ -1,4 +1,4 @@
-#include "ops/flow.h"
+#include "ops/layer_io.h"
 #include "ops/layers.h"
 
 static cx_status check_input(cx_batch_norm *norm, int batched_rank) {

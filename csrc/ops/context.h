@@ -2,7 +2,7 @@
 #ifndef CX_OPS_CONTEXT_H
 #define CX_OPS_CONTEXT_H
 
-#include "engines/lane.h"
+#include "backends/stream_context.h"
 #include "loader/load.h"
 
 enum { CX_MAX_LANES = 256 };

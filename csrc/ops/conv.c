@@ -1,7 +1,7 @@
 #include "ops/conv.h"
 
-#include "engines/gpu/faults.h"
-#include "ops/job.h"
+#include "backends/cudnn/errata.h"
+#include "ops/dispatch.h"
 
 static cx_status check_channels(const cx_view *x, const cx_view *w, int groups) {
   if (w->rank < 3 || w->rank > 2 + CX_MAX_SPATIAL)

@@ -3,7 +3,7 @@
 #ifndef CX_OPS_CONV_H
 #define CX_OPS_CONV_H
 
-#include "engines/conv.h"
+#include "backends/conv.h"
 #include "ops/context.h"
 
 /* Checks x, w and the geometry against each other, reading sizes only, and gives y's sizes. */

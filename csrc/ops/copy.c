@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ops/job.h"
+#include "ops/dispatch.h"
 #include "ops/transfer.h"
 
 static cx_status check_pair(const cx_view *from, const cx_view *to) {

@@ -3,7 +3,7 @@
 #ifndef CX_OPS_LAYERS_H
 #define CX_OPS_LAYERS_H
 
-#include "engines/layers.h"
+#include "backends/layers.h"
 #include "ops/context.h"
 
 cx_status cx_activate(cx_context *context, cx_activation *activation);

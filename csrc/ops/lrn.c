@@ -1,4 +1,4 @@
-#include "ops/flow.h"
+#include "ops/layer_io.h"
 #include "ops/layers.h"
 
 static cx_status run_lrn(cx_lane *lane, void *lrn) {

@@ -1,7 +1,7 @@
 #include <float.h>
 
 #include "ops/copy.h"
-#include "ops/flow.h"
+#include "ops/layer_io.h"
 #include "ops/layers.h"
 
 #define LOWEST_HALF (-65504.0)

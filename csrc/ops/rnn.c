@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "ops/copy.h"
-#include "ops/job.h"
+#include "ops/dispatch.h"
 
 typedef struct {
   cx_rnn *rnn;

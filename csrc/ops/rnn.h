@@ -2,7 +2,7 @@
 #ifndef CX_OPS_RNN_H
 #define CX_OPS_RNN_H
 
-#include "engines/rnn.h"
+#include "backends/rnn.h"
 #include "ops/context.h"
 
 typedef enum {

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "ops/job.h"
+#include "ops/dispatch.h"
 
 cx_status cx_rnn_check_network(const cx_rnn_network *network) {
   if (network->input != CX_LINEAR_INPUT && network->input_size != network->hidden_size)

@@ -1,4 +1,4 @@
-#include "ops/flow.h"
+#include "ops/layer_io.h"
 #include "ops/layers.h"
 
 typedef struct {

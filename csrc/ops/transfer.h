@@ -2,7 +2,7 @@
 #ifndef CX_OPS_TRANSFER_H
 #define CX_OPS_TRANSFER_H
 
-#include "engines/engine.h"
+#include "backends/backend.h"
 
 /* A lane that has been entered, and how much of its scratch memory was then in use. */
 typedef struct {

@@ -2,8 +2,8 @@
  * tried as the contents of a record that carries the right one. */
 #include <string.h>
 
+#include "backends/cudnn/conv/tuning_file.h"
 #include "base/hash.h"
-#include "engines/gpu/winners.h"
 #include "fuzz.h"
 
 typedef struct {

@@ -1,9 +1,9 @@
--- Dependencies point one way: lua -> binding -> ops -> engines -> loader -> base.
+-- Dependencies point one way: lua -> binding -> ops -> backends -> loader -> base.
 local backend = require 'support.backend'
 local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 
-local LEVEL = { base = 1, loader = 2, probe = 3, engines = 3, ops = 4, binding = 5 }
+local LEVEL = { base = 1, loader = 2, probe = 3, backends = 3, ops = 4, binding = 5 }
 
 -- Each line of the form `#include "header"` or `<header>` below a folder.
 local function includesIn(folder)

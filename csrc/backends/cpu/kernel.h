@@ -1,0 +1,65 @@
+/* What the CPU's kernels share. Each is written once, for `real`, in a template:
+ *
+ *   #define CX_TEMPLATE "engines/cpu/scale.inc"   (which defines TYPED(scale))
+ *   #include "backends/cpu/for_reals.h"
+ *   ...
+ *   CX_FOR_TYPE(view->type, scale)(view);
+ */
+#ifndef CX_BACKENDS_CPU_KERNEL_H
+#define CX_BACKENDS_CPU_KERNEL_H
+
+#include <stdint.h>
+
+#include "base/view.h"
+
+#define CX_FOR_TYPE(type, name) ((type) == CX_DOUBLE ? name##_double : name##_float)
+
+/* Marks a static function whose loops gain from wide registers. It is compiled twice, and the
+ * system's loader picks the copy that suits the processor. */
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 6 && !defined(__SANITIZE_THREAD__)
+#define CX_KERNEL __attribute__((target_clones("fma", "default")))
+#else
+#define CX_KERNEL
+#endif
+
+#if defined(__clang__) || __GNUC__ >= 8
+#define CX_UNROLL _Pragma("GCC unroll 8")
+#else
+#define CX_UNROLL
+#endif
+
+/* A packet is as many reals as one instruction handles, at any address where a real may be.
+ * CX_INLINE marks a kernel's helper, which must be compiled as part of each copy. */
+#ifdef __GNUC__
+typedef float cx_packet_float __attribute__((vector_size(32), aligned(4), may_alias));
+typedef double cx_packet_double __attribute__((vector_size(32), aligned(8), may_alias));
+#define CX_INLINE inline __attribute__((always_inline))
+#else
+typedef float cx_packet_float;
+typedef double cx_packet_double;
+#define CX_INLINE inline
+#endif
+
+static inline int64_t cx_packet_size(cx_type type) {
+  return type == CX_DOUBLE ? sizeof(cx_packet_double) / sizeof(double)
+                           : sizeof(cx_packet_float) / sizeof(float);
+}
+
+static inline int64_t cx_min(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+static inline int64_t cx_max(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+static inline int64_t cx_divide_up(int64_t count, int64_t by) {
+  return (count + by - 1) / by;
+}
+
+/* The size of the fewest, nearly equal parts of `total` that are no larger than `most`. */
+static inline int64_t cx_even_share(int64_t total, int64_t most) {
+  return cx_divide_up(total, cx_divide_up(total, most));
+}
+
+#endif

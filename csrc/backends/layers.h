@@ -1,0 +1,98 @@
+/* The layers other than convolutions and recurrent networks, as every engine receives them. */
+#ifndef CX_BACKENDS_LAYERS_H
+#define CX_BACKENDS_LAYERS_H
+
+#include "backends/conv.h"
+
+/* Forward writes y from x, and dy and dx have rank 0. Backward writes dx from the other three. */
+typedef struct {
+  cx_view x, y, dy, dx;
+} cx_flow;
+
+static inline bool cx_is_backward(const cx_flow *flow) {
+  return flow->dy.rank > 0;
+}
+
+/* The views that a pass has on the side of the input, and on the side of the output. */
+static inline const cx_view *cx_flow_input(const cx_flow *flow) {
+  return cx_is_backward(flow) ? &flow->dx : &flow->x;
+}
+
+static inline const cx_view *cx_flow_output(const cx_flow *flow) {
+  return cx_is_backward(flow) ? &flow->dy : &flow->y;
+}
+
+/* The elements of one channel of one sample. */
+static inline int64_t cx_plane_elements(const cx_view *view) {
+  return cx_elements(view) / (view->size[0] * view->size[1]);
+}
+
+typedef enum { CX_SIGMOID, CX_RELU, CX_TANH, CX_CLIPPED_RELU } cx_activation_kind;
+
+/* Engines see rank 1. y may be x, and dx may be dy. */
+typedef struct {
+  cx_flow flow;
+  cx_activation_kind kind;
+  double ceiling; /* exact in the tensors' type; a value that reaches it gets no gradient */
+} cx_activation;
+
+typedef enum { CX_POOL_MAX, CX_POOL_MEAN_WITH_PADDING, CX_POOL_MEAN } cx_pooling_kind;
+
+/* Engines see N, C and two or three more dimensions. Every window holds an element of x, and the
+ * last may overhang the padding: that part never counts towards a mean. The backward pass has no
+ * y, and that of a mean no x. On a GPU the forward pass may be channels-last. */
+typedef struct {
+  cx_flow flow;
+  cx_pooling_kind kind;
+  int spatial;
+  int window[CX_MAX_SPATIAL], stride[CX_MAX_SPATIAL], pad[CX_MAX_SPATIAL];
+  bool deterministic;
+} cx_pooling;
+
+/* Over C, of N, C, places. The backward pass has no x. */
+typedef struct {
+  cx_flow flow;
+  bool log;
+} cx_softmax;
+
+/* y = x / (k + alpha / size * (the sum of x^2 over `size` channels))^beta, on N, C, H, W.
+ * An even window reaches one channel further up than down. */
+typedef struct {
+  cx_flow flow;
+  int size;
+  double alpha, beta, k;
+} cx_lrn;
+
+/* Over all but C, of N, C, ... The vectors have C elements, and are float under half. The backward
+ * pass has no y. On a GPU the forward pass may be channels-last when it is not training. */
+typedef struct {
+  cx_flow flow;                    /* dx is optional */
+  bool training;                   /* then each channel has at least two values */
+  cx_view weight, bias;            /* optional */
+  cx_view mean, variance;          /* the running ones, which a forward pass in training moves */
+  cx_view batch_mean, batch_scale; /* training only; the scale is 1 / sqrt(variance + epsilon) */
+  cx_view weight_gradient, bias_gradient; /* optional; each gains gradient_scale times its own */
+  double epsilon, momentum, gradient_scale;
+} cx_batch_norm;
+
+/* A weighted sum of one chosen class at each place of N, C, ..., or that sum's gradient. */
+typedef struct {
+  cx_view scores; /* read for the sum; written with the gradient */
+  /* Host arrays with an entry for each place. Classes count from 0. */
+  const double *classes, *weights;
+  double *sum; /* NULL asks for the gradient */
+} cx_selection;
+
+/* An element of a host array of floats or doubles. */
+static inline double cx_real_at(const void *array, cx_type type, int64_t index) {
+  return type == CX_DOUBLE ? ((const double *)array)[index] : ((const float *)array)[index];
+}
+
+static inline void cx_set_real(void *array, cx_type type, int64_t index, double value) {
+  if (type == CX_DOUBLE)
+    ((double *)array)[index] = value;
+  else
+    ((float *)array)[index] = (float)value;
+}
+
+#endif

@@ -1,0 +1,73 @@
+#include "ops/layer_io.h"
+
+cx_status cx_expect_batch_or_sample(const cx_view *x, int batched_rank) {
+  static const char *const samples[] = {"C", "CxW", "CxHxW", "CxTxHxW"};
+  if (x->rank == batched_rank || x->rank == batched_rank - 1) return CX_OK;
+  const char *sample = samples[batched_rank - 2];
+  return cx_fail(CX_BAD_INPUT, "expected the input to be Nx%s or %s, got %s", sample, sample,
+                 cx_shape(x).text);
+}
+
+static cx_status expect_if_present(const char *name, const cx_view *view, int rank,
+                                   const int64_t *size) {
+  return view->rank == 0 ? CX_OK : cx_expect_sizes(name, view, rank, size);
+}
+
+/* Scripts squeeze an output for their criterion, and hand its gradient back in that shape. */
+static void match_single_dimensions(cx_view *view, int rank, const int64_t *size) {
+  cx_view matched = cx_contiguous_view(view->data, view->type, view->device, rank, size);
+  if (cx_elements(view) != cx_elements(&matched)) return;
+  for (int d = 0, from = 0; d < rank; d++) {
+    if (size[d] == 1) continue;
+    while (view->size[from] == 1) from++;
+    if (view->size[from] != size[d]) return;
+    matched.stride[d] = view->stride[from++];
+  }
+  *view = matched;
+}
+
+cx_status cx_check_flow(cx_flow *flow, const int64_t *output_size) {
+  int rank = flow->x.rank;
+  if (flow->dy.rank > 0 && flow->dy.rank != rank)
+    match_single_dimensions(&flow->dy, rank, output_size);
+  CX_TRY(expect_if_present("gradOutput", &flow->dy, rank, output_size));
+  CX_TRY(expect_if_present("the output", &flow->y, rank, output_size));
+  return expect_if_present("gradInput", &flow->dx, rank, flow->x.size);
+}
+
+void cx_batch_flow(cx_flow *flow, int batched_rank) {
+  cx_view *views[] = {&flow->x, &flow->y, &flow->dy, &flow->dx};
+  for (int i = 0; i < CX_COUNT(views); i++)
+    if (views[i]->rank == batched_rank - 1) cx_unsqueeze(views[i], 0);
+}
+
+static cx_view reshaped(const cx_view *view, int rank, const int64_t *size) {
+  return cx_contiguous_view(view->data, view->type, view->device, view->rank > 0 ? rank : 0, size);
+}
+
+cx_flow cx_reshaped_flow(const cx_flow *flow, int rank, const int64_t *size) {
+  return (cx_flow){reshaped(&flow->x, rank, size), reshaped(&flow->y, rank, size),
+                   reshaped(&flow->dy, rank, size), reshaped(&flow->dx, rank, size)};
+}
+
+void cx_flow_operands(cx_flow *flow, unsigned freedoms, cx_operand *operands) {
+  if (cx_is_backward(flow)) {
+    operands[0] = (cx_operand){"gradOutput", &flow->dy, CX_READ};
+    operands[1] = (cx_operand){"the input", &flow->x, CX_READ};
+    operands[2] = (cx_operand){"the output", &flow->y, CX_READ};
+  } else {
+    operands[0] = (cx_operand){"the input", &flow->x, CX_READ | (freedoms & CX_EITHER_LAYOUT)};
+    operands[1] = (cx_operand){"the output", &flow->y, CX_WRITE | freedoms};
+    operands[2] = (cx_operand){"gradOutput", &flow->dy, CX_READ};
+  }
+  /* cuDNN's backward passes work in place on dy alone. */
+  bool in_place = (freedoms & CX_IN_PLACE) && flow->dx.data == flow->dy.data;
+  operands[3] = (cx_operand){"gradInput", &flow->dx, CX_WRITE | (in_place ? CX_IN_PLACE : 0)};
+}
+
+cx_status cx_run_flow(cx_context *context, cx_flow *flow, unsigned freedoms, cx_work work,
+                      void *arguments) {
+  cx_operand operands[CX_FLOW_OPERANDS];
+  cx_flow_operands(flow, freedoms, operands);
+  return cx_run(context, operands, CX_FLOW_OPERANDS, work, arguments);
+}
