@@ -36,7 +36,8 @@ endif()
 find_package(Threads REQUIRED)
 include(cmake/lua.cmake)
 
-file(GLOB_RECURSE native_sources csrc/base/*.c csrc/loader/*.c csrc/backends/*.c csrc/ops/*.c)
+file(GLOB_RECURSE native_sources csrc/base/*.c csrc/loader/*.c csrc/cuda/*.c csrc/tensor/*.c
+     csrc/backends/*.c csrc/ops/*.c)
 add_library(cudnnx_native STATIC ${native_sources})
 # These change no result, and let loops with a comparison or a square root vectorise.
 target_compile_options(cudnnx_native PRIVATE -fno-trapping-math -fno-math-errno)

@@ -8,18 +8,18 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { MOST_CALLS = 96, MOST_POINTERS = 16 };
+enum { MAX_CALLS = 96, MAX_POINTERS = 16 };
 
 typedef struct call {
   cx_enum (*repeat)(const struct call *);
   const char *name;
-  cx_handle handle;
+  cudnnHandle_t handle;
   double alpha, beta; /* or floats, in their first bytes */
   float second_alpha;
   double epsilon;
-  void *at[MOST_POINTERS];
+  void *at[MAX_POINTERS];
   size_t bytes;
-  cx_address to, from;
+  CUdeviceptr to, from;
   cx_enum algorithm;
   unsigned char filler;
 } call;
@@ -27,15 +27,15 @@ typedef struct call {
 static cx_cudnn real, *table;
 static const cx_driver *driver;
 static cx_driver real_driver;
-static cx_gpu_context context;
-static call calls[MOST_CALLS];
+static CUcontext context;
+static call calls[MAX_CALLS];
 static int count;
 
 /* The benchmark's scales are floats: it has no doubles. */
 static cx_enum record(call made, const void *alpha, const void *beta) {
   if (alpha) memcpy(&made.alpha, alpha, sizeof(float));
   if (beta) memcpy(&made.beta, beta, sizeof(float));
-  if (count < MOST_CALLS) calls[count++] = made;
+  if (count < MAX_CALLS) calls[count++] = made;
   driver->CtxGetCurrent(&context);
   return made.repeat(&made);
 }
@@ -46,7 +46,7 @@ static cx_enum record(call made, const void *alpha, const void *beta) {
     return real.name(c->handle, &c->alpha, c->at[0], c->at[1], c->at[2], c->at[3], c->at[4],       \
                      c->algorithm, c->at[5], c->bytes, &c->beta, c->at[6], c->at[7]);              \
   }                                                                                                \
-  static cx_enum record_##name(cx_handle handle, const void *alpha, first_desc a_desc,             \
+  static cx_enum record_##name(cudnnHandle_t handle, const void *alpha, first_desc a_desc,         \
                                const void *a, second_desc b_desc, const void *b,                   \
                                cx_conv_desc conv, cx_enum algorithm, void *workspace,              \
                                size_t bytes, const void *beta, result_desc c_desc, void *c) {      \
@@ -61,7 +61,7 @@ static cx_enum record(call made, const void *alpha, const void *beta) {
   static cx_enum repeat_##name(const call *c) {                                                    \
     return real.name(c->handle, &c->alpha, c->at[0], c->at[1], &c->beta, c->at[2], c->at[3]);      \
   }                                                                                                \
-  static cx_enum record_##name(cx_handle handle, const void *alpha, cx_tensor_desc from_desc,      \
+  static cx_enum record_##name(cudnnHandle_t handle, const void *alpha, cx_tensor_desc from_desc,  \
                                const void *from, const void *beta, cx_tensor_desc to_desc,         \
                                void *to) {                                                         \
     call made = {repeat_##name, #name, handle, .at = {from_desc, (void *)from, to_desc, to}};      \
@@ -81,7 +81,7 @@ static cx_enum repeat_fused(const call *c) {
                                                c->at[10], c->at[11], c->at[12]);
 }
 
-static cx_enum record_fused(cx_handle handle, const void *alpha, cx_tensor_desc x_desc,
+static cx_enum record_fused(cudnnHandle_t handle, const void *alpha, cx_tensor_desc x_desc,
                             const void *x, cx_filter_desc w_desc, const void *w, cx_conv_desc conv,
                             cx_enum algorithm, void *workspace, size_t bytes, const void *beta,
                             cx_tensor_desc z_desc, const void *z, cx_tensor_desc bias_desc,
@@ -103,11 +103,11 @@ static cx_enum repeat_normalise(const call *c) {
       c->at[4], c->at[5], c->at[6], c->at[7], c->at[8], c->epsilon);
 }
 
-static cx_enum record_normalise(cx_handle handle, cx_enum mode, const void *alpha, const void *beta,
-                                cx_tensor_desc x_desc, const void *x, cx_tensor_desc y_desc,
-                                void *y, cx_tensor_desc vectors, const void *weight,
-                                const void *bias, const void *mean, const void *variance,
-                                double epsilon) {
+static cx_enum record_normalise(cudnnHandle_t handle, cx_enum mode, const void *alpha,
+                                const void *beta, cx_tensor_desc x_desc, const void *x,
+                                cx_tensor_desc y_desc, void *y, cx_tensor_desc vectors,
+                                const void *weight, const void *bias, const void *mean,
+                                const void *variance, double epsilon) {
   call made = {repeat_normalise,
                "BatchNormalizationForwardInference",
                handle,
@@ -123,7 +123,7 @@ static cx_enum repeat_combine(const call *c) {
                        c->at[3], c->at[4], &c->beta, c->at[5], c->at[6]);
 }
 
-static cx_enum record_combine(cx_handle handle, cx_operator_desc op, const void *a_scale,
+static cx_enum record_combine(cudnnHandle_t handle, cx_operator_desc op, const void *a_scale,
                               cx_tensor_desc a_desc, const void *a, const void *b_scale,
                               cx_tensor_desc b_desc, const void *b, const void *beta,
                               cx_tensor_desc to_desc, void *to) {
@@ -136,7 +136,7 @@ static cx_enum repeat_graph(const call *c) {
   return real.BackendExecute(c->handle, c->at[0], c->at[1]);
 }
 
-static cx_enum record_graph(cx_handle handle, cx_backend_desc plan, cx_backend_desc pointers) {
+static cx_enum record_graph(cudnnHandle_t handle, cx_backend_desc plan, cx_backend_desc pointers) {
   return record((call){repeat_graph, "BackendExecute", handle, .at = {plan, pointers}}, NULL, NULL);
 }
 
@@ -144,7 +144,7 @@ static cx_enum repeat_copy(const call *c) {
   return real_driver.MemcpyDtoDAsync(c->to, c->from, c->bytes, c->at[0]);
 }
 
-static unsigned record_copy(cx_address to, cx_address from, size_t bytes, cx_stream stream) {
+static unsigned record_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   call made = {repeat_copy, "Memcpy", .at = {stream}, .bytes = bytes, .to = to, .from = from};
   return record(made, NULL, NULL);
 }
@@ -153,7 +153,7 @@ static cx_enum repeat_fill(const call *c) {
   return real_driver.MemsetD8Async(c->to, c->filler, c->bytes, c->at[0]);
 }
 
-static unsigned record_fill(cx_address to, unsigned char filler, size_t bytes, cx_stream stream) {
+static unsigned record_fill(CUdeviceptr to, unsigned char filler, size_t bytes, CUstream stream) {
   call made = {repeat_fill, "Memset", .at = {stream}, .bytes = bytes, .to = to, .filler = filler};
   return record(made, NULL, NULL);
 }
@@ -183,7 +183,7 @@ EXPORTED void bench_start_recording(void) {
 
 /* Returns the names of the calls. */
 EXPORTED const char *bench_stop_recording(void) {
-  static char names[MOST_CALLS * 40];
+  static char names[MAX_CALLS * 40];
   if (table) {
     *table = real;
     *(cx_driver *)driver = real_driver;
@@ -202,6 +202,6 @@ EXPORTED int bench_replay(int repeats) {
   cx_enum failures = 0;
   for (int done = 0; done < repeats; done++)
     for (const call *c = calls; c < calls + count; c++) failures |= c->repeat(c);
-  cx_gpu_context left;
+  CUcontext left;
   return (failures | driver->CtxPopCurrent(&left)) != 0;
 }

@@ -11,27 +11,27 @@
 #include "backends/rnn.h"
 #include "backends/stream_context.h"
 
-typedef struct cx_engine {
+typedef struct cx_backend {
   /* to = alpha * from + beta * to, over one shape. Any strides and, on the CPU too, any type;
    * `to` does not overlap itself. */
-  cx_status (*blend)(cx_lane *lane, double alpha, const cx_view *from, double beta,
+  cx_status (*axpby)(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
                      const cx_view *to);
-  cx_status (*convolve)(cx_lane *lane, const cx_conv *conv);
+  cx_status (*convolve)(cx_stream_context *ctx, const cx_conv *conv);
   /* bias[c] = alpha * (the sum of channel c of y) + beta * bias[c]. y has rank 4 or 5. */
-  cx_status (*bias_gradient)(cx_lane *lane, double alpha, const cx_view *y, double beta,
+  cx_status (*bias_gradient)(cx_stream_context *ctx, double alpha, const cx_view *y, double beta,
                              const cx_view *bias);
 
-  cx_status (*combine)(cx_lane *lane, const cx_combination *combination);
-  cx_status (*activate)(cx_lane *lane, const cx_activation *activation);
-  cx_status (*pool)(cx_lane *lane, const cx_pooling *pooling);
-  cx_status (*softmax)(cx_lane *lane, const cx_softmax *softmax);
-  cx_status (*lrn)(cx_lane *lane, const cx_lrn *lrn);
-  cx_status (*batch_norm)(cx_lane *lane, const cx_batch_norm *norm);
-  cx_status (*select)(cx_lane *lane, const cx_selection *selection);
-  cx_status (*recur)(cx_lane *lane, cx_rnn *rnn);
-} cx_engine;
+  cx_status (*binary_op)(cx_stream_context *ctx, const cx_binary_op *binary);
+  cx_status (*activate)(cx_stream_context *ctx, const cx_activation *activation);
+  cx_status (*pool)(cx_stream_context *ctx, const cx_pooling *pooling);
+  cx_status (*softmax)(cx_stream_context *ctx, const cx_softmax *softmax);
+  cx_status (*lrn)(cx_stream_context *ctx, const cx_lrn *lrn);
+  cx_status (*batch_norm)(cx_stream_context *ctx, const cx_batch_norm *norm);
+  cx_status (*nll_loss)(cx_stream_context *ctx, const cx_nll_terms *nll);
+  cx_status (*rnn)(cx_stream_context *ctx, cx_rnn *rnn);
+} cx_backend;
 
-extern const cx_engine cx_cpu_engine;
-extern const cx_engine cx_gpu_engine;
+extern const cx_backend cx_cpu_backend;
+extern const cx_backend cx_gpu_backend;
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/view.h"
 
-enum { CX_MAX_COMBINED_RANK = 5 };
+enum { CX_MAX_BINARY_RANK = 5 };
 
 typedef enum { CX_ADD, CX_MULTIPLY, CX_MINIMUM, CX_MAXIMUM } cx_operator;
 
@@ -17,6 +17,6 @@ typedef struct {
   double beta;
   cx_view b;
   cx_view to;
-} cx_combination;
+} cx_binary_op;
 
 #endif

@@ -23,7 +23,7 @@ typedef struct {
   cx_conv_api api;
   bool benchmark, fastest, deterministic, allow_tf32, verbose;
   bool half_arithmetic; /* half tensors may accumulate in half */
-} cx_conv_policy;
+} cx_settings;
 
 /* result = alpha * pass + beta * result; then, in this order, + bias, + residual and ReLU.
  * Engines see rank 4 or 5: x is N, C, ...; w is K, C / groups, ...; y is N, K, ...
@@ -36,7 +36,7 @@ typedef struct {
   bool relu;        /* forward only */
   double alpha, beta;
   cx_conv_geometry geometry;
-  cx_conv_policy policy;
+  cx_settings settings;
 } cx_conv;
 
 static inline const cx_view *cx_conv_result(const cx_conv *conv) {

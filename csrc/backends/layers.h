@@ -7,19 +7,19 @@
 /* Forward writes y from x, and dy and dx have rank 0. Backward writes dx from the other three. */
 typedef struct {
   cx_view x, y, dy, dx;
-} cx_flow;
+} cx_layer_io;
 
-static inline bool cx_is_backward(const cx_flow *flow) {
-  return flow->dy.rank > 0;
+static inline bool cx_is_backward(const cx_layer_io *io) {
+  return io->dy.rank > 0;
 }
 
 /* The views that a pass has on the side of the input, and on the side of the output. */
-static inline const cx_view *cx_flow_input(const cx_flow *flow) {
-  return cx_is_backward(flow) ? &flow->dx : &flow->x;
+static inline const cx_view *cx_io_input(const cx_layer_io *io) {
+  return cx_is_backward(io) ? &io->dx : &io->x;
 }
 
-static inline const cx_view *cx_flow_output(const cx_flow *flow) {
-  return cx_is_backward(flow) ? &flow->dy : &flow->y;
+static inline const cx_view *cx_io_output(const cx_layer_io *io) {
+  return cx_is_backward(io) ? &io->dy : &io->y;
 }
 
 /* The elements of one channel of one sample. */
@@ -31,7 +31,7 @@ typedef enum { CX_SIGMOID, CX_RELU, CX_TANH, CX_CLIPPED_RELU } cx_activation_kin
 
 /* Engines see rank 1. y may be x, and dx may be dy. */
 typedef struct {
-  cx_flow flow;
+  cx_layer_io io;
   cx_activation_kind kind;
   double ceiling; /* exact in the tensors' type; a value that reaches it gets no gradient */
 } cx_activation;
@@ -42,7 +42,7 @@ typedef enum { CX_POOL_MAX, CX_POOL_MEAN_WITH_PADDING, CX_POOL_MEAN } cx_pooling
  * last may overhang the padding: that part never counts towards a mean. The backward pass has no
  * y, and that of a mean no x. On a GPU the forward pass may be channels-last. */
 typedef struct {
-  cx_flow flow;
+  cx_layer_io io;
   cx_pooling_kind kind;
   int spatial;
   int window[CX_MAX_SPATIAL], stride[CX_MAX_SPATIAL], pad[CX_MAX_SPATIAL];
@@ -51,14 +51,14 @@ typedef struct {
 
 /* Over C, of N, C, places. The backward pass has no x. */
 typedef struct {
-  cx_flow flow;
+  cx_layer_io io;
   bool log;
 } cx_softmax;
 
 /* y = x / (k + alpha / size * (the sum of x^2 over `size` channels))^beta, on N, C, H, W.
  * An even window reaches one channel further up than down. */
 typedef struct {
-  cx_flow flow;
+  cx_layer_io io;
   int size;
   double alpha, beta, k;
 } cx_lrn;
@@ -66,7 +66,7 @@ typedef struct {
 /* Over all but C, of N, C, ... The vectors have C elements, and are float under half. The backward
  * pass has no y. On a GPU the forward pass may be channels-last when it is not training. */
 typedef struct {
-  cx_flow flow;                    /* dx is optional */
+  cx_layer_io io;                  /* dx is optional */
   bool training;                   /* then each channel has at least two values */
   cx_view weight, bias;            /* optional */
   cx_view mean, variance;          /* the running ones, which a forward pass in training moves */
@@ -81,7 +81,7 @@ typedef struct {
   /* Host arrays with an entry for each place. Classes count from 0. */
   const double *classes, *weights;
   double *sum; /* NULL asks for the gradient */
-} cx_selection;
+} cx_nll_terms;
 
 /* An element of a host array of floats or doubles. */
 static inline double cx_real_at(const void *array, cx_type type, int64_t index) {

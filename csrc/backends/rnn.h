@@ -20,19 +20,20 @@ typedef struct {
   int input_size, hidden_size, layers, directions;
 } cx_rnn_network;
 
-/* The classic layout: every matrix, then every bias, each by sweep and then by part. A sweep is
- * one direction of one layer. Its parts are one for each gate's input, then one for each gate's
- * state. Matrices are row-major, with a row for each hidden unit. Offsets are in elements. */
+/* The classic layout: every matrix, then every bias, each by pseudo_layer and then by part. A
+ * pseudo_layer is one direction of one layer. Its parts are one for each gate's input, then one for
+ * each gate's state. Matrices are row-major, with a row for each hidden unit. Offsets are in
+ * elements. */
 typedef struct {
   int64_t matrix, bias;
   int columns; /* 0 when the part has no matrix */
-} cx_rnn_part;
+} cx_rnn_linear_layer;
 
 static inline int cx_rnn_gates(const cx_rnn_network *network) {
   return network->cell == CX_LSTM_CELL ? 4 : network->cell == CX_GRU_CELL ? 3 : 1;
 }
 
-static inline int cx_rnn_sweeps(const cx_rnn_network *network) {
+static inline int cx_rnn_pseudo_layers(const cx_rnn_network *network) {
   return network->layers * network->directions;
 }
 
@@ -40,18 +41,19 @@ static inline int cx_rnn_output_size(const cx_rnn_network *network) {
   return network->hidden_size * network->directions;
 }
 
-cx_rnn_part cx_rnn_find_part(const cx_rnn_network *network, int sweep, int part);
+cx_rnn_linear_layer cx_rnn_find_linear_layer(const cx_rnn_network *network, int pseudo_layer,
+                                             int part);
 int64_t cx_rnn_weight_count(const cx_rnn_network *network);
 
 /* Sequences sorted longest first, stored step after step with no padding. */
 typedef struct {
   int steps, count;
   int64_t rows;
-  const int *alive; /* how many sequences reach each step; NULL when all reach the last */
+  const int *batch_sizes; /* how many sequences reach each step; NULL when all reach the last */
 } cx_rnn_sequences;
 
-static inline int cx_rnn_alive(const cx_rnn_sequences *sequences, int step) {
-  return sequences->alive ? sequences->alive[step] : sequences->count;
+static inline int cx_rnn_batch_size(const cx_rnn_sequences *sequences, int step) {
+  return sequences->batch_sizes ? sequences->batch_sizes[step] : sequences->count;
 }
 
 /* What a forward pass chooses, and its backward passes must repeat. */
@@ -65,21 +67,22 @@ typedef struct {
 
 /* An engine's memory between the passes of one training step, on the device of `lane`. */
 typedef struct {
-  cx_lane *lane;
+  cx_stream_context *ctx;
   cx_memory results;   /* written by the forward pass and used up by the backward ones */
   cx_memory output;    /* y as the forward pass wrote it, for an engine that reads it back */
   cx_memory generator; /* the dropout generator as the forward pass found it */
 } cx_rnn_reserve;
 
 /* Makes a buffer at least this long. Its contents are lost if it has to grow. */
-cx_status cx_rnn_grow(cx_lane *lane, cx_memory *buffer, size_t bytes);
-void cx_rnn_release_memory(cx_lane *lane, cx_memory *buffer);
+cx_status cx_rnn_grow(cx_stream_context *ctx, cx_memory *buffer, size_t bytes);
+void cx_rnn_release_memory(cx_stream_context *ctx, cx_memory *buffer);
 
 /* The forward pass reads x, w, hx and cx, and writes y, hy and cy.
  * The data pass reads those inputs, dy, dhy and dcy, and writes dx, dhx and dcx.
  * The filter pass follows the data pass, reads x and hx, and adds scale * gradient to dw.
  * In both, y has sizes but no data: an in-place module may have changed the caller's by then.
- * States are sweeps x sequences x hidden; one of rank 0 reads as zeros and is not written. */
+ * States are pseudo_layers x sequences x hidden; one of rank 0 reads as zeros and is not written.
+ */
 typedef struct {
   cx_pass pass;
   cx_rnn_network network;

@@ -1,30 +1,32 @@
 #include "backends/rnn.h"
 
-static int stored_input_columns(const cx_rnn_network *network, int sweep) {
-  if (sweep >= network->directions) return cx_rnn_output_size(network);
+static int stored_input_columns(const cx_rnn_network *network, int pseudo_layer) {
+  if (pseudo_layer >= network->directions) return cx_rnn_output_size(network);
   return network->input == CX_SKIP_INPUT ? 0 : network->input_size;
 }
 
-static int64_t matrices_before(const cx_rnn_network *network, int sweep) {
-  int64_t in_first_layer = sweep < network->directions ? sweep : network->directions;
+static int64_t matrices_before(const cx_rnn_network *network, int pseudo_layer) {
+  int64_t in_first_layer = pseudo_layer < network->directions ? pseudo_layer : network->directions;
   int64_t columns = in_first_layer * stored_input_columns(network, 0) +
-                    (sweep - in_first_layer) * cx_rnn_output_size(network) +
-                    (int64_t)sweep * network->hidden_size;
+                    (pseudo_layer - in_first_layer) * cx_rnn_output_size(network) +
+                    (int64_t)pseudo_layer * network->hidden_size;
   return columns * cx_rnn_gates(network) * network->hidden_size;
 }
 
-static int64_t bias_offset(const cx_rnn_network *network, int sweep, int part) {
-  int64_t biases_before = (int64_t)sweep * 2 * cx_rnn_gates(network) + part;
-  return matrices_before(network, cx_rnn_sweeps(network)) + biases_before * network->hidden_size;
+static int64_t bias_offset(const cx_rnn_network *network, int pseudo_layer, int part) {
+  int64_t biases_before = (int64_t)pseudo_layer * 2 * cx_rnn_gates(network) + part;
+  return matrices_before(network, cx_rnn_pseudo_layers(network)) +
+         biases_before * network->hidden_size;
 }
 
-cx_rnn_part cx_rnn_find_part(const cx_rnn_network *network, int sweep, int part) {
-  int gates = cx_rnn_gates(network), inputs = stored_input_columns(network, sweep);
+cx_rnn_linear_layer cx_rnn_find_linear_layer(const cx_rnn_network *network, int pseudo_layer,
+                                             int part) {
+  int gates = cx_rnn_gates(network), inputs = stored_input_columns(network, pseudo_layer);
   int64_t hidden = network->hidden_size;
-  cx_rnn_part found = {.matrix = matrices_before(network, sweep),
-                       .bias = bias_offset(network, sweep, part)};
+  cx_rnn_linear_layer found = {.matrix = matrices_before(network, pseudo_layer),
+                               .bias = bias_offset(network, pseudo_layer, part)};
   if (part < gates) {
-    bool skipped = sweep < network->directions && network->input != CX_LINEAR_INPUT;
+    bool skipped = pseudo_layer < network->directions && network->input != CX_LINEAR_INPUT;
     found.matrix += part * hidden * inputs;
     found.columns = skipped ? 0 : inputs;
   } else {
@@ -35,26 +37,26 @@ cx_rnn_part cx_rnn_find_part(const cx_rnn_network *network, int sweep, int part)
 }
 
 int64_t cx_rnn_weight_count(const cx_rnn_network *network) {
-  return bias_offset(network, cx_rnn_sweeps(network), 0);
+  return bias_offset(network, cx_rnn_pseudo_layers(network), 0);
 }
 
-void cx_rnn_release_memory(cx_lane *lane, cx_memory *buffer) {
+void cx_rnn_release_memory(cx_stream_context *ctx, cx_memory *buffer) {
   if (!buffer->data) return;
-  cx_lane_free(lane, buffer->data);
+  cx_ctx_free(ctx, buffer->data);
   *buffer = (cx_memory){0};
-  lane->memory_epoch++;
+  ctx->memory_epoch++;
 }
 
-cx_status cx_rnn_grow(cx_lane *lane, cx_memory *buffer, size_t bytes) {
+cx_status cx_rnn_grow(cx_stream_context *ctx, cx_memory *buffer, size_t bytes) {
   if (buffer->bytes >= bytes) return CX_OK;
-  cx_rnn_release_memory(lane, buffer);
+  cx_rnn_release_memory(ctx, buffer);
   cx_memory grown = {.bytes = bytes};
-  CX_TRY(cx_lane_allocate(lane, bytes, &grown.data));
+  CX_TRY(cx_ctx_allocate(ctx, bytes, &grown.data));
   /* A finalizer may have grown it meanwhile, and given its address to cuDNN. */
   if (buffer->bytes >= bytes) {
-    cx_lane_free(lane, grown.data);
+    cx_ctx_free(ctx, grown.data);
   } else {
-    cx_rnn_release_memory(lane, buffer);
+    cx_rnn_release_memory(ctx, buffer);
     *buffer = grown;
   }
   return CX_OK;

@@ -27,9 +27,9 @@ typedef struct {
   int users;
 } cx_generator;
 
-typedef struct cx_lane {
-  const struct cx_engine *engine;
-  int device; /* CX_HOST on the CPU's lane, where the GPU fields are unset */
+typedef struct cx_stream_context {
+  const struct cx_backend *backend;
+  int device; /* CX_HOST on the CPU's ctx, where the GPU fields are unset */
   cx_memory workspace;
   bool workspace_in_use; /* an operation that is under way has reserved it */
   cx_memory_stack temporaries;
@@ -42,59 +42,59 @@ typedef struct cx_lane {
   const cx_driver *driver;
   const cx_cudnn *cudnn;
   int driver_device;
-  cx_gpu_context context;
-  cx_stream home_stream; /* the one that it was opened for, and that is waited for */
-  cx_stream stream;      /* the same, except during a capture */
-  cx_handle handle;      /* NULL until cx_lane_open_handle */
-  cx_stream handle_stream;
+  CUcontext context;
+  CUstream home_stream; /* the one that it was opened for, and that is waited for */
+  CUstream stream;      /* the same, except during a capture */
+  cudnnHandle_t handle; /* NULL until cx_ctx_open_handle */
+  CUstream handle_stream;
   cx_gpu gpu;
   bool has_company; /* other code in the process is known to use the GPU */
   cx_memory_stack pinned;
   int pinned_in_flight; /* how many of those, from the first, the stream may still be reading */
   cx_cache descriptors, plans, replays;
   cx_generator generator;
-} cx_lane;
+} cx_stream_context;
 
-void cx_lane_open_cpu(cx_lane *lane);
-cx_status cx_lane_open_gpu(cx_lane *lane, const cx_driver *driver, const cx_cudnn *cudnn,
-                           int device, cx_stream stream);
-void cx_lane_close(cx_lane *lane);
+void cx_ctx_open_cpu(cx_stream_context *ctx);
+cx_status cx_ctx_open_gpu(cx_stream_context *ctx, const cx_driver *driver, const cx_cudnn *cudnn,
+                          int device, CUstream stream);
+void cx_ctx_close(cx_stream_context *ctx);
 /* Whether nothing else in the process is known to use a GPU. */
-bool cx_lane_is_alone(const cx_lane *lane);
+bool cx_ctx_is_alone(const cx_stream_context *ctx);
 
-static inline bool cx_lane_is_capturing(const cx_lane *lane) {
-  return lane->stream != lane->home_stream;
+static inline bool cx_ctx_is_capturing(const cx_stream_context *ctx) {
+  return ctx->stream != ctx->home_stream;
 }
 
 /* Everything below needs the lane's context to be current: call it between these two. */
-cx_status cx_lane_enter(cx_lane *lane, bool *switched);
-void cx_lane_leave(cx_lane *lane, bool switched);
+cx_status cx_ctx_enter(cx_stream_context *ctx, bool *switched);
+void cx_ctx_leave(cx_stream_context *ctx, bool switched);
 
 /* Also points the handle at the lane's stream, if that has changed. */
-cx_status cx_lane_open_handle(cx_lane *lane);
-cx_status cx_lane_synchronize(cx_lane *lane);
+cx_status cx_ctx_open_handle(cx_stream_context *ctx);
+cx_status cx_ctx_synchronize(cx_stream_context *ctx);
 
 /* Memory on the lane's device, aligned for any kernel. */
-cx_status cx_lane_allocate(cx_lane *lane, size_t bytes, void **data);
-void cx_lane_free(cx_lane *lane, void *data);
+cx_status cx_ctx_allocate(cx_stream_context *ctx, size_t bytes, void **data);
+void cx_ctx_free(cx_stream_context *ctx, void *data);
 
-/* Grows lane->workspace to at least `bytes`. Its contents last until the next such call. */
-cx_status cx_lane_reserve_workspace(cx_lane *lane, size_t bytes);
+/* Grows ctx->workspace to at least `bytes`. Its contents last until the next such call. */
+cx_status cx_ctx_reserve_workspace(cx_stream_context *ctx, size_t bytes);
 /* Lets it be given back before the operation ends, should memory run short. */
-static inline void cx_lane_vacate_workspace(cx_lane *lane) {
-  lane->workspace_in_use = false;
+static inline void cx_ctx_vacate_workspace(cx_stream_context *ctx) {
+  ctx->workspace_in_use = false;
 }
 /* Memory on the lane's device that lasts until the operation ends. */
-cx_status cx_lane_temporary(cx_lane *lane, size_t bytes, void **data);
+cx_status cx_ctx_temporary(cx_stream_context *ctx, size_t bytes, void **data);
 /* The same as a dense view with the sizes and type of `shape`. */
-cx_status cx_lane_temporary_like(cx_lane *lane, const cx_view *shape, bool channels_last,
-                                 cx_view *view);
+cx_status cx_ctx_temporary_like(cx_stream_context *ctx, const cx_view *shape, bool channels_last,
+                                cx_view *view);
 /* Page-locked host memory that lasts until the operation ends. */
-cx_status cx_lane_pinned(cx_lane *lane, size_t bytes, void **data);
-void cx_lane_release_workspace(cx_lane *lane);
+cx_status cx_ctx_pinned(cx_stream_context *ctx, size_t bytes, void **data);
+void cx_ctx_release_workspace(cx_stream_context *ctx);
 /* Gives back every temporary and pinned buffer that is not in use. */
-void cx_lane_release_spare_buffers(cx_lane *lane);
+void cx_ctx_release_spare_buffers(cx_stream_context *ctx);
 /* Both of those. */
-void cx_lane_release_memory(cx_lane *lane);
+void cx_ctx_release_memory(cx_stream_context *ctx);
 
 #endif

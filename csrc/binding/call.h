@@ -67,6 +67,6 @@ void cx_read_output(cx_call *call, int index, const char *name, int rank, const 
 
 /* cudnn.benchmark and the other settings, as they are at this moment. Read them before any tensor:
  * this runs Lua, in which a hook or a finalizer could free the memory under a view. */
-void cx_read_policy(const cx_call *call, cx_conv_policy *policy);
+void cx_read_settings(const cx_call *call, cx_settings *settings);
 
 #endif

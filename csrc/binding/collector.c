@@ -1,10 +1,10 @@
 #include "binding/collector.h"
 
 /* LuaJIT does not guard the C stack, of which each level takes several kilobytes. */
-enum { MOST_NESTED_COLLECTIONS = 64 };
+enum { MAX_NESTED_COLLECTIONS = 64 };
 
 static bool run_collector(cx_state *state, lua_State *L, lua_CFunction how) {
-  if (state->collections == MOST_NESTED_COLLECTIONS || cx_context_is_capturing(&state->context) ||
+  if (state->collections == MAX_NESTED_COLLECTIONS || cx_context_is_capturing(&state->context) ||
       !lua_checkstack(L, 2))
     return false;
   bool was_running = cx_collector_is_running(L);

@@ -70,7 +70,7 @@ static int convolve(lua_State *L) {
   cx_conv conv = {.alpha = 1};
   cx_begin(&call, L);
   lua_settop(L, SIZES);
-  cx_read_policy(&call, &conv.policy);
+  cx_read_settings(&call, &conv.settings);
   cx_pass pass = conv.pass = (cx_pass)cx_read_choice(&call, PASS, "the pass", passes);
   bool sized = !lua_isnil(L, SIZES);
   bool x_sized = sized && pass == CX_BACKWARD_DATA, w_sized = sized && pass == CX_BACKWARD_FILTER;
@@ -118,14 +118,14 @@ static int bias_gradient(lua_State *L) {
 static int prefers_channels_last(lua_State *L) {
   static const char *const types[] = {"float", "double", "half", NULL};
   cx_call call;
-  cx_lane *lane;
-  cx_conv_policy policy;
+  cx_stream_context *ctx;
+  cx_settings settings;
   cx_begin(&call, L);
   cx_type type = (cx_type)cx_read_choice(&call, 1, "type", types);
   int rank = cx_read_int_or(&call, 2, "rank", 3, 4);
-  cx_read_policy(&call, &policy);
-  cx_check(&call, cx_context_working_lane(call.context, CX_HOST, &lane));
-  lua_pushboolean(L, cx_prefers_channels_last(lane, type, rank, &policy));
+  cx_read_settings(&call, &settings);
+  cx_check(&call, cx_context_compute_stream(call.context, CX_HOST, &ctx));
+  lua_pushboolean(L, cx_prefers_channels_last(ctx, type, rank, &settings));
   return 1;
 }
 

@@ -190,7 +190,7 @@ static void begin_layer(layer *self, lua_State *L) {
   self->dimensions = (int)cx_read_integer(&self->call, DIMENSIONS, "rank", 1, CX_MAX_SPATIAL);
   self->transposed = lua_toboolean(L, TRANSPOSED);
   self->conv = (cx_conv){.alpha = 1};
-  cx_read_policy(&self->call, &self->conv.policy);
+  cx_read_settings(&self->call, &self->conv.settings);
   read_geometry(self);
   if (!cx_sizes_fit(self->dimensions + 2, self->filter))
     cx_refuse(&self->call, "the weight would be too large");
@@ -270,20 +270,20 @@ static int named_algorithm(const layer *self, cx_pass pass, const char *name) {
             field_names[MODES + pass], modes[pass].prefix, name);
 }
 
-static void add_own_policy(const layer *self, cx_pass pass, cx_conv_policy *policy) {
+static void add_own_settings(const layer *self, cx_pass pass, cx_settings *settings) {
   lua_State *L = self->call.L;
   int mode = self->fields + MODES + (int)pass;
-  policy->algorithm = lua_type(L, mode) == LUA_TSTRING
-                          ? named_algorithm(self, pass, lua_tostring(L, mode))
-                          : int_field(self, MODES + (int)pass, 0, CX_ANY_ALGORITHM);
+  settings->algorithm = lua_type(L, mode) == LUA_TSTRING
+                            ? named_algorithm(self, pass, lua_tostring(L, mode))
+                            : int_field(self, MODES + (int)pass, 0, CX_ANY_ALGORITHM);
   /* Scripts ask for algorithm 1 to get determinism, so its stand-in must give that too. */
-  policy->deterministic |= policy->algorithm == 1;
-  policy->fastest |= lua_toboolean(L, self->fields + FASTEST);
+  settings->deterministic |= settings->algorithm == 1;
+  settings->fastest |= lua_toboolean(L, self->fields + FASTEST);
   if (has_field(self, WORKSPACE_LIMIT)) {
     double bytes = cx_read_number(&self->call, self->fields + WORKSPACE_LIMIT, "workspace_limit");
     if (!(bytes >= 0)) cx_refuse(&self->call, "workspace_limit must not be negative");
-    if (!policy->fastest && bytes < (double)policy->workspace_limit)
-      policy->workspace_limit = (size_t)bytes;
+    if (!settings->fastest && bytes < (double)settings->workspace_limit)
+      settings->workspace_limit = (size_t)bytes;
   }
 }
 
@@ -297,7 +297,7 @@ static void convolve(layer *self, cx_pass pass, const cx_view *before, const cx_
   arrange(self, &conv->x);
   arrange(self, &conv->y);
   reshape_filter(self, pass == CX_BACKWARD_FILTER ? "gradWeight" : "weight", &conv->w);
-  add_own_policy(self, conv->pass, &conv->policy);
+  add_own_settings(self, conv->pass, &conv->settings);
   cx_check(&self->call, cx_convolve(self->call.context, conv));
 }
 

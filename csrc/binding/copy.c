@@ -69,13 +69,13 @@ static int copy(lua_State *L) {
 }
 
 /* who, alpha, from, beta, to */
-static int blend(lua_State *L) {
+static int axpby(lua_State *L) {
   cx_call call;
   cx_view from, to;
   cx_begin(&call, L);
   double alpha = cx_read_number(&call, 2, "the scale"), beta = cx_read_number(&call, 4, "beta");
   if (read_pair(&call, 3, 5, &from, &to))
-    cx_check(&call, cx_blend(call.context, alpha, &from, beta, &to));
+    cx_check(&call, cx_axpby(call.context, alpha, &from, beta, &to));
   return 0;
 }
 
@@ -93,6 +93,6 @@ static int fill(lua_State *L) {
 void cx_open_copy(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"describe", describe}, {"like", like}, {"address", address}, {"copy", copy},
-      {"blend", blend},       {"fill", fill}, {NULL, NULL}};
+      {"blend", axpby},       {"fill", fill}, {NULL, NULL}};
   cx_register(L, functions);
 }

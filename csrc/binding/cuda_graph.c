@@ -12,27 +12,28 @@ static const char type_name[] = "cudnnx.Recording";
 
 typedef struct {
   cx_recording recording;
-  cx_conv_policy policy; /* the settings that the work last ran under */
+  cx_settings settings; /* the settings that the work last ran under */
   bool rehearsed;
   bool refused; /* a capture failed, and would again until something changes */
 } replay_state;
 
-static bool same_plans(const cx_conv_policy *a, const cx_conv_policy *b) {
+static bool same_plans(const cx_settings *a, const cx_settings *b) {
   return a->workspace_limit == b->workspace_limit && a->api == b->api &&
          a->benchmark == b->benchmark && a->fastest == b->fastest &&
          a->deterministic == b->deterministic && a->allow_tf32 == b->allow_tf32 &&
          a->half_arithmetic == b->half_arithmetic;
 }
 
-static bool is_unchanged(const replay_state *state, const cx_conv_policy *policy,
-                         const cx_lane *lane) {
-  return same_plans(policy, &state->policy) && cx_recording_is_current(&state->recording, lane);
+static bool is_unchanged(const replay_state *state, const cx_settings *settings,
+                         const cx_stream_context *ctx) {
+  return same_plans(settings, &state->settings) && cx_recording_is_current(&state->recording, ctx);
 }
 
 /* A graph writes to the first temporaries, which an operation that was interrupted may hold. */
-static bool is_ready(const replay_state *state, const cx_conv_policy *policy, const cx_lane *lane) {
-  return is_unchanged(state, policy, lane) && state->rehearsed && !state->refused &&
-         cx_can_record(lane) && lane->temporaries.used == 0;
+static bool is_ready(const replay_state *state, const cx_settings *settings,
+                     const cx_stream_context *ctx) {
+  return is_unchanged(state, settings, ctx) && state->rehearsed && !state->refused &&
+         cx_can_record(ctx) && ctx->temporaries.used == 0;
 }
 
 /* Work from a finalizer would be captured too, so the collector waits. */
@@ -46,23 +47,23 @@ static bool run_uninterrupted(lua_State *L) {
   return ran;
 }
 
-static cx_status capture(lua_State *L, cx_recording *recording, cx_lane *lane) {
-  CX_TRY(cx_recording_begin(lane));
+static cx_status capture(lua_State *L, cx_recording *recording, cx_stream_context *ctx) {
+  CX_TRY(cx_recording_begin(ctx));
   bool ran = run_uninterrupted(L);
-  cx_status status = cx_recording_end(recording, lane, ran);
+  cx_status status = cx_recording_end(recording, ctx, ran);
   if (ran) return status;
   return cx_fail(CX_FAILED, "%s", lua_isstring(L, -1) ? lua_tostring(L, -1) : "the work failed");
 }
 
 /* Not being able to capture is no error: it leaves the state without a graph. */
-static cx_status launch(lua_State *L, replay_state *state, cx_lane *lane) {
+static cx_status launch(lua_State *L, replay_state *state, cx_stream_context *ctx) {
   bool switched;
-  CX_TRY(cx_lane_enter(lane, &switched));
-  if (!state->recording.launcher) state->refused = capture(L, &state->recording, lane) != CX_OK;
-  if (state->refused && state->policy.verbose)
+  CX_TRY(cx_ctx_enter(ctx, &switched));
+  if (!state->recording.launcher) state->refused = capture(L, &state->recording, ctx) != CX_OK;
+  if (state->refused && state->settings.verbose)
     (void)fprintf(stderr, "cudnnx: running without a CUDA graph: %s\n", cx_message());
-  cx_status status = state->refused ? CX_OK : cx_recording_launch(&state->recording, lane);
-  cx_lane_leave(lane, switched);
+  cx_status status = state->refused ? CX_OK : cx_recording_launch(&state->recording, ctx);
+  cx_ctx_leave(ctx, switched);
   return status;
 }
 
@@ -71,26 +72,26 @@ static cx_status launch(lua_State *L, replay_state *state, cx_lane *lane) {
 static int replay(lua_State *L) {
   cx_call call;
   cx_view view;
-  cx_lane *lane;
-  cx_conv_policy policy;
+  cx_stream_context *ctx;
+  cx_settings settings;
   cx_begin(&call, L);
   lua_settop(L, ARGUMENT);
   replay_state *state = luaL_checkudata(L, RECORDING, type_name);
-  cx_read_policy(&call, &policy);
+  cx_read_settings(&call, &settings);
   cx_read_tensor(&call, TENSOR, "tensor", &view);
   luaL_checktype(L, WORK, LUA_TFUNCTION);
-  cx_check(&call, cx_context_lane(call.context, view.device, &lane));
+  cx_check(&call, cx_context_stream(call.context, view.device, &ctx));
 
-  bool ready = is_ready(state, &policy, lane);
+  bool ready = is_ready(state, &settings, ctx);
   /* Near the end of a cycle, LuaJIT runs finalizers even though its collector is stopped. */
   if (ready && !state->recording.launcher)
-    ready = cx_finish_collector_cycle(call.state, L) && is_ready(state, &policy, lane);
-  if (!is_unchanged(state, &policy, lane)) state->refused = false;
-  state->policy = policy;
-  if (ready) cx_check(&call, launch(L, state, lane));
+    ready = cx_finish_collector_cycle(call.state, L) && is_ready(state, &settings, ctx);
+  if (!is_unchanged(state, &settings, ctx)) state->refused = false;
+  state->settings = settings;
+  if (ready) cx_check(&call, launch(L, state, ctx));
   bool launched = ready && !state->refused;
   if (!launched) {
-    cx_recording_rehearse(&state->recording, lane);
+    cx_recording_rehearse(&state->recording, ctx);
     state->rehearsed = false; /* and stays so if the work raises */
     lua_pushvalue(L, WORK);
     lua_pushvalue(L, ARGUMENT);

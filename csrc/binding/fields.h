@@ -16,7 +16,7 @@ void cx_open_field_reader(lua_State *L, cx_field_reader *reader, int count,
 
 /* Pushes the fields of the table at a positive index, in order, and returns the first one's index.
  * Its metatable is ignored, because Torch takes long to find that a field is absent.
- * As with cx_read_policy, call it before reading any tensor. */
+ * As with cx_read_settings, call it before reading any tensor. */
 int cx_push_fields(const cx_call *call, const cx_field_reader *reader, int table);
 
 #endif

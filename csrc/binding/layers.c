@@ -6,25 +6,25 @@
 enum { FORWARD_TENSORS = 2, BACKWARD_TENSORS = 4 };
 
 /* Reads y, or else y, dy and dx, which follow x at `index`. */
-static void read_rest_of_flow(cx_call *call, int index, int tensors, const int64_t *output_size,
-                              cx_flow *flow) {
+static void read_rest_of_io(cx_call *call, int index, int tensors, const int64_t *output_size,
+                            cx_layer_io *io) {
   if (tensors == FORWARD_TENSORS) {
-    cx_read_output(call, index + 1, "the output", flow->x.rank, output_size, &flow->y);
+    cx_read_output(call, index + 1, "the output", io->x.rank, output_size, &io->y);
     return;
   }
-  cx_read_optional_tensor(call, index + 1, "the output", &flow->y);
-  cx_read_tensor(call, index + 2, "gradOutput", &flow->dy);
+  cx_read_optional_tensor(call, index + 1, "the output", &io->y);
+  cx_read_tensor(call, index + 2, "gradOutput", &io->dy);
   if (lua_rawequal(call->L, index + 2, index + 3)) /* in place: gradOutput is never resized */
-    cx_read_tensor(call, index + 3, "gradInput", &flow->dx);
+    cx_read_tensor(call, index + 3, "gradInput", &io->dx);
   else
-    cx_read_output(call, index + 3, "gradInput", flow->x.rank, flow->x.size, &flow->dx);
+    cx_read_output(call, index + 3, "gradInput", io->x.rank, io->x.size, &io->dx);
 }
 
 /* For a layer whose output is shaped as its input. Returns the index of the next argument. */
-static int read_flow(cx_call *call, int index, int tensors, cx_flow *flow) {
-  cx_read_tensor(call, index, "the input", &flow->x);
-  read_rest_of_flow(call, index, tensors, flow->x.size, flow);
-  if (flow->y.rank == 0) cx_refuse(call, "the output is empty: call forward before backward");
+static int read_io(cx_call *call, int index, int tensors, cx_layer_io *io) {
+  cx_read_tensor(call, index, "the input", &io->x);
+  read_rest_of_io(call, index, tensors, io->x.size, io);
+  if (io->y.rank == 0) cx_refuse(call, "the output is empty: call forward before backward");
   return index + tensors;
 }
 
@@ -38,7 +38,7 @@ static int activate(lua_State *L, int tensors) {
   cx_call call;
   cx_begin(&call, L);
   cx_activation activation = {.kind = (cx_activation_kind)cx_read_choice(&call, 2, "mode", modes)};
-  int next = read_flow(&call, 3, tensors, &activation.flow);
+  int next = read_io(&call, 3, tensors, &activation.io);
   if (activation.kind == CX_CLIPPED_RELU)
     activation.ceiling = cx_read_number(&call, next, "the ceiling");
   cx_check(&call, cx_activate(call.context, &activation));
@@ -72,14 +72,14 @@ static int pool(lua_State *L, int tensors) {
   cx_pooling pooling = {.kind = kinds[cx_read_choice(&call, 2, "mode", modes)]};
   cx_rounding rounding = read_windows(&call, 3 + tensors, &pooling);
   if (tensors == BACKWARD_TENSORS && pooling.kind == CX_POOL_MAX) {
-    cx_conv_policy policy;
-    cx_read_policy(&call, &policy);
-    pooling.deterministic = policy.deterministic;
+    cx_settings settings;
+    cx_read_settings(&call, &settings);
+    pooling.deterministic = settings.deterministic;
   }
   int64_t size[CX_MAX_RANK];
-  cx_read_tensor(&call, 3, "the input", &pooling.flow.x);
+  cx_read_tensor(&call, 3, "the input", &pooling.io.x);
   cx_check(&call, cx_pool_output_sizes(&pooling, rounding, size));
-  read_rest_of_flow(&call, 3, tensors, size, &pooling.flow);
+  read_rest_of_io(&call, 3, tensors, size, &pooling.io);
   cx_check(&call, cx_pool(call.context, &pooling, rounding));
   return 0;
 }
@@ -90,7 +90,7 @@ static int pool_sizes(lua_State *L) {
   cx_begin(&call, L);
   cx_pooling pooling = {0};
   cx_rounding rounding = read_windows(&call, 3, &pooling);
-  cx_view *x = &pooling.flow.x;
+  cx_view *x = &pooling.io.x;
   int64_t size[CX_MAX_RANK];
   x->rank = cx_read_sizes(&call, 2, "the input's sizes", x->size);
   cx_check(&call, cx_pool_output_sizes(&pooling, rounding, size));
@@ -109,7 +109,7 @@ static int softmax(lua_State *L, int tensors) {
   cx_begin(&call, L);
   bool over_whole_sample = cx_read_choice(&call, 2, "mode", extents) == 1;
   cx_softmax layer = {0};
-  int next = read_flow(&call, 3, tensors, &layer.flow);
+  int next = read_io(&call, 3, tensors, &layer.io);
   layer.log = lua_toboolean(L, next);
   int spatial = (int)cx_read_integer(&call, next + 1, "the spatial dimensions", 2, 3);
   cx_check(&call, cx_apply_softmax(call.context, &layer, spatial, over_whole_sample));
@@ -121,7 +121,7 @@ static int lrn(lua_State *L, int tensors) {
   cx_call call;
   cx_begin(&call, L);
   cx_lrn layer = {0};
-  int next = read_flow(&call, 2, tensors, &layer.flow);
+  int next = read_io(&call, 2, tensors, &layer.io);
   layer.size = (int)cx_read_integer(&call, next, "size", 0, INT32_MAX);
   layer.alpha = cx_read_number(&call, next + 1, "alpha");
   layer.beta = cx_read_number(&call, next + 2, "beta");

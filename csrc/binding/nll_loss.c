@@ -2,23 +2,23 @@
 #include "ops/layers.h"
 
 /* (who, rank, scores, target, weights, average) */
-static void read_likelihood(cx_call *call, cx_likelihood *likelihood) {
+static void read_nll_loss(cx_call *call, cx_nll_loss *nll_loss) {
   int rank = (int)cx_read_integer(call, 2, "the rank", 4, 5);
-  cx_read_tensor(call, 3, "the input", &likelihood->scores);
-  cx_read_tensor(call, 4, "the target", &likelihood->target);
-  cx_read_optional_tensor(call, 5, "weights", &likelihood->class_weights);
-  likelihood->average = lua_toboolean(call->L, 6);
-  cx_check(call, cx_check_likelihood(likelihood, rank));
+  cx_read_tensor(call, 3, "the input", &nll_loss->scores);
+  cx_read_tensor(call, 4, "the target", &nll_loss->target);
+  cx_read_optional_tensor(call, 5, "weights", &nll_loss->class_weights);
+  nll_loss->average = lua_toboolean(call->L, 6);
+  cx_check(call, cx_check_nll_loss(nll_loss, rank));
 }
 
-/* likelihood(...) gives the loss. */
+/* nll_loss(...) gives the loss. */
 static int loss(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
-  cx_likelihood likelihood;
+  cx_nll_loss nll_loss;
   double value = 0;
-  read_likelihood(&call, &likelihood);
-  cx_check(&call, cx_likelihood_loss(call.context, &likelihood, &value));
+  read_nll_loss(&call, &nll_loss);
+  cx_check(&call, cx_nll_loss_forward(call.context, &nll_loss, &value));
   lua_pushnumber(L, value);
   return 1;
 }
@@ -27,15 +27,15 @@ static int loss(lua_State *L) {
 static int gradient(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
-  cx_likelihood likelihood;
+  cx_nll_loss nll_loss;
   cx_view result;
-  read_likelihood(&call, &likelihood);
-  cx_read_output(&call, 7, "gradInput", likelihood.scores.rank, likelihood.scores.size, &result);
-  cx_check(&call, cx_likelihood_gradient(call.context, &likelihood, &result));
+  read_nll_loss(&call, &nll_loss);
+  cx_read_output(&call, 7, "gradInput", nll_loss.scores.rank, nll_loss.scores.size, &result);
+  cx_check(&call, cx_nll_loss_backward(call.context, &nll_loss, &result));
   return 0;
 }
 
-void cx_open_likelihood(lua_State *L) {
+void cx_open_nll_loss(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"likelihood", loss}, {"likelihoodBackward", gradient}, {NULL, NULL}};
   cx_register(L, functions);

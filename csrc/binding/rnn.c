@@ -7,7 +7,7 @@
 
 #define STEP_TYPE "cudnnx.rnnStep"
 
-enum { MODULE = 1, MOST_UNITS = 1 << 20, MOST_LAYERS = 1 << 10 };
+enum { MODULE = 1, MAX_UNITS = 1 << 20, MAX_LAYERS = 1 << 10 };
 
 /* The arguments that every pass starts with. */
 enum { STEP = 2, X, BATCH_SIZES, W, HX, CX, OWN_ARGUMENTS };
@@ -38,9 +38,9 @@ static cx_rnn_network read_network(const cx_call *call) {
   cx_rnn_network network;
   network.cell = (cx_rnn_cell)choice_field(call, "mode", cells);
   network.input = (cx_rnn_input)choice_field(call, "inputMode", inputs);
-  network.input_size = integer_field(call, "inputSize", MOST_UNITS);
-  network.hidden_size = integer_field(call, "hiddenSize", MOST_UNITS);
-  network.layers = integer_field(call, "numLayers", MOST_LAYERS);
+  network.input_size = integer_field(call, "inputSize", MAX_UNITS);
+  network.hidden_size = integer_field(call, "hiddenSize", MAX_UNITS);
+  network.layers = integer_field(call, "numLayers", MAX_LAYERS);
   network.directions = integer_field(call, "numDirections", 2);
   int way = choice_field(call, "bidirectional", ways);
   if (network.directions != way + 1)
@@ -58,20 +58,20 @@ static void read_batch_sizes(const cx_call *call, cx_rnn_sequences *sequences) {
   size_t steps = lua_istable(L, BATCH_SIZES) ? lua_objlen(L, BATCH_SIZES) : 0;
   if (steps == 0 || steps > INT_MAX)
     cx_refuse(call, "packed input needs a list of batch sizes, as packPaddedSequence gives");
-  int *alive = lua_newuserdata(L, steps * sizeof *alive);
+  int *batch_sizes = lua_newuserdata(L, steps * sizeof *batch_sizes);
   for (int t = 0; t < (int)steps; t++) {
     lua_rawgeti(L, BATCH_SIZES, t + 1);
-    alive[t] = (int)cx_read_integer(call, lua_gettop(L), "each batch size", 1, INT_MAX);
+    batch_sizes[t] = (int)cx_read_integer(call, lua_gettop(L), "each batch size", 1, INT_MAX);
     lua_pop(L, 1);
   }
-  *sequences = (cx_rnn_sequences){.steps = (int)steps, .alive = alive};
+  *sequences = (cx_rnn_sequences){.steps = (int)steps, .batch_sizes = batch_sizes};
 }
 
 typedef struct {
   cx_call call;
   cx_rnn rnn;
   cx_rnn_step *step;
-  cx_conv_policy policy; /* only for the forward pass */
+  cx_settings settings; /* only for the forward pass */
   int64_t output_size[3], state_size[3];
 } rnn_call;
 
@@ -82,7 +82,7 @@ static void begin_pass(rnn_call *it, lua_State *L, cx_pass pass, int last_argume
   cx_begin(call, L);
   it->step = luaL_checkudata(L, STEP, STEP_TYPE);
   *rnn = (cx_rnn){.pass = pass, .network = read_network(call)};
-  if (pass == CX_FORWARD) cx_read_policy(call, &it->policy);
+  if (pass == CX_FORWARD) cx_read_settings(call, &it->settings);
   read_batch_sizes(call, &rnn->sequences);
   cx_read_tensor(call, X, "input", &rnn->x);
   cx_read_tensor(call, W, "weight", &rnn->w);
@@ -100,7 +100,7 @@ static cx_rnn_options read_options(const rnn_call *it, int seed_index, int seedi
   return (cx_rnn_options){
       .dropout = (float)dropout,
       .persistent = lua_toboolean(call->L, push_field(call, "persistent")),
-      .allow_tf32 = it->policy.allow_tf32,
+      .allow_tf32 = it->settings.allow_tf32,
       .seed = (uint64_t)cx_read_integer(call, seed_index, "the seed", 0, UINT32_MAX),
       .seeding = (uint64_t)cx_read_integer(call, seeding_index, "the seeding", 1, UINT32_MAX)};
 }
@@ -164,8 +164,8 @@ static int weight_count(lua_State *L) {
   return 1;
 }
 
-/* (module, weight, sweep, part), from 1: the first element and the length of a matrix, which is 0
- * if there is none, and the first element of its bias. */
+/* (module, weight, pseudo_layer, part), from 1: the first element and the length of a matrix, which
+ * is 0 if there is none, and the first element of its bias. */
 static int find_part(lua_State *L) {
   cx_call call;
   cx_view weights;
@@ -173,9 +173,9 @@ static int find_part(lua_State *L) {
   cx_rnn_network network = read_network(&call);
   cx_read_tensor(&call, 2, "weight", &weights);
   cx_check(&call, cx_rnn_fit_weights(&network, "weight", &weights));
-  int sweep = (int)cx_read_integer(&call, 3, "the layer", 1, cx_rnn_sweeps(&network));
+  int pseudo_layer = (int)cx_read_integer(&call, 3, "the layer", 1, cx_rnn_pseudo_layers(&network));
   int index = (int)cx_read_integer(&call, 4, "the part", 1, (int64_t)2 * cx_rnn_gates(&network));
-  cx_rnn_part part = cx_rnn_find_part(&network, sweep - 1, index - 1);
+  cx_rnn_linear_layer part = cx_rnn_find_linear_layer(&network, pseudo_layer - 1, index - 1);
   lua_pushnumber(L, (lua_Number)part.matrix + 1);
   lua_pushnumber(L, (lua_Number)part.columns * network.hidden_size);
   lua_pushnumber(L, (lua_Number)part.bias + 1);

@@ -25,12 +25,12 @@ static int library(lua_State *L) {
   return 5;
 }
 
-static cx_lane *gpu_lane(const cx_call *call) {
+static cx_stream_context *gpu_lane(const cx_call *call) {
   int device;
-  cx_lane *lane;
+  cx_stream_context *ctx;
   cx_check(call, cx_context_gpu(call->context, &device));
-  cx_check(call, cx_context_lane(call->context, device, &lane));
-  return lane;
+  cx_check(call, cx_context_stream(call->context, device, &ctx));
+  return ctx;
 }
 
 /* The current GPU's number and name, how many there are, and the driver's path. */
@@ -69,25 +69,25 @@ static int prefer_cpu(lua_State *L) {
 
 static int handle(lua_State *L) {
   cx_call call;
-  cx_visit visit;
+  cx_scope scope;
   cx_begin(&call, L);
-  cx_check(&call, cx_visit_begin(&visit, gpu_lane(&call)));
-  cx_check(&call, cx_visit_end(&visit, cx_lane_open_handle(visit.lane)));
-  lua_pushlightuserdata(L, visit.lane->handle);
+  cx_check(&call, cx_scope_begin(&scope, gpu_lane(&call)));
+  cx_check(&call, cx_scope_end(&scope, cx_ctx_open_handle(scope.ctx)));
+  lua_pushlightuserdata(L, scope.ctx->handle);
   return 1;
 }
 
 /* The least size, or nothing. Gives the current stream's workspace and its size. */
 static int workspace(lua_State *L) {
   cx_call call;
-  cx_visit visit;
+  cx_scope scope;
   cx_begin(&call, L);
   int64_t bytes =
       lua_isnoneornil(L, 1) ? 0 : cx_read_integer(&call, 1, "the size", 0, CX_MAX_ELEMENTS);
-  cx_check(&call, cx_visit_begin(&visit, gpu_lane(&call)));
-  cx_check(&call, cx_visit_end(&visit, cx_lane_reserve_workspace(visit.lane, (size_t)bytes)));
-  lua_pushlightuserdata(L, visit.lane->workspace.data);
-  lua_pushnumber(L, (double)visit.lane->workspace.bytes);
+  cx_check(&call, cx_scope_begin(&scope, gpu_lane(&call)));
+  cx_check(&call, cx_scope_end(&scope, cx_ctx_reserve_workspace(scope.ctx, (size_t)bytes)));
+  lua_pushlightuserdata(L, scope.ctx->workspace.data);
+  lua_pushnumber(L, (double)scope.ctx->workspace.bytes);
   return 2;
 }
 

@@ -24,25 +24,25 @@ static const char *const names[SETTINGS] = {[BENCHMARK] = "benchmark",
                                             [API] = "api",
                                             [WORKSPACE_LIMIT] = "workspaceLimit"};
 
-void cx_read_policy(const cx_call *call, cx_conv_policy *policy) {
+void cx_read_settings(const cx_call *call, cx_settings *settings) {
   static const char *const apis[] = {"auto", "legacy", "graph", NULL};
   lua_State *L = call->L;
-  *policy = (cx_conv_policy){.workspace_limit = SIZE_MAX, .algorithm = CX_ANY_ALGORITHM};
+  *settings = (cx_settings){.workspace_limit = SIZE_MAX, .algorithm = CX_ANY_ALGORITHM};
   if (call->state->settings == LUA_REFNIL) return;
   lua_rawgeti(L, LUA_REGISTRYINDEX, call->state->settings);
   int table = lua_gettop(L), first = cx_push_fields(call, &call->state->settings_reader, table);
-  policy->benchmark = lua_toboolean(L, first + BENCHMARK);
-  policy->fastest = lua_toboolean(L, first + FASTEST);
-  policy->verbose = lua_toboolean(L, first + VERBOSE);
-  policy->deterministic = lua_toboolean(L, first + DETERMINISTIC);
-  policy->allow_tf32 = lua_toboolean(L, first + ALLOW_TF32);
-  policy->half_arithmetic = lua_toboolean(L, first + HALF_ARITHMETIC);
+  settings->benchmark = lua_toboolean(L, first + BENCHMARK);
+  settings->fastest = lua_toboolean(L, first + FASTEST);
+  settings->verbose = lua_toboolean(L, first + VERBOSE);
+  settings->deterministic = lua_toboolean(L, first + DETERMINISTIC);
+  settings->allow_tf32 = lua_toboolean(L, first + ALLOW_TF32);
+  settings->half_arithmetic = lua_toboolean(L, first + HALF_ARITHMETIC);
   if (!lua_isnil(L, first + API))
-    policy->api = (cx_conv_api)cx_read_choice(call, first + API, "cudnn.api", apis);
+    settings->api = (cx_conv_api)cx_read_choice(call, first + API, "cudnn.api", apis);
   double limit = cx_read_number_or(call, first + WORKSPACE_LIMIT, "cudnn.workspaceLimit", INFINITY);
   if (!(limit >= 0))
     cx_refuse(call, "cudnn.workspaceLimit must be nil or a number of bytes, got %g", limit);
-  if (limit < (double)SIZE_MAX) policy->workspace_limit = (size_t)limit;
+  if (limit < (double)SIZE_MAX) settings->workspace_limit = (size_t)limit;
   lua_settop(L, table - 1);
 }
 
@@ -52,9 +52,9 @@ static int use_settings(lua_State *L) {
   cx_begin(&call, L);
   luaL_checktype(L, 1, LUA_TTABLE);
   lua_settop(L, 1);
-  int settings = luaL_ref(L, LUA_REGISTRYINDEX);
+  int table = luaL_ref(L, LUA_REGISTRYINDEX);
   luaL_unref(L, LUA_REGISTRYINDEX, call.state->settings);
-  call.state->settings = settings;
+  call.state->settings = table;
   return 0;
 }
 

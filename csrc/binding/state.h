@@ -23,8 +23,8 @@ typedef struct cx_state {
   struct {
     void *state;
     int get_device; /* in the registry */
-    cx_stream (*current_stream)(void *state);
-    cx_stream (*stream_on_device)(void *state, int device);
+    CUstream (*current_stream)(void *state);
+    CUstream (*stream_on_device)(void *state, int device);
     int (*storage_device)(void *state, const void *storage);
   } cutorch;
 } cx_state;

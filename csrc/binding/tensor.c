@@ -3,7 +3,7 @@
 #include "binding/kinds.h"
 
 static const char type_name[] = "cudnnx.Tensor";
-static const size_t LEAST_GARBAGE_BYTES = (size_t)256 << 20;
+static const size_t MIN_GARBAGE_BYTES = (size_t)256 << 20;
 
 cx_tensor *cx_own_tensor(const cx_call *call, int index) {
   lua_State *L = call->L;
@@ -31,7 +31,7 @@ cx_tensor *cx_push_tensor(const cx_call *call, cx_type type, int device) {
 /* The collector sees only the small userdata, so it is run whenever storages have doubled. */
 static void collect_if_due(const cx_call *call) {
   cx_state *state = call->state;
-  if (state->live_bytes < state->collect_at_bytes + LEAST_GARBAGE_BYTES) return;
+  if (state->live_bytes < state->collect_at_bytes + MIN_GARBAGE_BYTES) return;
   if (cx_collect_garbage(state, call->L)) state->collect_at_bytes = 2 * state->live_bytes;
 }
 

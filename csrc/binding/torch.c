@@ -26,7 +26,7 @@ static const struct {
 
 const char *cx_torch_class(lua_State *L, int index) {
   if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
-  lua_rawget(L, LUA_REGISTRYINDEX); /* which also keeps the name alive */
+  lua_rawget(L, LUA_REGISTRYINDEX); /* which also keeps the name batch_sizes */
   const char *name = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
   lua_pop(L, 1);
   return name;
@@ -70,7 +70,7 @@ static int cutorch_device(void *self) {
   return device;
 }
 
-static cx_stream cutorch_stream(void *self, int device) {
+static CUstream cutorch_stream(void *self, int device) {
   cx_state *state = self;
   if (state->cutorch.stream_on_device)
     return state->cutorch.stream_on_device(state->cutorch.state, device);
@@ -157,9 +157,9 @@ static int use_cutorch(lua_State *L) {
   cx_begin(&call, L);
   cx_state *state = call.state;
   state->cutorch.current_stream =
-      (cx_stream(*)(void *))cx_library_function(NULL, "THCState_getCurrentStream");
+      (CUstream(*)(void *))cx_library_function(NULL, "THCState_getCurrentStream");
   state->cutorch.stream_on_device =
-      (cx_stream(*)(void *, int))cx_library_function(NULL, "THCState_getCurrentStreamOnDevice");
+      (CUstream(*)(void *, int))cx_library_function(NULL, "THCState_getCurrentStreamOnDevice");
   state->cutorch.storage_device =
       (int (*)(void *, const void *))cx_library_function(NULL, "THCudaStorage_getDevice");
   if (!lua_islightuserdata(L, 2) || !lua_isfunction(L, 3) || !state->cutorch.current_stream)

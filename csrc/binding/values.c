@@ -90,13 +90,13 @@ static void push_entries(lua_State *L, const cx_view *view, int depth, int64_t *
 
 /* who, tensor */
 static int to_table(lua_State *L) {
-  enum { MOST_ENTRIES = 1 << 26 }; /* what both interpreters' tables can hold */
+  enum { MAX_ENTRIES = 1 << 26 }; /* what both interpreters' tables can hold */
   cx_call call;
   cx_view view;
   int64_t next = 0;
   cx_begin(&call, L);
   read_host_numbers(&call, &view);
-  if (cx_elements(&view) > MOST_ENTRIES)
+  if (cx_elements(&view) > MAX_ENTRIES)
     cx_refuse(&call, "%s is too large for a table: the limit is 2^26 elements",
               cx_shape(&view).text);
   push_entries(L, &view, 0, &next);

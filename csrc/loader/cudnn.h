@@ -13,7 +13,7 @@
 /* Any cuDNN enumeration, the status included. */
 typedef unsigned cx_enum;
 
-typedef struct cudnnContext *cx_handle;
+typedef struct cudnnContext *cudnnHandle_t;
 typedef struct cudnnTensorStruct *cx_tensor_desc;
 typedef struct cudnnFilterStruct *cx_filter_desc;
 typedef struct cudnnConvolutionStruct *cx_conv_desc;
@@ -35,7 +35,7 @@ typedef struct {
   cx_enum determinism;
   cx_enum math;
   int unused[3];
-} cx_algorithm_rank;
+} cx_algo_perf;
 
 enum {
 #define CX_CUDNN_CONSTANT(first, last, name, value) CX_CUDNN_##name = (value),
@@ -47,7 +47,7 @@ typedef struct {
   bool groups;
   bool math_types;
   bool quick_strided_sum; /* AddTensor is known to take any strides, and quickly */
-  bool mixed_combination; /* OpTensor may read float and write half, or the reverse */
+  bool mixed_op_tensor;   /* OpTensor may read float and write half, or the reverse */
   bool stream_capture;    /* its calls may be recorded in a CUDA graph */
   bool tf32;              /* float convolutions lose precision unless they ask for FMA maths */
   bool ranked_algorithms;
@@ -62,7 +62,7 @@ typedef struct {
   bool rnn_dropout;
   bool rnn_algorithms;
   bool rnn_arithmetic;  /* half RNNs may ask for float sums; older ones use them unasked */
-  bool whole_sequences; /* the RNN calls that describe a batch at once, not step by step */
+  bool rnn_api_v8;      /* the RNN calls that describe a batch at once, not step by step */
   bool uploads_lengths; /* those calls need no copy of the lengths on the device */
   bool fused_bias;      /* the fused call also runs with no activation */
   bool graphs;

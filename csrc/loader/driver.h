@@ -9,12 +9,12 @@
 
 #define CX_DRIVER_NAME (CX_WINDOWS ? "nvcuda.dll" : "libcuda.so.1")
 
-typedef struct CUctx_st *cx_gpu_context;
-typedef struct CUstream_st *cx_stream;
-typedef struct CUevent_st *cx_event;
-typedef struct CUgraph_st *cx_gpu_graph;
-typedef struct CUgraphExec_st *cx_graph_launcher;
-typedef unsigned long long cx_address;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUstream_st *CUstream;
+typedef struct CUevent_st *CUevent;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphExec_st *CUgraphExec;
+typedef unsigned long long CUdeviceptr;
 
 typedef struct {
   const char *path;

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef cx_status (*lane_action)(cx_lane *lane);
+typedef cx_status (*lane_action)(cx_stream_context *ctx);
 
-static cx_status act_on(cx_lane *lane, lane_action action) {
+static cx_status act_on(cx_stream_context *ctx, lane_action action) {
   bool switched;
-  CX_TRY(cx_lane_enter(lane, &switched));
-  cx_status status = action(lane);
-  cx_lane_leave(lane, switched);
+  CX_TRY(cx_ctx_enter(ctx, &switched));
+  cx_status status = action(ctx);
+  cx_ctx_leave(ctx, switched);
   return status;
 }
 
@@ -20,24 +20,24 @@ static cx_status act_on_all(cx_context *context, lane_action action) {
   return CX_OK;
 }
 
-/* Inside act_on, a greater depth means that an operation is using the lane. */
-static bool is_idle(const cx_lane *lane) {
-  return lane->depth == 1;
+/* Inside act_on, a greater depth means that an operation is using the ctx. */
+static bool is_idle(const cx_stream_context *ctx) {
+  return ctx->depth == 1;
 }
 
-static cx_status release_memory(cx_lane *lane) {
-  if (!lane->workspace_in_use) cx_lane_release_workspace(lane);
-  cx_lane_release_spare_buffers(lane);
+static cx_status release_memory(cx_stream_context *ctx) {
+  if (!ctx->workspace_in_use) cx_ctx_release_workspace(ctx);
+  cx_ctx_release_spare_buffers(ctx);
   return CX_OK;
 }
 
-static cx_status reset(cx_lane *lane) {
-  if (!is_idle(lane)) return CX_OK;
-  CX_TRY(cx_lane_synchronize(lane));
-  cx_cache_clear(&lane->replays);
-  cx_cache_clear(&lane->plans);
-  cx_cache_clear(&lane->descriptors);
-  return release_memory(lane);
+static cx_status reset(cx_stream_context *ctx) {
+  if (!is_idle(ctx)) return CX_OK;
+  CX_TRY(cx_ctx_synchronize(ctx));
+  cx_cache_clear(&ctx->replays);
+  cx_cache_clear(&ctx->plans);
+  cx_cache_clear(&ctx->descriptors);
+  return release_memory(ctx);
 }
 
 static void reclaim(void *owner) {
@@ -48,7 +48,7 @@ static void reclaim(void *owner) {
 
 static void start(cx_context *context, cx_runtime runtime) {
   context->runtime = runtime;
-  cx_lane_open_cpu(&context->cpu);
+  cx_ctx_open_cpu(&context->cpu);
   context->cpu.reclaim = reclaim;
   context->cpu.owner = context;
   context->loaded = true;
@@ -68,11 +68,11 @@ void cx_context_load_as_cpu(cx_context *context) {
 
 void cx_context_close(cx_context *context) {
   while (context->lane_count > 0) {
-    cx_lane *lane = context->lanes[--context->lane_count];
-    cx_lane_close(lane);
-    free(lane);
+    cx_stream_context *ctx = context->lanes[--context->lane_count];
+    cx_ctx_close(ctx);
+    free(ctx);
   }
-  if (context->loaded) cx_lane_close(&context->cpu);
+  if (context->loaded) cx_ctx_close(&context->cpu);
 }
 
 static cx_status seek_gpu(cx_context *context) {
@@ -128,15 +128,16 @@ cx_status cx_context_set_gpu(cx_context *context, int device) {
   return CX_OK;
 }
 
-static cx_status open_lane(cx_context *context, int device, cx_stream stream, cx_lane **lane) {
+static cx_status open_lane(cx_context *context, int device, CUstream stream,
+                           cx_stream_context **ctx) {
   CX_TRY(check_gpu(context, device));
   CX_TRY(cx_driver_check_fork(context->driver));
-  if (context->lane_count == CX_MAX_LANES)
-    return cx_fail(CX_FAILED, "one Lua state can use at most %d streams", CX_MAX_LANES);
-  cx_lane *opened = malloc(sizeof *opened);
+  if (context->lane_count == CX_MAX_STREAMS)
+    return cx_fail(CX_FAILED, "one Lua state can use at most %d streams", CX_MAX_STREAMS);
+  cx_stream_context *opened = malloc(sizeof *opened);
   if (!opened) return cx_fail(CX_NO_MEMORY, "out of host memory");
   cx_status status =
-      cx_lane_open_gpu(opened, context->driver, context->runtime.cudnn, device, stream);
+      cx_ctx_open_gpu(opened, context->driver, context->runtime.cudnn, device, stream);
   if (status != CX_OK) {
     free(opened);
     return status;
@@ -144,22 +145,22 @@ static cx_status open_lane(cx_context *context, int device, cx_stream stream, cx
   opened->has_company = context->host.current_stream != NULL;
   opened->reclaim = reclaim;
   opened->owner = context;
-  *lane = context->lanes[context->lane_count++] = opened;
+  *ctx = context->lanes[context->lane_count++] = opened;
   return CX_OK;
 }
 
-cx_status cx_context_lane(cx_context *context, int device, cx_lane **lane) {
+cx_status cx_context_stream(cx_context *context, int device, cx_stream_context **ctx) {
   if (device == CX_HOST) {
-    *lane = &context->cpu;
+    *ctx = &context->cpu;
     return cx_context_load(context);
   }
   const cx_host *host = &context->host;
-  cx_stream stream = host->current_stream ? host->current_stream(host->self, device) : NULL;
+  CUstream stream = host->current_stream ? host->current_stream(host->self, device) : NULL;
   for (int i = 0; i < context->lane_count; i++) {
-    *lane = context->lanes[i];
-    if ((*lane)->device == device && (*lane)->home_stream == stream) return CX_OK;
+    *ctx = context->lanes[i];
+    if ((*ctx)->device == device && (*ctx)->home_stream == stream) return CX_OK;
   }
-  return open_lane(context, device, stream, lane);
+  return open_lane(context, device, stream, ctx);
 }
 
 static void give_notice_once(const cx_context *context) {
@@ -170,22 +171,22 @@ static void give_notice_once(const cx_context *context) {
                 context->no_gpu_reason);
 }
 
-cx_status cx_context_working_lane(cx_context *context, int device, cx_lane **lane) {
+cx_status cx_context_compute_stream(cx_context *context, int device, cx_stream_context **ctx) {
   if (device == CX_HOST) {
     CX_TRY(cx_context_device(context, &device));
     if (!context->driver && context->runtime.policy == CX_DEVICE_AUTO) give_notice_once(context);
   }
-  return cx_context_lane(context, device, lane);
+  return cx_context_stream(context, device, ctx);
 }
 
 bool cx_context_is_capturing(const cx_context *context) {
   for (int i = 0; i < context->lane_count; i++)
-    if (cx_lane_is_capturing(context->lanes[i])) return true;
+    if (cx_ctx_is_capturing(context->lanes[i])) return true;
   return false;
 }
 
 cx_status cx_context_synchronize(cx_context *context) {
-  return act_on_all(context, cx_lane_synchronize);
+  return act_on_all(context, cx_ctx_synchronize);
 }
 
 cx_status cx_context_release_memory(cx_context *context) {

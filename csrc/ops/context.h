@@ -5,13 +5,13 @@
 #include "backends/stream_context.h"
 #include "loader/load.h"
 
-enum { CX_MAX_LANES = 256 };
+enum { CX_MAX_STREAMS = 256 };
 
 /* What the program around us knows. Any member may be NULL. */
 typedef struct {
   void *self;
   int (*current_device)(void *self); /* negative when it has no opinion */
-  cx_stream (*current_stream)(void *self, int device);
+  CUstream (*current_stream)(void *self, int device);
   void (*collect_garbage)(void *self);
 } cx_host;
 
@@ -24,8 +24,8 @@ typedef struct {
   int device;              /* the GPU for new tensors and host work, unless the host has one */
   bool prefer_cpu;         /* keeps host work and new tensors off the GPU although there is one */
   char no_gpu_reason[256];
-  cx_lane cpu;
-  cx_lane *lanes[CX_MAX_LANES];
+  cx_stream_context cpu;
+  cx_stream_context *lanes[CX_MAX_STREAMS];
   int lane_count;
 } cx_context;
 
@@ -43,13 +43,13 @@ cx_status cx_context_set_gpu(cx_context *context, int device);
 
 /* The lane that owns a device's memory just now: for CX_HOST, the CPU's. Lanes last as long as the
  * context. */
-cx_status cx_context_lane(cx_context *context, int device, cx_lane **lane);
+cx_status cx_context_stream(cx_context *context, int device, cx_stream_context **ctx);
 /* The lane that computes on a device's tensors: for CX_HOST, a GPU's if one is in use. */
-cx_status cx_context_working_lane(cx_context *context, int device, cx_lane **lane);
+cx_status cx_context_compute_stream(cx_context *context, int device, cx_stream_context **ctx);
 
 /* Whether any lane is. */
 bool cx_context_is_capturing(const cx_context *context);
-/* Waits for every lane. */
+/* Waits for every ctx. */
 cx_status cx_context_synchronize(cx_context *context);
 /* Gives back workspaces and staging buffers. */
 cx_status cx_context_release_memory(cx_context *context);

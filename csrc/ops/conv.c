@@ -103,8 +103,8 @@ static void drop_idle_geometry(cx_conv *conv) {
   }
 }
 
-static cx_status run_conv(cx_lane *lane, void *conv) {
-  cx_status status = lane->engine->convolve(lane, conv);
+static cx_status run_conv(cx_stream_context *ctx, void *conv) {
+  cx_status status = ctx->backend->convolve(ctx, conv);
   if (status == CX_OK) return CX_OK;
   return cx_fail(status, "%s: %s", cx_describe_conv(conv).text, cx_message());
 }
@@ -129,7 +129,7 @@ cx_status cx_convolve(cx_context *context, cx_conv *conv) {
     operands[1] = y;
     operands[2] = (cx_operand){"gradWeight", &conv->w, written};
   }
-  return cx_run(context, operands, CX_COUNT(operands), run_conv, conv);
+  return cx_dispatch(context, operands, CX_COUNT(operands), run_conv, conv);
 }
 
 typedef struct {
@@ -137,9 +137,9 @@ typedef struct {
   cx_view y, bias;
 } bias_gradient;
 
-static cx_status run_bias_gradient(cx_lane *lane, void *arguments) {
+static cx_status run_bias_gradient(cx_stream_context *ctx, void *arguments) {
   const bias_gradient *a = arguments;
-  cx_status status = lane->engine->bias_gradient(lane, a->alpha, &a->y, a->beta, &a->bias);
+  cx_status status = ctx->backend->bias_gradient(ctx, a->alpha, &a->y, a->beta, &a->bias);
   if (status == CX_OK) return CX_OK;
   return cx_fail(status, "bias gradient of %s: %s", cx_shape(&a->y).text, cx_message());
 }
@@ -154,13 +154,13 @@ cx_status cx_bias_gradient(cx_context *context, double alpha, const cx_view *y, 
   while (a.y.rank < 4) cx_unsqueeze(&a.y, 2);
   cx_operand operands[] = {{"gradOutput", &a.y, CX_READ},
                            {"gradBias", &a.bias, cx_use_with_beta(beta)}};
-  return cx_run(context, operands, CX_COUNT(operands), run_bias_gradient, &a);
+  return cx_dispatch(context, operands, CX_COUNT(operands), run_bias_gradient, &a);
 }
 
-bool cx_prefers_channels_last(const cx_lane *lane, cx_type type, int rank,
-                              const cx_conv_policy *policy) {
-  if (lane->device == CX_HOST || !lane->cudnn->can.channels_last) return false;
-  if (type == CX_HALF) return lane->gpu.capability >= CX_VOLTA;
-  return type == CX_FLOAT && policy->allow_tf32 && lane->gpu.capability >= CX_AMPERE &&
-         !cx_has_faulty_tf32(lane, rank);
+bool cx_prefers_channels_last(const cx_stream_context *ctx, cx_type type, int rank,
+                              const cx_settings *settings) {
+  if (ctx->device == CX_HOST || !ctx->cudnn->can.channels_last) return false;
+  if (type == CX_HALF) return ctx->gpu.capability >= CX_VOLTA;
+  return type == CX_FLOAT && settings->allow_tf32 && ctx->gpu.capability >= CX_AMPERE &&
+         !cx_has_faulty_tf32(ctx, rank);
 }

@@ -20,7 +20,7 @@ cx_status cx_bias_gradient(cx_context *context, double alpha, const cx_view *y, 
                            const cx_view *bias);
 
 /* Tensor cores want channels last, and transpose anything else on every call. */
-bool cx_prefers_channels_last(const cx_lane *lane, cx_type type, int rank,
-                              const cx_conv_policy *policy);
+bool cx_prefers_channels_last(const cx_stream_context *ctx, cx_type type, int rank,
+                              const cx_settings *settings);
 
 #endif

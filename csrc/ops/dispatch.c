@@ -3,7 +3,7 @@
 #include "ops/transfer.h"
 
 typedef struct {
-  cx_lane *lane;
+  cx_stream_context *ctx;
   const cx_operand *operands;
   int count;
   bool channels_last;
@@ -56,7 +56,7 @@ static cx_status check_operands(const cx_operand *operands, int count, int *devi
 
 /* A tensor with one channel or one pixel is in both layouts, and leaves the choice to the next. */
 static bool runs_channels_last(const job *j) {
-  if (j->lane->device == CX_HOST || !j->lane->cudnn->can.channels_last) return false;
+  if (j->ctx->device == CX_HOST || !j->ctx->cudnn->can.channels_last) return false;
   for (int i = 0; i < j->count; i++) {
     const cx_view *view = j->operands[i].view;
     if (!(j->operands[i].use & CX_EITHER_LAYOUT) || view->rank < 4) continue;
@@ -73,7 +73,7 @@ static bool wants_channels_last(const job *j, const cx_operand *operand) {
 
 static bool suits_engine(const job *j, const cx_operand *operand) {
   const cx_view *view = operand->view;
-  if (view->device != j->lane->device || (view->device == CX_HOST && view->type == CX_HALF))
+  if (view->device != j->ctx->device || (view->device == CX_HOST && view->type == CX_HALF))
     return false;
   if (operand->use & CX_ANY_STRIDES) return true;
   if (view->device != CX_HOST && !cx_is_word_aligned(view)) return false;
@@ -108,9 +108,9 @@ static cx_status stage(job *j, int i) {
   const cx_operand *operand = &j->operands[i];
   cx_view shape = j->given[i] = *operand->view;
   j->staged |= 1u << i;
-  if (j->lane->device == CX_HOST && shape.type == CX_HALF) shape.type = CX_FLOAT;
-  CX_TRY(cx_lane_temporary_like(j->lane, &shape, wants_channels_last(j, operand), operand->view));
-  return operand->use & CX_READ ? cx_transfer(j->lane, &j->given[i], operand->view) : CX_OK;
+  if (j->ctx->device == CX_HOST && shape.type == CX_HALF) shape.type = CX_FLOAT;
+  CX_TRY(cx_ctx_temporary_like(j->ctx, &shape, wants_channels_last(j, operand), operand->view));
+  return operand->use & CX_READ ? cx_transfer(j->ctx, &j->given[i], operand->view) : CX_OK;
 }
 
 /* The stride of a dimension of size 1 is arbitrary, but cuDNN infers the layout from it. */
@@ -121,10 +121,9 @@ static void tidy_strides(const job *j, const cx_operand *operand) {
     cx_set_contiguous_strides(operand->view);
 }
 
-/* The bytes of a view that needs neither staging nor tidying on this lane, or else 0. */
-static size_t bytes_if_ready(const cx_lane *lane, const cx_view *view) {
-  if (view->device != lane->device || view->device == CX_HOST || !cx_is_word_aligned(view))
-    return 0;
+/* The bytes of a view that needs neither staging nor tidying on this ctx, or else 0. */
+static size_t bytes_if_ready(const cx_stream_context *ctx, const cx_view *view) {
+  if (view->device != ctx->device || view->device == CX_HOST || !cx_is_word_aligned(view)) return 0;
   int64_t elements = 1;
   for (int d = view->rank - 1; d >= 0; d--) {
     if (view->stride[d] != elements) return 0;
@@ -143,7 +142,7 @@ static bool all_are_ready(const job *j) {
   for (const cx_operand *operand = j->operands; operand < j->operands + j->count; operand++) {
     if (operand->view->rank == 0) continue;
     uintptr_t start = (uintptr_t)operand->view->data;
-    uintptr_t end = start + bytes_if_ready(j->lane, operand->view);
+    uintptr_t end = start + bytes_if_ready(j->ctx, operand->view);
     if (end == start) return false;
     for (int i = 0; i < count; i++)
       if ((operand->use | seen[i].use) & CX_WRITE && start < seen[i].end && seen[i].start < end)
@@ -156,8 +155,8 @@ static bool all_are_ready(const job *j) {
 }
 
 static cx_status perform(job *j, cx_work work, void *arguments) {
-  CX_TRY(cx_lane_open_handle(j->lane));
-  if (all_are_ready(j)) return work(j->lane, arguments);
+  CX_TRY(cx_ctx_open_handle(j->ctx));
+  if (all_are_ready(j)) return work(j->ctx, arguments);
   j->channels_last = runs_channels_last(j);
   unsigned staged = operands_to_stage(j);
   for (int i = 0; i < j->count; i++) {
@@ -166,26 +165,26 @@ static cx_status perform(job *j, cx_work work, void *arguments) {
     else
       tidy_strides(j, &j->operands[i]);
   }
-  CX_TRY(work(j->lane, arguments));
+  CX_TRY(work(j->ctx, arguments));
   for (int i = 0; staged && i < j->count; i++)
     if (staged >> i & 1 && j->operands[i].use & CX_WRITE)
-      CX_TRY(cx_transfer(j->lane, j->operands[i].view, &j->given[i]));
+      CX_TRY(cx_transfer(j->ctx, j->operands[i].view, &j->given[i]));
   return CX_OK;
 }
 
-cx_status cx_run(cx_context *context, const cx_operand *operands, int count, cx_work work,
-                 void *arguments) {
+cx_status cx_dispatch(cx_context *context, const cx_operand *operands, int count, cx_work work,
+                      void *arguments) {
   int device;
   job j; /* not zeroed: `given` is large, and this is the hot path */
-  cx_visit visit;
+  cx_scope scope;
   CX_TRY(check_operands(operands, count, &device));
-  CX_TRY(cx_context_working_lane(context, device, &j.lane));
+  CX_TRY(cx_context_compute_stream(context, device, &j.ctx));
   j.operands = operands;
   j.count = count;
   j.staged = 0;
-  CX_TRY(cx_visit_begin(&visit, j.lane));
+  CX_TRY(cx_scope_begin(&scope, j.ctx));
   cx_status status = perform(&j, work, arguments);
   for (int i = 0; j.staged && i < count; i++)
     if (j.staged >> i & 1) *operands[i].view = j.given[i];
-  return cx_visit_end(&visit, status);
+  return cx_scope_end(&scope, status);
 }

@@ -1,4 +1,4 @@
-/* Runs one operation: picks its lane, and hands the engine its operands in the form it needs. */
+/* Runs one operation: picks its ctx, and hands the engine its operands in the form it needs. */
 #ifndef CX_OPS_DISPATCH_H
 #define CX_OPS_DISPATCH_H
 
@@ -25,7 +25,7 @@ typedef struct {
   unsigned use;
 } cx_operand;
 
-typedef cx_status (*cx_work)(cx_lane *lane, void *arguments);
+typedef cx_status (*cx_work)(cx_stream_context *ctx, void *arguments);
 
 static inline unsigned cx_use_with_beta(double beta) {
   return beta == 0 ? CX_WRITE : CX_UPDATE;
@@ -36,8 +36,8 @@ static inline unsigned cx_use_with_beta(double beta) {
  * lane's device, and widened from half for the CPU. Afterwards results are copied back, the views
  * point where they did and the lane's temporaries are released. Only host results are waited for.
  */
-cx_status cx_run(cx_context *context, const cx_operand *operands, int count, cx_work work,
-                 void *arguments);
+cx_status cx_dispatch(cx_context *context, const cx_operand *operands, int count, cx_work work,
+                      void *arguments);
 
 /* Fails with both shapes unless the view has these sizes. */
 cx_status cx_expect_sizes(const char *name, const cx_view *view, int rank, const int64_t *size);

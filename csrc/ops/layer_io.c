@@ -26,17 +26,16 @@ static void match_single_dimensions(cx_view *view, int rank, const int64_t *size
   *view = matched;
 }
 
-cx_status cx_check_flow(cx_flow *flow, const int64_t *output_size) {
-  int rank = flow->x.rank;
-  if (flow->dy.rank > 0 && flow->dy.rank != rank)
-    match_single_dimensions(&flow->dy, rank, output_size);
-  CX_TRY(expect_if_present("gradOutput", &flow->dy, rank, output_size));
-  CX_TRY(expect_if_present("the output", &flow->y, rank, output_size));
-  return expect_if_present("gradInput", &flow->dx, rank, flow->x.size);
+cx_status cx_check_io(cx_layer_io *io, const int64_t *output_size) {
+  int rank = io->x.rank;
+  if (io->dy.rank > 0 && io->dy.rank != rank) match_single_dimensions(&io->dy, rank, output_size);
+  CX_TRY(expect_if_present("gradOutput", &io->dy, rank, output_size));
+  CX_TRY(expect_if_present("the output", &io->y, rank, output_size));
+  return expect_if_present("gradInput", &io->dx, rank, io->x.size);
 }
 
-void cx_batch_flow(cx_flow *flow, int batched_rank) {
-  cx_view *views[] = {&flow->x, &flow->y, &flow->dy, &flow->dx};
+void cx_batch_io(cx_layer_io *io, int batched_rank) {
+  cx_view *views[] = {&io->x, &io->y, &io->dy, &io->dx};
   for (int i = 0; i < CX_COUNT(views); i++)
     if (views[i]->rank == batched_rank - 1) cx_unsqueeze(views[i], 0);
 }
@@ -45,29 +44,29 @@ static cx_view reshaped(const cx_view *view, int rank, const int64_t *size) {
   return cx_contiguous_view(view->data, view->type, view->device, view->rank > 0 ? rank : 0, size);
 }
 
-cx_flow cx_reshaped_flow(const cx_flow *flow, int rank, const int64_t *size) {
-  return (cx_flow){reshaped(&flow->x, rank, size), reshaped(&flow->y, rank, size),
-                   reshaped(&flow->dy, rank, size), reshaped(&flow->dx, rank, size)};
+cx_layer_io cx_reshaped_io(const cx_layer_io *io, int rank, const int64_t *size) {
+  return (cx_layer_io){reshaped(&io->x, rank, size), reshaped(&io->y, rank, size),
+                       reshaped(&io->dy, rank, size), reshaped(&io->dx, rank, size)};
 }
 
-void cx_flow_operands(cx_flow *flow, unsigned freedoms, cx_operand *operands) {
-  if (cx_is_backward(flow)) {
-    operands[0] = (cx_operand){"gradOutput", &flow->dy, CX_READ};
-    operands[1] = (cx_operand){"the input", &flow->x, CX_READ};
-    operands[2] = (cx_operand){"the output", &flow->y, CX_READ};
+void cx_io_operands(cx_layer_io *io, unsigned freedoms, cx_operand *operands) {
+  if (cx_is_backward(io)) {
+    operands[0] = (cx_operand){"gradOutput", &io->dy, CX_READ};
+    operands[1] = (cx_operand){"the input", &io->x, CX_READ};
+    operands[2] = (cx_operand){"the output", &io->y, CX_READ};
   } else {
-    operands[0] = (cx_operand){"the input", &flow->x, CX_READ | (freedoms & CX_EITHER_LAYOUT)};
-    operands[1] = (cx_operand){"the output", &flow->y, CX_WRITE | freedoms};
-    operands[2] = (cx_operand){"gradOutput", &flow->dy, CX_READ};
+    operands[0] = (cx_operand){"the input", &io->x, CX_READ | (freedoms & CX_EITHER_LAYOUT)};
+    operands[1] = (cx_operand){"the output", &io->y, CX_WRITE | freedoms};
+    operands[2] = (cx_operand){"gradOutput", &io->dy, CX_READ};
   }
   /* cuDNN's backward passes work in place on dy alone. */
-  bool in_place = (freedoms & CX_IN_PLACE) && flow->dx.data == flow->dy.data;
-  operands[3] = (cx_operand){"gradInput", &flow->dx, CX_WRITE | (in_place ? CX_IN_PLACE : 0)};
+  bool in_place = (freedoms & CX_IN_PLACE) && io->dx.data == io->dy.data;
+  operands[3] = (cx_operand){"gradInput", &io->dx, CX_WRITE | (in_place ? CX_IN_PLACE : 0)};
 }
 
-cx_status cx_run_flow(cx_context *context, cx_flow *flow, unsigned freedoms, cx_work work,
-                      void *arguments) {
-  cx_operand operands[CX_FLOW_OPERANDS];
-  cx_flow_operands(flow, freedoms, operands);
-  return cx_run(context, operands, CX_FLOW_OPERANDS, work, arguments);
+cx_status cx_dispatch_io(cx_context *context, cx_layer_io *io, unsigned freedoms, cx_work work,
+                         void *arguments) {
+  cx_operand operands[CX_IO_OPERANDS];
+  cx_io_operands(io, freedoms, operands);
+  return cx_dispatch(context, operands, CX_IO_OPERANDS, work, arguments);
 }

@@ -28,12 +28,12 @@ typedef struct {
   cx_view target;        /* N, ...: of any type, on any device */
   cx_view class_weights; /* the same goes for these C values, which are optional */
   bool average;          /* divide by the sum of the targets' weights */
-} cx_likelihood;
+} cx_nll_loss;
 
-cx_status cx_check_likelihood(const cx_likelihood *likelihood, int rank);
-/* These two need a checked `likelihood`. The gradient is shaped as the scores. */
-cx_status cx_likelihood_loss(cx_context *context, const cx_likelihood *likelihood, double *loss);
-cx_status cx_likelihood_gradient(cx_context *context, const cx_likelihood *likelihood,
-                                 const cx_view *gradient);
+cx_status cx_check_nll_loss(const cx_nll_loss *nll_loss, int rank);
+/* These two need a checked `nll_loss`. The gradient is shaped as the scores. */
+cx_status cx_nll_loss_forward(cx_context *context, const cx_nll_loss *nll_loss, double *loss);
+cx_status cx_nll_loss_backward(cx_context *context, const cx_nll_loss *nll_loss,
+                               const cx_view *gradient);
 
 #endif

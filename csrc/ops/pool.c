@@ -18,7 +18,7 @@ static int64_t occupied_windows(const cx_pooling *pooling, int d, int64_t length
 }
 
 cx_status cx_pool_output_sizes(const cx_pooling *pooling, cx_rounding rounding, int64_t *size) {
-  const cx_view *x = &pooling->flow.x;
+  const cx_view *x = &pooling->io.x;
   int spatial = pooling->spatial, first = x->rank - spatial;
   CX_TRY(cx_expect_batch_or_sample(x, spatial + 2));
   bool padded = false;
@@ -48,12 +48,12 @@ cx_status cx_pool_output_sizes(const cx_pooling *pooling, cx_rounding rounding, 
 
 /* Leaves the engine only windows that hold an element, and none longer than the padded input. */
 static void trim_windows(cx_pooling *pooling) {
-  cx_flow *flow = &pooling->flow;
+  cx_layer_io *io = &pooling->io;
   for (int d = 0; d < pooling->spatial; d++) {
-    int64_t length = flow->x.size[2 + d], padded = length + 2 * (int64_t)pooling->pad[d];
+    int64_t length = io->x.size[2 + d], padded = length + 2 * (int64_t)pooling->pad[d];
     int64_t occupied = occupied_windows(pooling, d, length);
-    if (flow->y.size[2 + d] > occupied) flow->y.size[2 + d] = occupied;
-    if (flow->dy.size[2 + d] > occupied) flow->dy.size[2 + d] = occupied;
+    if (io->y.size[2 + d] > occupied) io->y.size[2 + d] = occupied;
+    if (io->dy.size[2 + d] > occupied) io->dy.size[2 + d] = occupied;
     if (pooling->window[d] > padded) pooling->window[d] = (int)padded;
   }
 }
@@ -63,7 +63,7 @@ static cx_status fill_empty_windows(cx_context *context, const cx_pooling *trimm
   static const double lowest[] = {
       [CX_FLOAT] = -FLT_MAX, [CX_DOUBLE] = -DBL_MAX, [CX_HALF] = LOWEST_HALF};
   for (int d = 2; d < y->rank; d++) {
-    int64_t occupied = trimmed->flow.y.size[d];
+    int64_t occupied = trimmed->io.y.size[d];
     if (occupied == y->size[d]) continue;
     cx_view empty = cx_narrow(y, d, occupied, y->size[d] - occupied);
     CX_TRY(cx_fill(context, &empty, trimmed->kind == CX_POOL_MAX ? lowest[y->type] : 0));
@@ -71,21 +71,21 @@ static cx_status fill_empty_windows(cx_context *context, const cx_pooling *trimm
   return CX_OK;
 }
 
-static cx_status pool(cx_lane *lane, void *pooling) {
-  return lane->engine->pool(lane, pooling);
+static cx_status pool(cx_stream_context *ctx, void *pooling) {
+  return ctx->backend->pool(ctx, pooling);
 }
 
 cx_status cx_pool(cx_context *context, cx_pooling *pooling, cx_rounding rounding) {
-  cx_flow *flow = &pooling->flow;
-  bool backward = cx_is_backward(flow), needs_values = !backward || pooling->kind == CX_POOL_MAX;
+  cx_layer_io *io = &pooling->io;
+  bool backward = cx_is_backward(io), needs_values = !backward || pooling->kind == CX_POOL_MAX;
   int64_t size[CX_MAX_RANK];
   CX_TRY(cx_pool_output_sizes(pooling, rounding, size));
-  if (backward) flow->y = (cx_view){0};
-  CX_TRY(cx_check_flow(flow, size));
-  cx_batch_flow(flow, pooling->spatial + 2);
-  cx_view whole_y = flow->y;
+  if (backward) io->y = (cx_view){0};
+  CX_TRY(cx_check_io(io, size));
+  cx_batch_io(io, pooling->spatial + 2);
+  cx_view whole_y = io->y;
   trim_windows(pooling);
-  if (!needs_values) flow->x = (cx_view){0};
-  CX_TRY(cx_run_flow(context, flow, CX_EITHER_LAYOUT, pool, pooling));
+  if (!needs_values) io->x = (cx_view){0};
+  CX_TRY(cx_dispatch_io(context, io, CX_EITHER_LAYOUT, pool, pooling));
   return backward ? CX_OK : fill_empty_windows(context, pooling, &whole_y);
 }

@@ -15,17 +15,17 @@ typedef struct {
 void cx_rnn_release_step(cx_rnn_step *step) {
   cx_rnn_reserve *reserve = &step->reserve;
   bool switched;
-  if (reserve->lane && cx_lane_enter(reserve->lane, &switched) == CX_OK) {
-    cx_rnn_release_memory(reserve->lane, &reserve->results);
-    cx_rnn_release_memory(reserve->lane, &reserve->output);
-    cx_rnn_release_memory(reserve->lane, &reserve->generator);
-    cx_lane_leave(reserve->lane, switched);
+  if (reserve->ctx && cx_ctx_enter(reserve->ctx, &switched) == CX_OK) {
+    cx_rnn_release_memory(reserve->ctx, &reserve->results);
+    cx_rnn_release_memory(reserve->ctx, &reserve->output);
+    cx_rnn_release_memory(reserve->ctx, &reserve->generator);
+    cx_ctx_leave(reserve->ctx, switched);
   }
   *step = (cx_rnn_step){0};
 }
 
 static cx_status expect_state(const cx_rnn *rnn, const char *name, const cx_view *state) {
-  const int64_t size[] = {cx_rnn_sweeps(&rnn->network), rnn->sequences.count,
+  const int64_t size[] = {cx_rnn_pseudo_layers(&rnn->network), rnn->sequences.count,
                           rnn->network.hidden_size};
   if (state->rank == 0) return CX_OK;
   if (cx_has_sizes(state, 3, size)) return cx_expect_alike(name, state, "weight", &rnn->w);
@@ -52,18 +52,18 @@ static cx_status drop_unused_cells(cx_context *context, cx_rnn *rnn) {
 
 static uint64_t digest_lengths(const cx_rnn_sequences *sequences) {
   uint64_t digest = cx_hash(CX_HASH_START, &sequences->steps, sizeof(int));
-  if (!sequences->alive) return digest;
-  return cx_hash(digest, sequences->alive, (size_t)sequences->steps * sizeof(int));
+  if (!sequences->batch_sizes) return digest;
+  return cx_hash(digest, sequences->batch_sizes, (size_t)sequences->steps * sizeof(int));
 }
 
-static cx_status run_forward(cx_lane *lane, void *arguments) {
+static cx_status run_forward(cx_stream_context *ctx, void *arguments) {
   rnn_job *job = arguments;
   cx_rnn_reserve *reserve = job->rnn->reserve;
   if (reserve) {
-    if (reserve->lane && reserve->lane->device != lane->device) cx_rnn_release_step(job->step);
-    reserve->lane = lane;
+    if (reserve->ctx && reserve->ctx->device != ctx->device) cx_rnn_release_step(job->step);
+    reserve->ctx = ctx;
   }
-  return lane->engine->recur(lane, job->rnn);
+  return ctx->backend->rnn(ctx, job->rnn);
 }
 
 cx_status cx_rnn_forward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step, bool training) {
@@ -76,7 +76,7 @@ cx_status cx_rnn_forward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step, bo
       {"hiddenInput", &rnn->hx, CX_READ}, {"cellInput", &rnn->cx, CX_READ},
       {"output", &rnn->y, CX_WRITE},      {"hiddenOutput", &rnn->hy, CX_WRITE},
       {"cellOutput", &rnn->cy, CX_WRITE}};
-  CX_TRY(cx_run(context, operands, CX_COUNT(operands), run_forward, &(rnn_job){rnn, step}));
+  CX_TRY(cx_dispatch(context, operands, CX_COUNT(operands), run_forward, &(rnn_job){rnn, step}));
   if (training)
     *step = (cx_rnn_step){.stage = CX_RNN_AFTER_FORWARD,
                           .reserve = step->reserve,
@@ -106,13 +106,13 @@ cx_status cx_rnn_check_step(const cx_rnn *rnn, const cx_rnn_step *step) {
 }
 
 /* Runs an earlier pass again for its effect on the reserve alone. */
-static cx_status replay(cx_lane *lane, const cx_rnn *rnn, cx_pass pass) {
+static cx_status replay(cx_stream_context *ctx, const cx_rnn *rnn, cx_pass pass) {
   cx_rnn again = *rnn;
   again.pass = pass;
   again.replay = true;
-  CX_TRY(pass == CX_FORWARD ? cx_lane_temporary_like(lane, &rnn->y, false, &again.y)
-                            : cx_lane_temporary_like(lane, &rnn->x, false, &again.dx));
-  return lane->engine->recur(lane, &again);
+  CX_TRY(pass == CX_FORWARD ? cx_ctx_temporary_like(ctx, &rnn->y, false, &again.y)
+                            : cx_ctx_temporary_like(ctx, &rnn->x, false, &again.dx));
+  return ctx->backend->rnn(ctx, &again);
 }
 
 static bool needs_data_pass(const cx_rnn *rnn, const cx_rnn_step *step) {
@@ -128,21 +128,21 @@ static cx_view output_shape(const cx_rnn *rnn) {
   return output;
 }
 
-static cx_status run_backward(cx_lane *lane, void *arguments) {
+static cx_status run_backward(cx_stream_context *ctx, void *arguments) {
   rnn_job *job = arguments;
   cx_rnn *rnn = job->rnn;
   cx_rnn_step *step = job->step;
-  int forward_device = step->reserve.lane->device;
-  if (forward_device != lane->device)
+  int forward_device = step->reserve.ctx->device;
+  if (forward_device != ctx->device)
     return cx_fail(CX_BAD_INPUT, "forward ran on %s, so backward cannot run on %s",
-                   cx_device_text(forward_device).text, cx_device_text(lane->device).text);
+                   cx_device_text(forward_device).text, cx_device_text(ctx->device).text);
   rnn->y = output_shape(rnn);
   if (needs_data_pass(rnn, step)) {
-    if (step->stage != CX_RNN_AFTER_FORWARD) CX_TRY(replay(lane, rnn, CX_FORWARD));
+    if (step->stage != CX_RNN_AFTER_FORWARD) CX_TRY(replay(ctx, rnn, CX_FORWARD));
     step->stage = CX_RNN_SPENT;
-    if (rnn->pass == CX_BACKWARD_FILTER) CX_TRY(replay(lane, rnn, CX_BACKWARD_DATA));
+    if (rnn->pass == CX_BACKWARD_FILTER) CX_TRY(replay(ctx, rnn, CX_BACKWARD_DATA));
   }
-  CX_TRY(lane->engine->recur(lane, rnn));
+  CX_TRY(ctx->backend->rnn(ctx, rnn));
   step->stage = rnn->pass == CX_BACKWARD_DATA ? CX_RNN_AFTER_DATA : CX_RNN_SPENT;
   return CX_OK;
 }
@@ -170,5 +170,5 @@ cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step) {
                                  {"gradHiddenInput", &rnn->dhx, CX_WRITE},
                                  {"gradCellInput", &rnn->dcx, CX_WRITE},
                                  {"gradWeight", &rnn->dw, CX_UPDATE}};
-  return cx_run(context, operands, CX_COUNT(operands), run_backward, &(rnn_job){rnn, step});
+  return cx_dispatch(context, operands, CX_COUNT(operands), run_backward, &(rnn_job){rnn, step});
 }

@@ -49,21 +49,21 @@ static cx_status measure_packed(const cx_view *x, cx_rnn_sequences *sequences) {
                    "packed input must have 2 dimensions (the sum of the lengths, and inputSize), "
                    "but is %s",
                    cx_shape(x).text);
-  const int *alive = sequences->alive;
-  sequences->count = alive[0];
-  sequences->rows = alive[0];
+  const int *batch_sizes = sequences->batch_sizes;
+  sequences->count = batch_sizes[0];
+  sequences->rows = batch_sizes[0];
   for (int t = 1; t < sequences->steps; t++) {
-    if (alive[t] > alive[t - 1])
+    if (batch_sizes[t] > batch_sizes[t - 1])
       return cx_fail(CX_BAD_INPUT,
                      "batch sizes must not grow, but step %d has %d sequences and step %d has %d; "
                      "sort the sequences longest first",
-                     t, alive[t - 1], t + 1, alive[t]);
-    sequences->rows += alive[t];
+                     t, batch_sizes[t - 1], t + 1, batch_sizes[t]);
+    sequences->rows += batch_sizes[t];
   }
   if (sequences->rows != x->size[0])
     return cx_fail(CX_BAD_INPUT, "the batch sizes add up to %lld, but the packed input is %s",
                    (long long)sequences->rows, cx_shape(x).text);
-  if (alive[sequences->steps - 1] == alive[0]) sequences->alive = NULL;
+  if (batch_sizes[sequences->steps - 1] == batch_sizes[0]) sequences->batch_sizes = NULL;
   return CX_OK;
 }
 
@@ -71,7 +71,7 @@ cx_status cx_rnn_measure(cx_rnn *rnn, int64_t *output_size, int64_t *state_size)
   const cx_view *x = &rnn->x;
   const cx_rnn_network *network = &rnn->network;
   CX_TRY(cx_expect_alike("the input", x, "weight", &rnn->w));
-  CX_TRY((rnn->sequences.alive ? measure_packed : measure_padded)(x, &rnn->sequences));
+  CX_TRY((rnn->sequences.batch_sizes ? measure_packed : measure_padded)(x, &rnn->sequences));
   if (rnn->sequences.rows > INT_MAX)
     return cx_fail(CX_BAD_INPUT, "the input (%s) has too many steps in all", cx_shape(x).text);
   if (x->size[x->rank - 1] != network->input_size)
@@ -79,7 +79,7 @@ cx_status cx_rnn_measure(cx_rnn *rnn, int64_t *output_size, int64_t *state_size)
                    (long long)x->size[x->rank - 1], network->input_size);
   for (int d = 0; d < x->rank - 1; d++) output_size[d] = x->size[d];
   output_size[x->rank - 1] = cx_rnn_output_size(network);
-  state_size[0] = cx_rnn_sweeps(network);
+  state_size[0] = cx_rnn_pseudo_layers(network);
   state_size[1] = rnn->sequences.count;
   state_size[2] = network->hidden_size;
   return CX_OK;

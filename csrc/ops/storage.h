@@ -7,7 +7,7 @@
 typedef struct {
   void *data;
   size_t bytes;
-  cx_lane *lane; /* the one that allocated it */
+  cx_stream_context *ctx; /* the one that allocated it */
   int references;
 } cx_storage;
 

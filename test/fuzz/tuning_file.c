@@ -8,36 +8,36 @@
 
 typedef struct {
   cx_plan_key key;
-  cx_winner winner;
+  cx_tuning_result result;
   uint64_t checksum;
 } record;
 
-static bool read_winner(const void *contents, size_t bytes, const cx_plan_key *key) {
-  cx_winner winner;
-  if (!cx_read_winner(contents, bytes, key, &winner)) return false;
-  const cx_recipe *recipe = &winner.recipe;
-  EXPECT(recipe->api == CX_LEGACY_API || recipe->api == CX_GRAPH_API);
-  EXPECT(recipe->index >= 0 && recipe->knob_count >= 0 && recipe->knob_count <= CX_MAX_KNOBS);
-  EXPECT(recipe->fused <= CX_BIAS_FIRST && recipe->detours <= CX_ALL_DETOURS);
-  EXPECT(recipe->launch <= CX_LAUNCH_AS_GRAPH);
+static bool read_result(const void *contents, size_t bytes, const cx_plan_key *key) {
+  cx_tuning_result result;
+  if (!cx_read_tuning_result(contents, bytes, key, &result)) return false;
+  const cx_engine_config *config = &result.config;
+  EXPECT(config->api == CX_LEGACY_API || config->api == CX_GRAPH_API);
+  EXPECT(config->index >= 0 && config->knob_count >= 0 && config->knob_count <= CX_MAX_KNOBS);
+  EXPECT(config->fused <= CX_BIAS_FIRST && config->detours <= CX_ALL_DETOURS);
+  EXPECT(config->launch <= CX_LAUNCH_AS_GRAPH);
   return true;
 }
 
 static bool read_sealed(record *stored) {
   uint64_t start = cx_hash_text(CX_HASH_START, "cudnnx tuning 1");
   stored->checksum = cx_hash(start, stored, offsetof(record, checksum));
-  return read_winner(stored, sizeof *stored, &stored->key);
+  return read_result(stored, sizeof *stored, &stored->key);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  record stored = {.winner.recipe.api = CX_GRAPH_API};
+  record stored = {.result.config.api = CX_GRAPH_API};
   EXPECT(read_sealed(&stored)); /* or else the format has changed, and this target with it */
 
   memcpy(&stored, data, size < sizeof stored ? size : sizeof stored);
-  read_winner(data, size, &stored.key);
+  read_result(data, size, &stored.key);
   if (!read_sealed(&stored)) return 0;
-  EXPECT(!read_winner(&stored, sizeof stored - 1, &stored.key));
+  EXPECT(!read_result(&stored, sizeof stored - 1, &stored.key));
   ((unsigned char *)&stored)[size * 31 % sizeof stored] ^= 1;
-  EXPECT(!read_winner(&stored, sizeof stored, &stored.key));
+  EXPECT(!read_result(&stored, sizeof stored, &stored.key));
   return 0;
 }

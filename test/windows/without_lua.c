@@ -61,7 +61,7 @@ static cx_status convolve(cx_context *context) {
                   .y = square(y, 2),
                   .alpha = 1,
                   .geometry = {.stride = {1, 1, 1}, .dilation = {1, 1, 1}, .groups = 1},
-                  .policy = {.workspace_limit = SIZE_MAX, .algorithm = CX_ANY_ALGORITHM}};
+                  .settings = {.workspace_limit = SIZE_MAX, .algorithm = CX_ANY_ALGORITHM}};
   int device;
   CX_TRY(cx_context_device(context, &device));
   CX_TRY(cx_convolve(context, &conv));

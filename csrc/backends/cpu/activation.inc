@@ -9,10 +9,10 @@ static CX_INLINE real TYPED(hyperbolic_tangent)(real x) {
 }
 
 CX_KERNEL static void TYPED(activate_forward)(const cx_activation *activation) {
-  const real *x = activation->flow.x.data;
-  real *y = activation->flow.y.data;
+  const real *x = activation->io.x.data;
+  real *y = activation->io.y.data;
   real ceiling = activation->kind == CX_RELU ? INFINITY : (real)activation->ceiling;
-  int64_t count = activation->flow.x.size[0];
+  int64_t count = activation->io.x.size[0];
   if (activation->kind == CX_SIGMOID)
     for (int64_t i = 0; i < count; i++) y[i] = TYPED(sigmoid)(x[i]);
   else if (activation->kind == CX_TANH)
@@ -25,11 +25,11 @@ CX_KERNEL static void TYPED(activate_forward)(const cx_activation *activation) {
 }
 
 CX_KERNEL static void TYPED(activate_backward)(const cx_activation *activation) {
-  const cx_flow *flow = &activation->flow;
-  const real *x = flow->x.data, *y = flow->y.data, *dy = flow->dy.data;
-  real *dx = flow->dx.data;
+  const cx_layer_io *io = &activation->io;
+  const real *x = io->x.data, *y = io->y.data, *dy = io->dy.data;
+  real *dx = io->dx.data;
   real ceiling = activation->kind == CX_RELU ? NAN : (real)activation->ceiling;
-  int64_t count = flow->x.size[0];
+  int64_t count = io->x.size[0];
   if (activation->kind == CX_SIGMOID)
     for (int64_t i = 0; i < count; i++) dx[i] = dy[i] * y[i] * (1 - y[i]);
   else if (activation->kind == CX_TANH)

@@ -1,4 +1,4 @@
-CX_KERNEL static void TYPED(blend_reals)(const blend_line *line) {
+CX_KERNEL static void TYPED(axpby_reals)(const axpby_line *line) {
   const real *from = line->from;
   real *to = line->to;
   real alpha = (real)line->alpha, beta = (real)line->beta;

@@ -1,17 +1,17 @@
 #include "backends/cpu/operations.h"
 
-const cx_engine cx_cpu_engine = {
-    .blend = cx_cpu_blend,
+const cx_backend cx_cpu_backend = {
+    .axpby = cx_cpu_axpby,
 
     .convolve = cx_cpu_convolve,
     .bias_gradient = cx_cpu_bias_gradient,
 
-    .combine = cx_cpu_combine,
+    .binary_op = cx_cpu_binary_op,
     .activate = cx_cpu_activate,
     .pool = cx_cpu_pool,
     .softmax = cx_cpu_softmax,
     .lrn = cx_cpu_lrn,
     .batch_norm = cx_cpu_batch_norm,
-    .select = cx_cpu_select,
-    .recur = cx_cpu_recur,
+    .nll_loss = cx_cpu_nll_loss,
+    .rnn = cx_cpu_rnn,
 };

@@ -19,13 +19,13 @@ static double inverse_deviation(double variance, double epsilon) {
 #define CX_TEMPLATE "backends/cpu/batch_norm.inc"
 #include "backends/cpu/for_reals.h"
 
-cx_status cx_cpu_batch_norm(cx_lane *lane, const cx_batch_norm *norm) {
-  (void)lane;
-  const cx_view *x = &norm->flow.x;
+cx_status cx_cpu_batch_norm(cx_stream_context *ctx, const cx_batch_norm *norm) {
+  (void)ctx;
+  const cx_view *x = &norm->io.x;
   int64_t places = cx_plane_elements(x);
   channel c = {0, x->size[0], places, x->size[1] * places, (double)(x->size[0] * places)};
   for (; c.index < x->size[1]; c.index++)
-    if (cx_is_backward(&norm->flow))
+    if (cx_is_backward(&norm->io))
       CX_FOR_TYPE(x->type, normalise_backward)(norm, c);
     else
       CX_FOR_TYPE(x->type, normalise_forward)(norm, c);

@@ -45,8 +45,8 @@ static CX_INLINE sums TYPED(sum_channel)(channel c, const cx_view *a_view, doubl
 
 /* Measuring from the first value keeps a large mean from swamping the variance. */
 static CX_INLINE void TYPED(measure)(const cx_batch_norm *norm, channel c) {
-  double origin = *TYPED(run_of)(&norm->flow.x, c, 0), momentum = norm->momentum;
-  sums total = TYPED(sum_channel)(c, &norm->flow.x, origin, &norm->flow.x, origin);
+  double origin = *TYPED(run_of)(&norm->io.x, c, 0), momentum = norm->momentum;
+  sums total = TYPED(sum_channel)(c, &norm->io.x, origin, &norm->io.x, origin);
   double offset = total.plain / c.count, squares = total.product - total.plain * offset;
   *TYPED(entry)(&norm->batch_mean, c) = (real)(origin + offset);
   *TYPED(entry)(&norm->batch_scale, c) = (real)inverse_deviation(squares / c.count, norm->epsilon);
@@ -68,26 +68,26 @@ CX_KERNEL static void TYPED(normalise_forward)(const cx_batch_norm *norm, channe
   real mean = TYPED(mean_of)(norm, c), bias = (real)TYPED(entry_or)(&norm->bias, c, 0);
   real factor = (real)(TYPED(scale_of)(norm, c) * TYPED(entry_or)(&norm->weight, c, 1));
   for (int64_t n = 0; n < c.samples; n++) {
-    const real *x = TYPED(run_of)(&norm->flow.x, c, n);
-    real *y = TYPED(run_of)(&norm->flow.y, c, n);
+    const real *x = TYPED(run_of)(&norm->io.x, c, n);
+    real *y = TYPED(run_of)(&norm->io.y, c, n);
     for (int64_t i = 0; i < c.places; i++) y[i] = (x[i] - mean) * factor + bias;
   }
 }
 
 CX_KERNEL static void TYPED(normalise_backward)(const cx_batch_norm *norm, channel c) {
-  const cx_flow *flow = &norm->flow;
+  const cx_layer_io *io = &norm->io;
   real mean = TYPED(mean_of)(norm, c);
   double scale = TYPED(scale_of)(norm, c);
-  sums total = TYPED(sum_channel)(c, &flow->dy, 0, &flow->x, mean);
+  sums total = TYPED(sum_channel)(c, &io->dy, 0, &io->x, mean);
   TYPED(update)(&norm->weight_gradient, c, 1, norm->gradient_scale * total.product * scale);
   TYPED(update)(&norm->bias_gradient, c, 1, norm->gradient_scale * total.plain);
-  if (flow->dx.rank == 0) return;
+  if (io->dx.rank == 0) return;
   real factor = (real)(scale * TYPED(entry_or)(&norm->weight, c, 1));
   real centre = (real)(total.plain / c.count);
   real slope = (real)(total.product * scale * scale / c.count);
   for (int64_t n = 0; n < c.samples; n++) {
-    const real *x = TYPED(run_of)(&flow->x, c, n), *dy = TYPED(run_of)(&flow->dy, c, n);
-    real *dx = TYPED(run_of)(&flow->dx, c, n);
+    const real *x = TYPED(run_of)(&io->x, c, n), *dy = TYPED(run_of)(&io->dy, c, n);
+    real *dx = TYPED(run_of)(&io->dx, c, n);
     if (norm->training)
       for (int64_t i = 0; i < c.places; i++)
         dx[i] = (dy[i] - centre - (x[i] - mean) * slope) * factor;

@@ -6,7 +6,7 @@ static CX_INLINE real TYPED(operate)(cx_operator op, real a, real b) {
   return b != b ? b : extreme;
 }
 
-static CX_INLINE void TYPED(combine_by)(cx_operator op, const cx_combination *given, int64_t first,
+static CX_INLINE void TYPED(combine_by)(cx_operator op, const cx_binary_op *given, int64_t first,
                                         int64_t b_first, bool b_repeats, int64_t count) {
   const real *a = (const real *)given->a.data + first, *b = (const real *)given->b.data + b_first;
   real *to = (real *)given->to.data + first;
@@ -18,7 +18,7 @@ static CX_INLINE void TYPED(combine_by)(cx_operator op, const cx_combination *gi
 }
 
 /* Passing each operator as a constant gives it loops of its own. */
-CX_KERNEL static void TYPED(combine_line)(const cx_combination *given, int64_t first,
+CX_KERNEL static void TYPED(combine_line)(const cx_binary_op *given, int64_t first,
                                           int64_t b_first, bool b_repeats, int64_t count) {
   if (given->op == CX_ADD)
     TYPED(combine_by)(CX_ADD, given, first, b_first, b_repeats, count);

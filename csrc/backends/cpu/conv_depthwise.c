@@ -6,7 +6,7 @@
 #include "backends/cpu/conv_store.h"
 #include "backends/cpu/scratch.h"
 
-enum { MOST_POSITIONS = 1 << 20 };
+enum { MAX_POSITIONS = 1 << 20 };
 
 /* One plane each of x, w and y, for a packet's worth of channels. */
 typedef struct {
@@ -20,8 +20,8 @@ typedef struct {
 
 bool cx_depthwise_suits(const cx_conv_shape *shape) {
   return shape->groups > 1 && shape->in_channels == 1 && shape->out_channels == 1 &&
-         shape->in_plane + shape->out_plane + shape->taps <= MOST_POSITIONS &&
-         cx_conv_most_runs(shape, shape->out_plane) <= MOST_POSITIONS;
+         shape->in_plane + shape->out_plane + shape->taps <= MAX_POSITIONS &&
+         cx_conv_most_runs(shape, shape->out_plane) <= MAX_POSITIONS;
 }
 
 static cx_slab slab_of(const bundle *b, int64_t first_plane, int64_t plane) {
@@ -55,7 +55,8 @@ static void convolve_bundle(const cx_conv *conv, const cx_conv_shape *shape, con
   if (conv->pass == CX_BACKWARD_FILTER) cx_conv_store_packets(conv, &w, b->w);
 }
 
-cx_status cx_convolve_depthwise(cx_lane *lane, const cx_conv *conv, const cx_conv_shape *shape) {
+cx_status cx_convolve_depthwise(cx_stream_context *ctx, const cx_conv *conv,
+                                const cx_conv_shape *shape) {
   bundle b;
   const cx_scratch parts[] = {
       {&b.x, shape->in_plane, sizeof(cx_packet_double)},
@@ -63,7 +64,7 @@ cx_status cx_convolve_depthwise(cx_lane *lane, const cx_conv *conv, const cx_con
       {&b.y, shape->out_plane, sizeof(cx_packet_double)},
       {&b.runs, cx_conv_most_runs(shape, shape->out_plane), sizeof(cx_conv_run)},
   };
-  CX_TRY(cx_divide_workspace(lane, parts, CX_COUNT(parts)));
+  CX_TRY(cx_divide_workspace(ctx, parts, CX_COUNT(parts)));
   b.run_count = cx_conv_list_runs(shape, 0, shape->out_plane, b.runs);
   for (b.channel = 0; b.channel < shape->groups; b.channel += b.channels) {
     b.channels = cx_min(cx_packet_size(conv->x.type), shape->groups - b.channel);

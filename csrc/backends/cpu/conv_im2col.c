@@ -8,7 +8,7 @@
 #include "backends/cpu/scratch.h"
 
 /* A tile should fit the cache, yet be wide enough to repay the BLAS for packing the weights. */
-enum { CACHED_ELEMENTS = 1 << 18, LEAST_WIDTH = 512, MOST_ELEMENTS = 1 << 22 };
+enum { CACHED_ELEMENTS = 1 << 18, MIN_WIDTH = 512, MAX_ELEMENTS = 1 << 22 };
 
 /* Part of one sample's plane, or the whole planes of several samples, in one group. */
 typedef struct {
@@ -159,32 +159,33 @@ static void backward_filter(const tile *t) {
 static void choose_largest_tile(tile *t) {
   const cx_conv_shape *shape = t->shape;
   int64_t height = t->rows + shape->out_channels;
-  int64_t width = cx_max(CACHED_ELEMENTS / height, LEAST_WIDTH);
-  width = cx_max(cx_min(width, MOST_ELEMENTS / height), 1);
+  int64_t width = cx_max(CACHED_ELEMENTS / height, MIN_WIDTH);
+  width = cx_max(cx_min(width, MAX_ELEMENTS / height), 1);
   /* With nothing to unfold, the BLAS's own blocking is the better. */
   t->count = is_pointwise(shape) ? shape->out_plane : cx_even_share(shape->out_plane, width);
   /* Joining samples costs a copy of y, which only narrow planes repay. */
-  bool joined = shape->out_plane * 2 <= cx_min(width, LEAST_WIDTH);
+  bool joined = shape->out_plane * 2 <= cx_min(width, MIN_WIDTH);
   t->samples = joined ? cx_even_share(shape->batch, width / shape->out_plane) : 1;
 }
 
-static cx_status reserve_scratch(cx_lane *lane, tile *t) {
+static cx_status reserve_scratch(cx_stream_context *ctx, tile *t) {
   size_t bytes = cx_type_bytes(t->conv->x.type);
   const cx_scratch parts[] = {
       {&t->columns, x_is_columns(t) ? 0 : t->rows * width_of(t), bytes},
       {&t->joined_y, t->samples == 1 ? 0 : t->shape->out_channels * width_of(t), bytes},
       {&t->runs, cx_conv_most_runs(t->shape, t->count), sizeof(cx_conv_run)},
   };
-  return cx_divide_workspace(lane, parts, CX_COUNT(parts));
+  return cx_divide_workspace(ctx, parts, CX_COUNT(parts));
 }
 
-cx_status cx_convolve_unfolded(cx_lane *lane, const cx_conv *conv, const cx_conv_shape *shape) {
+cx_status cx_convolve_im2col(cx_stream_context *ctx, const cx_conv *conv,
+                             const cx_conv_shape *shape) {
   static void (*const passes[])(const tile *) = {[CX_FORWARD] = forward,
                                                  [CX_BACKWARD_DATA] = backward_data,
                                                  [CX_BACKWARD_FILTER] = backward_filter};
   tile t = {.conv = conv, .shape = shape, .rows = shape->in_channels * shape->taps};
   choose_largest_tile(&t);
-  CX_TRY(reserve_scratch(lane, &t));
+  CX_TRY(reserve_scratch(ctx, &t));
   int64_t most_samples = t.samples, most_outputs = t.count;
   for (t.sample = 0; t.sample < shape->batch; t.sample += most_samples)
     for (t.first = 0; t.first < shape->out_plane; t.first += most_outputs) {

@@ -5,12 +5,15 @@
 #include "backends/cpu/conv_shape.h"
 #include "backends/stream_context.h"
 
-cx_status cx_convolve_unfolded(cx_lane *lane, const cx_conv *conv, const cx_conv_shape *shape);
+cx_status cx_convolve_im2col(cx_stream_context *ctx, const cx_conv *conv,
+                             const cx_conv_shape *shape);
 
 bool cx_depthwise_suits(const cx_conv_shape *shape);
-cx_status cx_convolve_depthwise(cx_lane *lane, const cx_conv *conv, const cx_conv_shape *shape);
+cx_status cx_convolve_depthwise(cx_stream_context *ctx, const cx_conv *conv,
+                                const cx_conv_shape *shape);
 
 bool cx_winograd_suits(const cx_conv_shape *shape);
-cx_status cx_convolve_winograd(cx_lane *lane, const cx_conv *conv, const cx_conv_shape *shape);
+cx_status cx_convolve_winograd(cx_stream_context *ctx, const cx_conv *conv,
+                               const cx_conv_shape *shape);
 
 #endif

@@ -9,7 +9,7 @@
 #include "backends/cpu/scratch.h"
 
 enum { KERNEL = 3, TAPS = 9, TILE = 4, PATCH = 6, POINTS = 36 };
-enum { LEAST_CHANNELS = 16, MOST_CHANNELS = 1024, LEAST_TILES = 32, BLOCK_TILES = 256 };
+enum { MIN_CHANNELS = 16, MAX_CHANNELS = 1024, MIN_TILES = 32, BLOCK_TILES = 256 };
 
 /* A square of packets, and the steps to its next row and column. */
 typedef struct {
@@ -193,14 +193,14 @@ static cx_scratch lay_out(const winograd *w, spectrum *s, int64_t rows, int64_t 
   return (cx_scratch){&s->data, POINTS * s->point_step, w->packet_bytes};
 }
 
-static cx_status reserve_scratch(cx_lane *lane, winograd *w, int64_t rows) {
+static cx_status reserve_scratch(cx_stream_context *ctx, winograd *w, int64_t rows) {
   const cx_scratch parts[] = {
       lay_out(w, &w->patches, rows * w->tiles_across, w->patched.channels),
       lay_out(w, &w->tiles, rows * w->tiles_across, w->tiled.channels),
       lay_out(w, &w->filters, w->conv->w.size[0], w->conv->w.size[1]),
       {&w->band, (rows * TILE + KERNEL - 1) * band_width(w), w->packet_bytes},
   };
-  return cx_divide_workspace(lane, parts, CX_COUNT(parts));
+  return cx_divide_workspace(ctx, parts, CX_COUNT(parts));
 }
 
 static winograd describe(const cx_conv *conv, const cx_conv_shape *shape) {
@@ -220,11 +220,12 @@ static winograd describe(const cx_conv *conv, const cx_conv_shape *shape) {
   return w;
 }
 
-cx_status cx_convolve_winograd(cx_lane *lane, const cx_conv *conv, const cx_conv_shape *shape) {
+cx_status cx_convolve_winograd(cx_stream_context *ctx, const cx_conv *conv,
+                               const cx_conv_shape *shape) {
   winograd w = describe(conv, shape);
   int64_t all_rows = shape->batch * w.tiles_down;
   int64_t most_rows = cx_even_share(all_rows, cx_divide_up(BLOCK_TILES, w.tiles_across));
-  CX_TRY(reserve_scratch(lane, &w, most_rows));
+  CX_TRY(reserve_scratch(ctx, &w, most_rows));
   if (conv->pass != CX_BACKWARD_FILTER) move_filters(&w);
   for (w.first_row = 0; w.first_row < all_rows; w.first_row += most_rows) {
     w.rows = cx_min(most_rows, all_rows - w.first_row);
@@ -240,7 +241,7 @@ static bool axis_suits(const cx_conv_axis *axis) {
 }
 
 static bool channels_suit(int64_t channels) {
-  return channels >= LEAST_CHANNELS && channels <= MOST_CHANNELS &&
+  return channels >= MIN_CHANNELS && channels <= MAX_CHANNELS &&
          channels % cx_packet_size(CX_FLOAT) == 0;
 }
 
@@ -251,5 +252,5 @@ bool cx_winograd_suits(const cx_conv_shape *shape) {
          axis_suits(&shape->height) && axis_suits(&shape->width) &&
          channels_suit(shape->in_channels) && channels_suit(shape->out_channels) &&
          across <= 4 * BLOCK_TILES &&
-         shape->batch * cx_divide_up(shape->height.out, TILE) * across >= LEAST_TILES;
+         shape->batch * cx_divide_up(shape->height.out, TILE) * across >= MIN_TILES;
 }

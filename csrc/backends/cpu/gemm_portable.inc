@@ -44,7 +44,7 @@ static CX_INLINE void TYPED(store_tile)(const real *restrict tile, const cx_prod
   }
 }
 
-CX_KERNEL static void TYPED(sweep_panel)(const cx_product *p, block at) {
+CX_KERNEL static void TYPED(pseudo_layer_panel)(const cx_product *p, block at) {
   _Alignas(64) packet panel[BLOCK_TERMS * TILE_PACKETS];
   packet tile[TILE_ROWS * TILE_PACKETS];
   TYPED(pack_panel)((real *)panel, p, at);
@@ -63,7 +63,7 @@ static void TYPED(multiply_portably)(const cx_product *p) {
         at.terms = cx_min(BLOCK_TERMS, p->k - at.term);
         at.rows = cx_min(BLOCK_ROWS, p->m - at.row);
         at.columns = cx_min(PANEL_WIDTH, p->n - at.column);
-        TYPED(sweep_panel)(p, at);
+        TYPED(pseudo_layer_panel)(p, at);
       }
 }
 

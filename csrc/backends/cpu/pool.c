@@ -52,7 +52,7 @@ static void fill_spans(const pool_plan *plan, int axis) {
   }
 }
 
-static cx_status make_plan(cx_lane *lane, const cx_view *input, const cx_view *output,
+static cx_status make_plan(cx_stream_context *ctx, const cx_view *input, const cx_view *output,
                            pool_plan *plan) {
   void *spans, *origins;
   plan->planes = input->size[0] * input->size[1];
@@ -65,7 +65,7 @@ static cx_status make_plan(cx_lane *lane, const cx_view *input, const cx_view *o
       {&spans, plan->output[T] + plan->output[H] + plan->output[W], sizeof(span)},
       {&origins, plan->input[W], sizeof(int64_t)},
       {&plan->row, plan->input[W], cx_type_bytes(input->type)}};
-  CX_TRY(cx_divide_workspace(lane, parts, CX_COUNT(parts)));
+  CX_TRY(cx_divide_workspace(ctx, parts, CX_COUNT(parts)));
   plan->origins = origins;
   for (int axis = T; axis <= W; axis++) {
     plan->spans[axis] = axis == T ? spans : plan->spans[axis - 1] + plan->output[axis - 1];
@@ -74,12 +74,12 @@ static cx_status make_plan(cx_lane *lane, const cx_view *input, const cx_view *o
   return CX_OK;
 }
 
-cx_status cx_cpu_pool(cx_lane *lane, const cx_pooling *pooling) {
-  const cx_flow *flow = &pooling->flow;
-  const cx_view *input = cx_flow_input(flow);
+cx_status cx_cpu_pool(cx_stream_context *ctx, const cx_pooling *pooling) {
+  const cx_layer_io *io = &pooling->io;
+  const cx_view *input = cx_io_input(io);
   pool_plan plan = {.pooling = pooling};
-  CX_TRY(make_plan(lane, input, cx_flow_output(flow), &plan));
-  if (cx_is_backward(flow)) memset(flow->dx.data, 0, cx_bytes(&flow->dx));
+  CX_TRY(make_plan(ctx, input, cx_io_output(io), &plan));
+  if (cx_is_backward(io)) memset(io->dx.data, 0, cx_bytes(&io->dx));
   CX_FOR_TYPE(input->type, pool_rows)(&plan);
   return CX_OK;
 }

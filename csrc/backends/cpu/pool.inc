@@ -5,9 +5,9 @@ static CX_INLINE real TYPED(merge)(bool greatest, real sofar, real value) {
 }
 
 static CX_INLINE void TYPED(pool_row)(const pool_plan *plan, const row_band *band, bool greatest) {
-  const real *x = plan->pooling->flow.x.data;
+  const real *x = plan->pooling->io.x.data;
   const real *merged = x + row_start(plan, band, band->t.first, band->h.first);
-  real *y = (real *)plan->pooling->flow.y.data + band->output_start, *row = plan->row;
+  real *y = (real *)plan->pooling->io.y.data + band->output_start, *row = plan->row;
   for (int64_t t = band->t.first; t < band->t.end; t++)
     for (int64_t h = band->h.first + (t == band->t.first); h < band->h.end; h++) {
       const real *next = x + row_start(plan, band, t, h);
@@ -26,7 +26,7 @@ static CX_INLINE void TYPED(pool_row)(const pool_plan *plan, const row_band *ban
 }
 
 static CX_INLINE void TYPED(spread_means)(const pool_plan *plan, const row_band *band) {
-  const real *dy = (const real *)plan->pooling->flow.dy.data + band->output_start;
+  const real *dy = (const real *)plan->pooling->io.dy.data + band->output_start;
   real *row = plan->row;
   double share = band->t.share * band->h.share;
   memset(row, 0, (size_t)plan->input[W] * sizeof *row);
@@ -37,14 +37,14 @@ static CX_INLINE void TYPED(spread_means)(const pool_plan *plan, const row_band 
   }
   for (int64_t t = band->t.first; t < band->t.end; t++)
     for (int64_t h = band->h.first; h < band->h.end; h++) {
-      real *dx = (real *)plan->pooling->flow.dx.data + row_start(plan, band, t, h);
+      real *dx = (real *)plan->pooling->io.dx.data + row_start(plan, band, t, h);
       for (int64_t w = 0; w < plan->input[W]; w++) dx[w] += row[w];
     }
 }
 
 /* Leaves each column's maximum in plan->row, and where its row starts in plan->origins. */
 static CX_INLINE void TYPED(locate_maxima)(const pool_plan *plan, const row_band *band) {
-  const real *x = plan->pooling->flow.x.data;
+  const real *x = plan->pooling->io.x.data;
   real *restrict greatest = plan->row;
   int64_t *restrict origin = plan->origins, width = plan->input[W];
   int64_t start = row_start(plan, band, band->t.first, band->h.first);
@@ -65,8 +65,8 @@ static CX_INLINE void TYPED(locate_maxima)(const pool_plan *plan, const row_band
 
 /* The first of equal maxima gets the gradient. */
 static CX_INLINE void TYPED(route_maxima)(const pool_plan *plan, const row_band *band) {
-  const real *dy = (const real *)plan->pooling->flow.dy.data + band->output_start, *row = plan->row;
-  real *dx = plan->pooling->flow.dx.data;
+  const real *dy = (const real *)plan->pooling->io.dy.data + band->output_start, *row = plan->row;
+  real *dx = plan->pooling->io.dx.data;
   TYPED(locate_maxima)(plan, band);
   for (int64_t i = 0; i < plan->output[W]; i++) {
     const span *across = &plan->spans[W][i];
@@ -83,7 +83,7 @@ static CX_INLINE void TYPED(route_maxima)(const pool_plan *plan, const row_band 
 }
 
 CX_KERNEL static void TYPED(pool_rows)(const pool_plan *plan) {
-  bool backward = cx_is_backward(&plan->pooling->flow);
+  bool backward = cx_is_backward(&plan->pooling->io);
   bool greatest = plan->pooling->kind == CX_POOL_MAX;
   row_band band = {0};
   for (int64_t plane = 0; plane < plan->planes; plane++) {

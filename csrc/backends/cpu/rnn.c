@@ -8,7 +8,7 @@
 #include "backends/cpu/scratch.h"
 
 typedef struct {
-  cx_lane *lane;
+  cx_stream_context *ctx;
   const cx_rnn *rnn;
   const cx_cell_kernels *kernels;
   cx_type type;
@@ -23,9 +23,9 @@ typedef struct {
 typedef struct {
   int index;
   bool reversed;
-  cx_rnn_part input, state;
+  cx_rnn_linear_layer input, state;
   void *gates, *memo, *previous;
-} sweep_state;
+} pseudo_layer_state;
 
 static void *at(const pass_state *pass, const void *base, int64_t offset) {
   return (char *)base + (size_t)offset * cx_type_bytes(pass->type);
@@ -39,17 +39,18 @@ static int64_t record_size(const pass_state *pass) {
   return pass->rows * (pass->gates_size + 2 * pass->hidden);
 }
 
-static sweep_state find_sweep(const pass_state *pass, int index) {
+static pseudo_layer_state find_pseudo_layer(const pass_state *pass, int index) {
   const cx_rnn_network *network = &pass->rnn->network;
   void *gates = at(pass, pass->records, pass->rnn->reserve ? index * record_size(pass) : 0);
   void *memo = at(pass, gates, pass->rows * pass->gates_size);
-  return (sweep_state){.index = index,
-                       .reversed = index % network->directions == 1,
-                       .input = cx_rnn_find_part(network, index, 0),
-                       .state = cx_rnn_find_part(network, index, cx_rnn_gates(network)),
-                       .gates = gates,
-                       .memo = memo,
-                       .previous = at(pass, memo, pass->rows * pass->hidden)};
+  return (pseudo_layer_state){.index = index,
+                              .reversed = index % network->directions == 1,
+                              .input = cx_rnn_find_linear_layer(network, index, 0),
+                              .state =
+                                  cx_rnn_find_linear_layer(network, index, cx_rnn_gates(network)),
+                              .gates = gates,
+                              .memo = memo,
+                              .previous = at(pass, memo, pass->rows * pass->hidden)};
 }
 
 /* The input of a layer, which is the output of the one before. The reserve keeps the inner ones. */
@@ -59,7 +60,7 @@ static void *layer_input(const pass_state *pass, int layer) {
   if (layer == rnn->network.layers) return rnn->y.data;
   if (!rnn->reserve) return pass->between[layer % 2];
   return at(pass, pass->records,
-            cx_rnn_sweeps(&rnn->network) * record_size(pass) +
+            cx_rnn_pseudo_layers(&rnn->network) * record_size(pass) +
                 (layer - 1) * pass->rows * pass->output_size);
 }
 
@@ -75,21 +76,23 @@ static void drop_input(const pass_state *pass, int layer, void *values) {
                       options->seed ^ ((uint64_t)layer << 48));
 }
 
-static void load_state(const pass_state *pass, int sweep, const cx_view *from, void *to) {
+static void load_state(const pass_state *pass, int pseudo_layer, const cx_view *from, void *to) {
   int64_t count = pass->rnn->sequences.count * pass->hidden;
   if (from->rank)
-    memcpy(to, at(pass, from->data, sweep * count), bytes_of(pass, count));
+    memcpy(to, at(pass, from->data, pseudo_layer * count), bytes_of(pass, count));
   else
     memset(to, 0, bytes_of(pass, count));
 }
 
-static void store_state(const pass_state *pass, int sweep, const void *from, const cx_view *to) {
+static void store_state(const pass_state *pass, int pseudo_layer, const void *from,
+                        const cx_view *to) {
   int64_t count = pass->rnn->sequences.count * pass->hidden;
-  if (to->rank) memcpy(at(pass, to->data, sweep * count), from, bytes_of(pass, count));
+  if (to->rank) memcpy(at(pass, to->data, pseudo_layer * count), from, bytes_of(pass, count));
 }
 
-static void advance(const pass_state *pass, const sweep_state *sweep, const cx_cell_step *step) {
-  const void *matrices = at(pass, pass->rnn->w.data, sweep->state.matrix);
+static void advance(const pass_state *pass, const pseudo_layer_state *pseudo_layer,
+                    const cx_cell_step *step) {
+  const void *matrices = at(pass, pass->rnn->w.data, pseudo_layer->state.matrix);
   cx_step_product(pass->type, &(cx_product){step->rows, pass->gates_size, pass->hidden, 1, 0,
                                             cx_rows(pass->h, pass->hidden),
                                             cx_transposed(matrices, pass->hidden), pass->recurrent,
@@ -99,9 +102,10 @@ static void advance(const pass_state *pass, const sweep_state *sweep, const cx_c
   pass->kernels->advance(step);
 }
 
-static void retreat(const pass_state *pass, const sweep_state *sweep, const cx_cell_step *step) {
+static void retreat(const pass_state *pass, const pseudo_layer_state *pseudo_layer,
+                    const cx_cell_step *step) {
   int64_t hidden = pass->hidden, summed = pass->summed_size;
-  const void *matrices = at(pass, pass->rnn->w.data, sweep->state.matrix);
+  const void *matrices = at(pass, pass->rnn->w.data, pseudo_layer->state.matrix);
   pass->kernels->retreat(step);
   cx_step_product(pass->type, &(cx_product){step->rows, hidden, summed, 1, 1,
                                             cx_rows(step->gates, pass->gates_size),
@@ -114,28 +118,29 @@ static void retreat(const pass_state *pass, const sweep_state *sweep, const cx_c
 }
 
 /* A sequence that has ended, or not yet begun, is past the step's rows and so keeps its state. */
-static void walk_steps(const pass_state *pass, const sweep_state *sweep, void *y) {
+static void walk_steps(const pass_state *pass, const pseudo_layer_state *pseudo_layer, void *y) {
   const cx_rnn *rnn = pass->rnn;
-  bool forward = rnn->pass == CX_FORWARD, from_the_end = sweep->reversed == forward;
+  bool forward = rnn->pass == CX_FORWARD, from_the_end = pseudo_layer->reversed == forward;
   int64_t done = 0;
   for (int i = 0; i < rnn->sequences.steps; i++) {
-    int64_t rows = cx_rnn_alive(&rnn->sequences, from_the_end ? rnn->sequences.steps - 1 - i : i);
+    int64_t rows =
+        cx_rnn_batch_size(&rnn->sequences, from_the_end ? rnn->sequences.steps - 1 - i : i);
     int64_t first = from_the_end ? pass->rows - done - rows : done;
     cx_cell_step step = {
         .cell = rnn->network.cell,
         .rows = rows,
         .hidden = pass->hidden,
         .gate_count = cx_rnn_gates(&rnn->network),
-        .gates = at(pass, sweep->gates, first * pass->gates_size),
-        .memo = at(pass, sweep->memo, first * pass->hidden),
+        .gates = at(pass, pseudo_layer->gates, first * pass->gates_size),
+        .memo = at(pass, pseudo_layer->memo, first * pass->hidden),
         .h = pass->h,
         .c = pass->c,
         .recurrent = pass->recurrent,
-        .biases = at(pass, rnn->w.data, sweep->input.bias),
-        .previous = at(pass, sweep->previous, first * pass->hidden),
-        .y = at(pass, y, first * pass->output_size + (sweep->reversed ? pass->hidden : 0)),
+        .biases = at(pass, rnn->w.data, pseudo_layer->input.bias),
+        .previous = at(pass, pseudo_layer->previous, first * pass->hidden),
+        .y = at(pass, y, first * pass->output_size + (pseudo_layer->reversed ? pass->hidden : 0)),
         .y_pitch = pass->output_size};
-    (forward ? advance : retreat)(pass, sweep, &step);
+    (forward ? advance : retreat)(pass, pseudo_layer, &step);
     done += rows;
   }
 }
@@ -145,55 +150,58 @@ static cx_view matrix_view(const pass_state *pass, void *data, int64_t pitch) {
 }
 
 /* With no input matrices, every gate gets the input, and the input gets every gate's gradient. */
-static cx_status skip_input(const pass_state *pass, const sweep_state *sweep, void *x) {
+static cx_status skip_input(const pass_state *pass, const pseudo_layer_state *pseudo_layer,
+                            void *x) {
   cx_view input = matrix_view(pass, x, pass->hidden);
   for (int64_t first = 0; first < pass->gates_size; first += pass->hidden) {
-    cx_view gate = matrix_view(pass, at(pass, sweep->gates, first), pass->gates_size);
+    cx_view gate = matrix_view(pass, at(pass, pseudo_layer->gates, first), pass->gates_size);
     if (pass->rnn->pass == CX_FORWARD)
-      CX_TRY(cx_cpu_blend(pass->lane, 1, &input, 0, &gate));
+      CX_TRY(cx_cpu_axpby(pass->ctx, 1, &input, 0, &gate));
     else
-      CX_TRY(cx_cpu_blend(pass->lane, 1, &gate, sweep->reversed || first > 0, &input));
+      CX_TRY(cx_cpu_axpby(pass->ctx, 1, &gate, pseudo_layer->reversed || first > 0, &input));
   }
   return CX_OK;
 }
 
-static cx_status sweep_forward(const pass_state *pass, const sweep_state *sweep, void *x, void *y) {
+static cx_status pseudo_layer_forward(const pass_state *pass,
+                                      const pseudo_layer_state *pseudo_layer, void *x, void *y) {
   const cx_rnn *rnn = pass->rnn;
-  int64_t inputs = sweep->input.columns;
+  int64_t inputs = pseudo_layer->input.columns;
   if (inputs == 0)
-    CX_TRY(skip_input(pass, sweep, x));
+    CX_TRY(skip_input(pass, pseudo_layer, x));
   else
     cx_gemm(pass->type,
             &(cx_product){pass->rows, pass->gates_size, inputs, 1, 0, cx_rows(x, inputs),
-                          cx_transposed(at(pass, rnn->w.data, sweep->input.matrix), inputs),
-                          sweep->gates, pass->gates_size});
-  load_state(pass, sweep->index, &rnn->hx, pass->h);
-  load_state(pass, sweep->index, &rnn->cx, pass->c);
-  walk_steps(pass, sweep, y);
-  store_state(pass, sweep->index, pass->h, &rnn->hy);
-  store_state(pass, sweep->index, pass->c, &rnn->cy);
+                          cx_transposed(at(pass, rnn->w.data, pseudo_layer->input.matrix), inputs),
+                          pseudo_layer->gates, pass->gates_size});
+  load_state(pass, pseudo_layer->index, &rnn->hx, pass->h);
+  load_state(pass, pseudo_layer->index, &rnn->cx, pass->c);
+  walk_steps(pass, pseudo_layer, y);
+  store_state(pass, pseudo_layer->index, pass->h, &rnn->hy);
+  store_state(pass, pseudo_layer->index, pass->c, &rnn->cy);
   return CX_OK;
 }
 
-static cx_status sweep_backward(const pass_state *pass, const sweep_state *sweep, void *dx,
-                                void *dy) {
+static cx_status pseudo_layer_backward(const pass_state *pass,
+                                       const pseudo_layer_state *pseudo_layer, void *dx, void *dy) {
   const cx_rnn *rnn = pass->rnn;
-  load_state(pass, sweep->index, &rnn->dhy, pass->h);
-  load_state(pass, sweep->index, &rnn->dcy, pass->c);
-  walk_steps(pass, sweep, dy);
-  store_state(pass, sweep->index, pass->h, &rnn->dhx);
-  store_state(pass, sweep->index, pass->c, &rnn->dcx);
-  int64_t inputs = sweep->input.columns;
-  if (inputs == 0) return skip_input(pass, sweep, dx);
+  load_state(pass, pseudo_layer->index, &rnn->dhy, pass->h);
+  load_state(pass, pseudo_layer->index, &rnn->dcy, pass->c);
+  walk_steps(pass, pseudo_layer, dy);
+  store_state(pass, pseudo_layer->index, pass->h, &rnn->dhx);
+  store_state(pass, pseudo_layer->index, pass->c, &rnn->dcx);
+  int64_t inputs = pseudo_layer->input.columns;
+  if (inputs == 0) return skip_input(pass, pseudo_layer, dx);
   cx_gemm(pass->type,
-          &(cx_product){pass->rows, inputs, pass->gates_size, 1, sweep->reversed,
-                        cx_rows(sweep->gates, pass->gates_size),
-                        cx_rows(at(pass, rnn->w.data, sweep->input.matrix), inputs), dx, inputs});
+          &(cx_product){pass->rows, inputs, pass->gates_size, 1, pseudo_layer->reversed,
+                        cx_rows(pseudo_layer->gates, pass->gates_size),
+                        cx_rows(at(pass, rnn->w.data, pseudo_layer->input.matrix), inputs), dx,
+                        inputs});
   return CX_OK;
 }
 
 /* Adds to `units` rows of a part's matrix and bias, given the gradients of those units. */
-static void add_part_gradient(const pass_state *pass, cx_rnn_part part, int64_t units,
+static void add_part_gradient(const pass_state *pass, cx_rnn_linear_layer part, int64_t units,
                               const void *gradients, int64_t pitch, const void *inputs) {
   const cx_rnn *rnn = pass->rnn;
   pass->kernels->sum_columns(gradients, pass->rows, units, pitch, rnn->scale,
@@ -204,14 +212,18 @@ static void add_part_gradient(const pass_state *pass, cx_rnn_part part, int64_t 
                                     at(pass, rnn->dw.data, part.matrix), part.columns});
 }
 
-static void sweep_weights(const pass_state *pass, const sweep_state *sweep, const void *x) {
+static void pseudo_layer_weights(const pass_state *pass, const pseudo_layer_state *pseudo_layer,
+                                 const void *x) {
   const cx_rnn_network *network = &pass->rnn->network;
   int64_t pitch = pass->gates_size;
-  add_part_gradient(pass, sweep->input, pitch, sweep->gates, pitch, x);
-  add_part_gradient(pass, sweep->state, pass->summed_size, sweep->gates, pitch, sweep->previous);
+  add_part_gradient(pass, pseudo_layer->input, pitch, pseudo_layer->gates, pitch, x);
+  add_part_gradient(pass, pseudo_layer->state, pass->summed_size, pseudo_layer->gates, pitch,
+                    pseudo_layer->previous);
   if (pass->summed_size == pitch) return;
-  cx_rnn_part last = cx_rnn_find_part(network, sweep->index, 2 * cx_rnn_gates(network) - 1);
-  add_part_gradient(pass, last, pass->hidden, sweep->memo, pass->hidden, sweep->previous);
+  cx_rnn_linear_layer last =
+      cx_rnn_find_linear_layer(network, pseudo_layer->index, 2 * cx_rnn_gates(network) - 1);
+  add_part_gradient(pass, last, pass->hidden, pseudo_layer->memo, pass->hidden,
+                    pseudo_layer->previous);
 }
 
 static cx_status run_layer(const pass_state *pass, int layer) {
@@ -220,13 +232,13 @@ static cx_status run_layer(const pass_state *pass, int layer) {
   void *x = layer_input(pass, layer), *dx = layer_input_gradient(pass, layer);
   if (which == CX_FORWARD) drop_input(pass, layer, x);
   for (int direction = 0; direction < directions; direction++) {
-    sweep_state sweep = find_sweep(pass, layer * directions + direction);
+    pseudo_layer_state pseudo_layer = find_pseudo_layer(pass, layer * directions + direction);
     if (which == CX_FORWARD)
-      CX_TRY(sweep_forward(pass, &sweep, x, layer_input(pass, layer + 1)));
+      CX_TRY(pseudo_layer_forward(pass, &pseudo_layer, x, layer_input(pass, layer + 1)));
     else if (which == CX_BACKWARD_DATA)
-      CX_TRY(sweep_backward(pass, &sweep, dx, layer_input_gradient(pass, layer + 1)));
+      CX_TRY(pseudo_layer_backward(pass, &pseudo_layer, dx, layer_input_gradient(pass, layer + 1)));
     else
-      sweep_weights(pass, &sweep, x);
+      pseudo_layer_weights(pass, &pseudo_layer, x);
   }
   if (which == CX_BACKWARD_DATA) drop_input(pass, layer, dx);
   return CX_OK;
@@ -235,7 +247,7 @@ static cx_status run_layer(const pass_state *pass, int layer) {
 static cx_status find_memory(pass_state *pass) {
   const cx_rnn *rnn = pass->rnn;
   int layers = rnn->network.layers;
-  const int64_t bound[] = {cx_rnn_sweeps(&rnn->network), pass->rows, pass->gates_size};
+  const int64_t bound[] = {cx_rnn_pseudo_layers(&rnn->network), pass->rows, pass->gates_size};
   if (!cx_sizes_fit(3, bound))
     return cx_fail(CX_NO_MEMORY, "%s gate values are too many", cx_sizes_text(3, bound).text);
   int64_t count = rnn->sequences.count, outputs = pass->rows * pass->output_size;
@@ -247,18 +259,18 @@ static cx_status find_memory(pass_state *pass) {
                               {&pass->between[0], layers > 2 ? outputs : 0, item},
                               {&pass->between[1], layers > 1 ? outputs : 0, item}};
   if (rnn->reserve) {
-    int64_t kept = cx_rnn_sweeps(&rnn->network) * record_size(pass) + (layers - 1) * outputs;
-    CX_TRY(cx_rnn_grow(pass->lane, &rnn->reserve->results, bytes_of(pass, kept)));
+    int64_t kept = cx_rnn_pseudo_layers(&rnn->network) * record_size(pass) + (layers - 1) * outputs;
+    CX_TRY(cx_rnn_grow(pass->ctx, &rnn->reserve->results, bytes_of(pass, kept)));
   }
-  CX_TRY(cx_divide_workspace(pass->lane, parts, CX_COUNT(parts)));
+  CX_TRY(cx_divide_workspace(pass->ctx, parts, CX_COUNT(parts)));
   if (rnn->reserve) pass->records = rnn->reserve->results.data;
   return CX_OK;
 }
 
-cx_status cx_cpu_recur(cx_lane *lane, cx_rnn *rnn) {
+cx_status cx_cpu_rnn(cx_stream_context *ctx, cx_rnn *rnn) {
   const cx_rnn_network *network = &rnn->network;
   int64_t hidden = network->hidden_size, gates_size = cx_rnn_gates(network) * hidden;
-  pass_state pass = {.lane = lane,
+  pass_state pass = {.ctx = ctx,
                      .rnn = rnn,
                      .kernels = cx_cell_kernels_for(rnn->x.type),
                      .type = rnn->x.type,

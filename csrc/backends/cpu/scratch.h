@@ -11,6 +11,6 @@ typedef struct {
 } cx_scratch;
 
 /* Sets each part's pointer, aligned to a cache line. They last as the workspace's contents do. */
-cx_status cx_divide_workspace(cx_lane *lane, const cx_scratch *parts, int count);
+cx_status cx_divide_workspace(cx_stream_context *ctx, const cx_scratch *parts, int count);
 
 #endif

@@ -33,8 +33,8 @@ static CX_INLINE int64_t gather_totals(const sample_layout *sample) {
 #define CX_TEMPLATE "backends/cpu/softmax.inc"
 #include "backends/cpu/for_reals.h"
 
-cx_status cx_cpu_softmax(cx_lane *lane, const cx_softmax *softmax) {
-  const cx_view *y = &softmax->flow.y;
+cx_status cx_cpu_softmax(cx_stream_context *ctx, const cx_softmax *softmax) {
+  const cx_view *y = &softmax->io.y;
   sample_layout sample = {
       .count = y->size[1] * y->size[2], .one_place = y->size[2] == 1, .log = softmax->log};
   sample.width = sample.one_place ? cx_min(sample.count, DEALT_COLUMNS) : y->size[2];
@@ -42,12 +42,12 @@ cx_status cx_cpu_softmax(cx_lane *lane, const cx_softmax *softmax) {
   const cx_scratch parts[] = {{&sample.shift, sample.width, cx_type_bytes(y->type)},
                               {&sample.factor, sample.width, cx_type_bytes(y->type)},
                               {&total, sample.width, sizeof(double)}};
-  CX_TRY(cx_divide_workspace(lane, parts, CX_COUNT(parts)));
+  CX_TRY(cx_divide_workspace(ctx, parts, CX_COUNT(parts)));
   sample.total = total;
   for (int64_t first = 0; first < y->size[0] * sample.count; first += sample.count)
-    if (cx_is_backward(&softmax->flow))
-      CX_FOR_TYPE(y->type, softmax_backward)(&sample, &softmax->flow, first);
+    if (cx_is_backward(&softmax->io))
+      CX_FOR_TYPE(y->type, softmax_backward)(&sample, &softmax->io, first);
     else
-      CX_FOR_TYPE(y->type, softmax_forward)(&sample, &softmax->flow, first);
+      CX_FOR_TYPE(y->type, softmax_forward)(&sample, &softmax->io, first);
   return CX_OK;
 }

@@ -13,10 +13,10 @@ static CX_INLINE void TYPED(find_peaks)(const sample_layout *sample, const real 
   TYPED(share_first_column)(sample, peak);
 }
 
-CX_KERNEL static void TYPED(softmax_forward)(const sample_layout *sample, const cx_flow *flow,
+CX_KERNEL static void TYPED(softmax_forward)(const sample_layout *sample, const cx_layer_io *io,
                                              int64_t first) {
-  const real *x = (const real *)flow->x.data + first;
-  real *y = (real *)flow->y.data + first, *peak = sample->shift, *factor = sample->factor;
+  const real *x = (const real *)io->x.data + first;
+  real *y = (real *)io->y.data + first, *peak = sample->shift, *factor = sample->factor;
   double *total = sample->total;
   TYPED(find_peaks)(sample, x, peak);
   clear_totals(sample);
@@ -37,10 +37,10 @@ CX_KERNEL static void TYPED(softmax_forward)(const sample_layout *sample, const 
   }
 }
 
-CX_KERNEL static void TYPED(softmax_backward)(const sample_layout *sample, const cx_flow *flow,
+CX_KERNEL static void TYPED(softmax_backward)(const sample_layout *sample, const cx_layer_io *io,
                                               int64_t first) {
-  const real *y = (const real *)flow->y.data + first, *dy = (const real *)flow->dy.data + first;
-  real *dx = (real *)flow->dx.data + first, *sum = sample->factor;
+  const real *y = (const real *)io->y.data + first, *dy = (const real *)io->dy.data + first;
+  real *dx = (real *)io->dx.data + first, *sum = sample->factor;
   double *total = sample->total;
   bool logarithmic = sample->log;
   clear_totals(sample);

@@ -2,78 +2,78 @@
 #include "backends/cudnn/descriptors.h"
 #include "backends/cudnn/operations.h"
 
-enum { LARGEST_RANK = 5, LARGEST_SUM_RANK = 4, LEAST_TILE = 16 };
+enum { LARGEST_RANK = 5, LARGEST_SUM_RANK = 4, MIN_TILE = 16 };
 
-cx_status cx_gpu_zero(cx_lane *lane, const cx_view *view) {
-  return CX_DRIVER(lane->driver, MemsetD8Async, (uintptr_t)view->data, 0, cx_bytes(view),
-                   lane->stream);
+cx_status cx_gpu_zero(cx_stream_context *ctx, const cx_view *view) {
+  return CX_DRIVER(ctx->driver, MemsetD8Async, (uintptr_t)view->data, 0, cx_bytes(view),
+                   ctx->stream);
 }
 
 /* A batch of dense matrices to transpose, wide enough to fill the tiles of cuDNN's kernel. */
 static bool is_tiled_transpose(const cx_view *from, const cx_view *to) {
   const int64_t *size = to->size;
-  return to->rank == 3 && cx_is_contiguous(to) && size[1] >= LEAST_TILE && size[2] >= LEAST_TILE &&
+  return to->rank == 3 && cx_is_contiguous(to) && size[1] >= MIN_TILE && size[2] >= MIN_TILE &&
          from->stride[0] == to->stride[0] && from->stride[1] == 1 && from->stride[2] == size[1];
 }
 
 /* With any other strides, TransformTensor takes up to 20 times as long as AddTensor. */
-static bool sum_is_quicker(const cx_lane *lane, const cx_view *from, const cx_view *to) {
+static bool sum_is_quicker(const cx_stream_context *ctx, const cx_view *from, const cx_view *to) {
   bool aligned = ((uintptr_t)from->data | (uintptr_t)to->data) % 4 == 0;
-  return lane->cudnn->can.quick_strided_sum && aligned && to->rank <= LARGEST_SUM_RANK &&
+  return ctx->cudnn->can.quick_strided_sum && aligned && to->rank <= LARGEST_SUM_RANK &&
          !(cx_is_contiguous(from) && cx_is_contiguous(to)) && !is_tiled_transpose(from, to);
 }
 
-static cx_status transform(cx_lane *lane, double alpha, const cx_view *from, double beta,
+static cx_status transform(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
                            const cx_view *to) {
   cx_tensor_desc source, target;
-  CX_TRY(cx_lane_open_handle(lane));
-  CX_TRY(cx_describe_tensor(lane, from, &source));
-  CX_TRY(cx_describe_tensor(lane, to, &target));
+  CX_TRY(cx_ctx_open_handle(ctx));
+  CX_TRY(cx_describe_tensor(ctx, from, &source));
+  CX_TRY(cx_describe_tensor(ctx, to, &target));
   if (cx_same_view(from, to)) {
     cx_scalar factor = cx_scalar_for(to->type, alpha + beta);
-    return CX_CUDNN(lane->cudnn, ScaleTensor, lane->handle, target, to->data, &factor);
+    return CX_CUDNN(ctx->cudnn, ScaleTensor, ctx->handle, target, to->data, &factor);
   }
   cx_scalar a = cx_scalar_for(to->type, alpha), b = cx_scalar_for(to->type, beta);
-  if (sum_is_quicker(lane, from, to)) {
-    cx_status status = CX_CUDNN(lane->cudnn, AddTensor, lane->handle, &a, source, from->data, &b,
-                                target, to->data);
+  if (sum_is_quicker(ctx, from, to)) {
+    cx_status status =
+        CX_CUDNN(ctx->cudnn, AddTensor, ctx->handle, &a, source, from->data, &b, target, to->data);
     if (status != CX_UNSUPPORTED) return status;
   }
-  return CX_CUDNN(lane->cudnn, TransformTensor, lane->handle, &a, source, from->data, &b, target,
+  return CX_CUDNN(ctx->cudnn, TransformTensor, ctx->handle, &a, source, from->data, &b, target,
                   to->data);
 }
 
-static cx_status blend_in_pieces(cx_lane *lane, double alpha, const cx_view *from, double beta,
-                                 const cx_view *to, int d, int64_t piece) {
+static cx_status axpby_in_pieces(cx_stream_context *ctx, double alpha, const cx_view *from,
+                                 double beta, const cx_view *to, int d, int64_t piece) {
   for (int64_t first = 0; first < to->size[d]; first += piece) {
     int64_t length = to->size[d] - first < piece ? to->size[d] - first : piece;
     cx_view source = cx_narrow(from, d, first, length), target = cx_narrow(to, d, first, length);
-    CX_TRY(cx_gpu_blend(lane, alpha, &source, beta, &target));
+    CX_TRY(cx_gpu_axpby(ctx, alpha, &source, beta, &target));
   }
   return CX_OK;
 }
 
 /* cuDNN has no zero strides, so one slice is written and then doubled until it fills `to`. */
-static cx_status expand(cx_lane *lane, double alpha, const cx_view *from, const cx_view *to,
-                        int d) {
+static cx_status expand(cx_stream_context *ctx, double alpha, const cx_view *from,
+                        const cx_view *to, int d) {
   cx_view source = cx_narrow(from, d, 0, 1), target = cx_narrow(to, d, 0, 1);
-  CX_TRY(cx_gpu_blend(lane, alpha, &source, 0, &target));
+  CX_TRY(cx_gpu_axpby(ctx, alpha, &source, 0, &target));
   for (int64_t done = 1; done < to->size[d]; done *= 2) {
     int64_t length = to->size[d] - done < done ? to->size[d] - done : done;
     source = cx_narrow(to, d, 0, length);
     target = cx_narrow(to, d, done, length);
-    CX_TRY(cx_gpu_blend(lane, 1, &source, 0, &target));
+    CX_TRY(cx_gpu_axpby(ctx, 1, &source, 0, &target));
   }
   return CX_OK;
 }
 
-static cx_status expand_and_add(cx_lane *lane, double alpha, const cx_view *from, double beta,
-                                const cx_view *to) {
+static cx_status expand_and_add(cx_stream_context *ctx, double alpha, const cx_view *from,
+                                double beta, const cx_view *to) {
   cx_view dense;
-  CX_TRY(cx_lane_temporary_like(lane, from, false, &dense));
-  cx_status status = cx_gpu_blend(lane, 1, from, 0, &dense);
-  if (status == CX_OK) status = cx_gpu_blend(lane, alpha, &dense, beta, to);
-  lane->temporaries.used--;
+  CX_TRY(cx_ctx_temporary_like(ctx, from, false, &dense));
+  cx_status status = cx_gpu_axpby(ctx, 1, from, 0, &dense);
+  if (status == CX_OK) status = cx_gpu_axpby(ctx, alpha, &dense, beta, to);
+  ctx->temporaries.used--;
   return status;
 }
 
@@ -92,7 +92,7 @@ static int shortest_dimension(const cx_view *view) {
   return shortest;
 }
 
-cx_status cx_gpu_blend(cx_lane *lane, double alpha, const cx_view *from, double beta,
+cx_status cx_gpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
                        const cx_view *to) {
   cx_view source = *from, target = *to;
   cx_sort_dimensions(&source, &target);
@@ -100,31 +100,30 @@ cx_status cx_gpu_blend(cx_lane *lane, double alpha, const cx_view *from, double 
   if (alpha == 1 && beta == 0) {
     if (cx_same_view(&source, &target)) return CX_OK;
     if (cx_is_contiguous(&source) && cx_is_contiguous(&target))
-      return CX_DRIVER(lane->driver, MemcpyDtoDAsync, (uintptr_t)target.data,
-                       (uintptr_t)source.data, cx_bytes(&target), lane->stream);
+      return CX_DRIVER(ctx->driver, MemcpyDtoDAsync, (uintptr_t)target.data, (uintptr_t)source.data,
+                       cx_bytes(&target), ctx->stream);
   }
   for (int d = 0; d < source.rank; d++)
     if (source.stride[d] == 0)
-      return beta == 0 ? expand(lane, alpha, &source, &target, d)
-                       : expand_and_add(lane, alpha, &source, beta, &target);
+      return beta == 0 ? expand(ctx, alpha, &source, &target, d)
+                       : expand_and_add(ctx, alpha, &source, beta, &target);
 
   int peeled = cx_overlapping_dimension(&source);
   if (peeled < 0 && source.rank > LARGEST_RANK) peeled = shortest_dimension(&source);
-  if (peeled >= 0) return blend_in_pieces(lane, alpha, &source, beta, &target, peeled, 1);
+  if (peeled >= 0) return axpby_in_pieces(ctx, alpha, &source, beta, &target, peeled, 1);
 
   const cx_view *wider = cx_span(&source) > cx_span(&target) ? &source : &target;
-  if (cx_span(wider) <= CX_MAX_SPAN) return transform(lane, alpha, &source, beta, &target);
+  if (cx_span(wider) <= CX_MAX_SPAN) return transform(ctx, alpha, &source, beta, &target);
   int halved = widest_dimension(wider);
-  return blend_in_pieces(lane, alpha, &source, beta, &target, halved,
-                         (wider->size[halved] + 1) / 2);
+  return axpby_in_pieces(ctx, alpha, &source, beta, &target, halved, (wider->size[halved] + 1) / 2);
 }
 
-cx_status cx_gpu_copy_operands(cx_lane *lane, const cx_conv *conv, const cx_conv *moved) {
+cx_status cx_gpu_copy_operands(cx_stream_context *ctx, const cx_conv *conv, const cx_conv *moved) {
   const cx_view *from[] = {&conv->x, &conv->w, &conv->y, &conv->residual};
   const cx_view *to[] = {&moved->x, &moved->w, &moved->y, &moved->residual};
   for (int i = 0; i < CX_COUNT(from); i++) {
     bool is_read = to[i] != cx_conv_result(moved) || moved->beta != 0;
-    if (is_read && to[i]->data != from[i]->data) CX_TRY(cx_gpu_blend(lane, 1, from[i], 0, to[i]));
+    if (is_read && to[i]->data != from[i]->data) CX_TRY(cx_gpu_axpby(ctx, 1, from[i], 0, to[i]));
   }
   return CX_OK;
 }

@@ -3,17 +3,17 @@
 #include "backends/cudnn/operations.h"
 #include "backends/cudnn/rnn/model.h"
 
-const cx_engine cx_gpu_engine = {
-    .blend = cx_gpu_blend,
-    .convolve = cx_gpu_convolve,
-    .bias_gradient = cx_legacy_bias_gradient,
+const cx_backend cx_gpu_backend = {
+    .axpby = cx_gpu_axpby,
+    .convolve = cx_cudnn_convolve,
+    .bias_gradient = cx_cudnn_bias_gradient,
 
-    .combine = cx_legacy_combine,
-    .activate = cx_legacy_activate,
-    .pool = cx_legacy_pool,
-    .softmax = cx_legacy_softmax,
-    .lrn = cx_legacy_lrn,
-    .batch_norm = cx_legacy_batch_norm,
-    .select = cx_legacy_select,
-    .recur = cx_gpu_recur,
+    .binary_op = cx_cudnn_binary_op,
+    .activate = cx_cudnn_activate,
+    .pool = cx_cudnn_pool,
+    .softmax = cx_cudnn_softmax,
+    .lrn = cx_cudnn_lrn,
+    .batch_norm = cx_cudnn_batch_norm,
+    .nll_loss = cx_cudnn_nll_loss,
+    .rnn = cx_cudnn_rnn,
 };

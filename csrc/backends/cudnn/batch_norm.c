@@ -4,7 +4,7 @@
 
 #include "backends/cudnn/layers.h"
 
-#define OLD_LEAST_EPSILON 1e-5
+#define OLD_MIN_EPSILON 1e-5
 
 /* The arguments of cuDNN's three calls. Vectors are 1, C, 1, ...; an absent one has no data. */
 typedef struct {
@@ -15,223 +15,226 @@ typedef struct {
   double output_beta;
 } call_settings;
 
-static double least_epsilon(const cx_lane *lane) {
-  return lane->cudnn->can.any_epsilon ? 0 : OLD_LEAST_EPSILON;
+static double least_epsilon(const cx_stream_context *ctx) {
+  return ctx->cudnn->can.any_epsilon ? 0 : OLD_MIN_EPSILON;
 }
 
-static cx_status infer_part(cx_lane *lane, const cx_flow_part *part, void *settings) {
+static cx_status infer_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *settings) {
   const call_settings *call = settings;
   const cx_batch_norm *norm = &call->norm;
   cx_scalar beta = cx_scalar_for(call->vector_shape.type, call->output_beta);
-  return CX_CUDNN(lane->cudnn, BatchNormalizationForwardInference, lane->handle, call->mode,
-                  &part->one, &beta, part->input, part->x, part->output, part->y, call->vector,
+  return CX_CUDNN(ctx->cudnn, BatchNormalizationForwardInference, ctx->handle, call->mode,
+                  &chunk->one, &beta, chunk->input, chunk->x, chunk->output, chunk->y, call->vector,
                   norm->weight.data, norm->bias.data, norm->mean.data, norm->variance.data,
                   norm->epsilon);
 }
 
-static cx_status train_part(cx_lane *lane, const cx_flow_part *part, void *settings) {
+static cx_status train_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *settings) {
   const call_settings *call = settings;
   const cx_batch_norm *norm = &call->norm;
-  return CX_CUDNN(lane->cudnn, BatchNormalizationForwardTraining, lane->handle, call->mode,
-                  &part->one, &part->zero, part->input, part->x, part->output, part->y,
+  return CX_CUDNN(ctx->cudnn, BatchNormalizationForwardTraining, ctx->handle, call->mode,
+                  &chunk->one, &chunk->zero, chunk->input, chunk->x, chunk->output, chunk->y,
                   call->vector, norm->weight.data, norm->bias.data, norm->momentum, norm->mean.data,
                   norm->variance.data, norm->epsilon, norm->batch_mean.data,
                   norm->batch_scale.data);
 }
 
-static cx_status differentiate_part(cx_lane *lane, const cx_flow_part *part, void *settings) {
+static cx_status differentiate_chunk(cx_stream_context *ctx, const cx_chunk *chunk,
+                                     void *settings) {
   const call_settings *call = settings;
   const cx_batch_norm *norm = &call->norm;
   cx_scalar scale = cx_scalar_for(call->vector_shape.type, norm->gradient_scale);
   /* Given the batch's statistics, cuDNN only checks epsilon. */
-  return CX_CUDNN(
-      lane->cudnn, BatchNormalizationBackward, lane->handle, call->mode, &part->one, &part->zero,
-      &scale, &part->one, part->input, part->x, part->output, part->dy, part->input, part->dx,
-      call->vector, norm->weight.data, norm->weight_gradient.data, norm->bias_gradient.data,
-      fmax(norm->epsilon, least_epsilon(lane)), norm->batch_mean.data, norm->batch_scale.data);
+  return CX_CUDNN(ctx->cudnn, BatchNormalizationBackward, ctx->handle, call->mode, &chunk->one,
+                  &chunk->zero, &scale, &chunk->one, chunk->input, chunk->x, chunk->output,
+                  chunk->dy, chunk->input, chunk->dx, call->vector, norm->weight.data,
+                  norm->weight_gradient.data, norm->bias_gradient.data,
+                  fmax(norm->epsilon, least_epsilon(ctx)), norm->batch_mean.data,
+                  norm->batch_scale.data);
 }
 
-static cx_status new_vector(cx_lane *lane, const call_settings *call, double value,
+static cx_status new_vector(cx_stream_context *ctx, const call_settings *call, double value,
                             cx_view *vector) {
   cx_scalar filler = cx_scalar_for(call->vector_shape.type, value);
-  CX_TRY(cx_lane_temporary_like(lane, &call->norm.mean, false, vector));
-  return CX_CUDNN(lane->cudnn, SetTensor, lane->handle, call->vector, vector->data, &filler);
+  CX_TRY(cx_ctx_temporary_like(ctx, &call->norm.mean, false, vector));
+  return CX_CUDNN(ctx->cudnn, SetTensor, ctx->handle, call->vector, vector->data, &filler);
 }
 
-static cx_status default_vector(cx_lane *lane, const call_settings *call, double value,
+static cx_status default_vector(cx_stream_context *ctx, const call_settings *call, double value,
                                 cx_view *vector) {
-  return vector->rank > 0 ? CX_OK : new_vector(lane, call, value, vector);
+  return vector->rank > 0 ? CX_OK : new_vector(ctx, call, value, vector);
 }
 
 /* to = (from - centre) * factor + shift + beta * to, by channel. `shift` may be NULL. */
-static cx_status transform(cx_lane *lane, const call_settings *call, const cx_view *from,
+static cx_status transform(cx_stream_context *ctx, const call_settings *call, const cx_view *from,
                            const cx_view *centre, const cx_view *factor, const cx_view *shift,
                            double beta, const cx_view *to) {
   call_settings affine = *call;
-  CX_TRY(new_vector(lane, call, 0, &affine.norm.variance));
+  CX_TRY(new_vector(ctx, call, 0, &affine.norm.variance));
   affine.norm.epsilon = 1;
   affine.norm.mean = *centre;
   affine.norm.weight = *factor;
   affine.norm.bias = shift ? *shift : affine.norm.variance;
   affine.output_beta = beta;
-  return cx_for_each_part(lane, &(cx_flow){.x = *from, .y = *to}, infer_part, &affine);
+  return cx_for_each_chunk(ctx, &(cx_layer_io){.x = *from, .y = *to}, infer_chunk, &affine);
 }
 
 /* scale = 1 / sqrt(variance + epsilon), which is what normalising a 1 gives. Both terms are first
  * multiplied by gain^2 where that lifts epsilon to what cuDNN accepts. */
-static cx_status invert_deviation(cx_lane *lane, const call_settings *call, const cx_view *variance,
-                                  const cx_view *scale) {
-  double gain = call->norm.epsilon < least_epsilon(lane) ? 1 << 20 : 1;
+static cx_status invert_deviation(cx_stream_context *ctx, const call_settings *call,
+                                  const cx_view *variance, const cx_view *scale) {
+  double gain = call->norm.epsilon < least_epsilon(ctx) ? 1 << 20 : 1;
   call_settings inverse = *call;
   cx_batch_norm *norm = &inverse.norm;
   cx_view ones;
-  CX_TRY(new_vector(lane, call, 1, &ones));
-  CX_TRY(new_vector(lane, call, gain, &norm->weight));
-  CX_TRY(new_vector(lane, call, 0, &norm->mean));
-  CX_TRY(cx_lane_temporary_like(lane, variance, false, &norm->variance));
-  CX_TRY(cx_gpu_blend(lane, gain * gain, variance, 0, &norm->variance));
+  CX_TRY(new_vector(ctx, call, 1, &ones));
+  CX_TRY(new_vector(ctx, call, gain, &norm->weight));
+  CX_TRY(new_vector(ctx, call, 0, &norm->mean));
+  CX_TRY(cx_ctx_temporary_like(ctx, variance, false, &norm->variance));
+  CX_TRY(cx_gpu_axpby(ctx, gain * gain, variance, 0, &norm->variance));
   norm->bias = norm->mean;
-  norm->epsilon = fmax(norm->epsilon * gain * gain, least_epsilon(lane));
-  cx_flow flow = {.x = call->vector_shape, .y = call->vector_shape};
-  flow.x.data = ones.data;
-  flow.y.data = scale->data;
-  return cx_for_each_part(lane, &flow, infer_part, &inverse);
+  norm->epsilon = fmax(norm->epsilon * gain * gain, least_epsilon(ctx));
+  cx_layer_io io = {.x = call->vector_shape, .y = call->vector_shape};
+  io.x.data = ones.data;
+  io.y.data = scale->data;
+  return cx_for_each_chunk(ctx, &io, infer_chunk, &inverse);
 }
 
-static cx_status normalise(cx_lane *lane, const call_settings *call, const cx_view *mean,
+static cx_status normalise(cx_stream_context *ctx, const call_settings *call, const cx_view *mean,
                            const cx_view *variance, const cx_view *scale) {
   const cx_batch_norm *norm = &call->norm;
   cx_view factor;
-  CX_TRY(invert_deviation(lane, call, variance, scale));
-  CX_TRY(cx_lane_temporary_like(lane, scale, false, &factor));
-  CX_TRY(cx_apply(lane, &factor, CX_MULTIPLY, 1, scale, 1, &norm->weight));
-  return transform(lane, call, &norm->flow.x, mean, &factor, &norm->bias, 0, &norm->flow.y);
+  CX_TRY(invert_deviation(ctx, call, variance, scale));
+  CX_TRY(cx_ctx_temporary_like(ctx, scale, false, &factor));
+  CX_TRY(cx_apply(ctx, &factor, CX_MULTIPLY, 1, scale, 1, &norm->weight));
+  return transform(ctx, call, &norm->io.x, mean, &factor, &norm->bias, 0, &norm->io.y);
 }
 
 /* The mean and the biased variance of the values seen so far. */
 typedef struct {
-  call_settings call; /* with a momentum of 1 its running statistics become one part's own */
+  call_settings call; /* with a momentum of 1 its running statistics become one chunk's own */
   cx_view mean, variance;
   double seen;
 } moments;
 
 /* Merges by Chan's formula, which loses no digits to a large mean. */
-static cx_status merge_part(cx_lane *lane, const cx_flow_part *part, void *settings) {
+static cx_status merge_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *settings) {
   moments *sofar = settings;
   const cx_view *mean = &sofar->call.norm.mean, *variance = &sofar->call.norm.variance;
-  double count = (double)(part->samples * cx_plane_elements(&sofar->call.norm.flow.x));
+  double count = (double)(chunk->samples * cx_plane_elements(&sofar->call.norm.io.x));
   double total = sofar->seen + count, kept = sofar->seen / total, share = count / total;
   sofar->seen = total;
-  CX_TRY(cx_gpu_zero(lane, mean));
-  CX_TRY(cx_gpu_zero(lane, variance));
-  CX_TRY(train_part(lane, part, &sofar->call));
+  CX_TRY(cx_gpu_zero(ctx, mean));
+  CX_TRY(cx_gpu_zero(ctx, variance));
+  CX_TRY(train_chunk(ctx, chunk, &sofar->call));
   const cx_view *gap = mean;
-  CX_TRY(cx_gpu_blend(lane, -1, &sofar->mean, 1, gap));
-  CX_TRY(cx_gpu_blend(lane, share, gap, 1, &sofar->mean));
-  CX_TRY(cx_gpu_blend(lane, (count - 1) / total, variance, kept, &sofar->variance));
-  CX_TRY(cx_apply(lane, gap, CX_MULTIPLY, kept, gap, share, gap));
-  return cx_gpu_blend(lane, 1, gap, 1, &sofar->variance);
+  CX_TRY(cx_gpu_axpby(ctx, -1, &sofar->mean, 1, gap));
+  CX_TRY(cx_gpu_axpby(ctx, share, gap, 1, &sofar->mean));
+  CX_TRY(cx_gpu_axpby(ctx, (count - 1) / total, variance, kept, &sofar->variance));
+  CX_TRY(cx_apply(ctx, gap, CX_MULTIPLY, kept, gap, share, gap));
+  return cx_gpu_axpby(ctx, 1, gap, 1, &sofar->variance);
 }
 
-static cx_status train_in_steps(cx_lane *lane, const call_settings *call) {
+static cx_status train_in_steps(cx_stream_context *ctx, const call_settings *call) {
   const cx_batch_norm *norm = &call->norm;
   moments batch = {.call = *call, .mean = norm->batch_mean};
   cx_batch_norm *probe = &batch.call.norm;
   probe->momentum = 1;
   probe->epsilon = 1;
   probe->batch_mean = probe->batch_scale = (cx_view){0};
-  CX_TRY(new_vector(lane, call, 0, &probe->mean));
-  CX_TRY(new_vector(lane, call, 0, &probe->variance));
-  CX_TRY(new_vector(lane, call, 0, &batch.variance));
-  CX_TRY(cx_gpu_zero(lane, &batch.mean));
-  CX_TRY(cx_for_each_part(lane, &norm->flow, merge_part, &batch));
-  CX_TRY(normalise(lane, call, &batch.mean, &batch.variance, &norm->batch_scale));
+  CX_TRY(new_vector(ctx, call, 0, &probe->mean));
+  CX_TRY(new_vector(ctx, call, 0, &probe->variance));
+  CX_TRY(new_vector(ctx, call, 0, &batch.variance));
+  CX_TRY(cx_gpu_zero(ctx, &batch.mean));
+  CX_TRY(cx_for_each_chunk(ctx, &norm->io, merge_chunk, &batch));
+  CX_TRY(normalise(ctx, call, &batch.mean, &batch.variance, &norm->batch_scale));
 
   double unbiased = batch.seen / (batch.seen - 1), kept = 1 - norm->momentum;
-  CX_TRY(cx_gpu_blend(lane, norm->momentum, &batch.mean, kept, &norm->mean));
-  return cx_gpu_blend(lane, norm->momentum * unbiased, &batch.variance, kept, &norm->variance);
+  CX_TRY(cx_gpu_axpby(ctx, norm->momentum, &batch.mean, kept, &norm->mean));
+  return cx_gpu_axpby(ctx, norm->momentum * unbiased, &batch.variance, kept, &norm->variance);
 }
 
-static bool is_one_part(const cx_lane *lane, const cx_view *x) {
-  return x->size[0] <= cx_part_samples(lane, x);
+static bool is_one_chunk(const cx_stream_context *ctx, const cx_view *x) {
+  return x->size[0] <= cx_chunk_samples(ctx, x);
 }
 
-static cx_status forward(cx_lane *lane, call_settings *call) {
+static cx_status forward(cx_stream_context *ctx, call_settings *call) {
   cx_batch_norm *norm = &call->norm;
-  CX_TRY(default_vector(lane, call, 0, &norm->bias));
-  bool epsilon_fits = norm->epsilon >= least_epsilon(lane);
+  CX_TRY(default_vector(ctx, call, 0, &norm->bias));
+  bool epsilon_fits = norm->epsilon >= least_epsilon(ctx);
   if (norm->training)
-    return epsilon_fits && is_one_part(lane, &norm->flow.x)
-               ? cx_for_each_part(lane, &norm->flow, train_part, call)
-               : train_in_steps(lane, call);
-  if (epsilon_fits) return cx_for_each_part(lane, &norm->flow, infer_part, call);
+    return epsilon_fits && is_one_chunk(ctx, &norm->io.x)
+               ? cx_for_each_chunk(ctx, &norm->io, train_chunk, call)
+               : train_in_steps(ctx, call);
+  if (epsilon_fits) return cx_for_each_chunk(ctx, &norm->io, infer_chunk, call);
   cx_view scale;
-  CX_TRY(cx_lane_temporary_like(lane, &norm->mean, false, &scale));
-  return normalise(lane, call, &norm->mean, &norm->variance, &scale);
+  CX_TRY(cx_ctx_temporary_like(ctx, &norm->mean, false, &scale));
+  return normalise(ctx, call, &norm->mean, &norm->variance, &scale);
 }
 
 /* Leaves this pass's own parameter gradients in `sums`, and adds them to the caller's. They are
  * right for any statistics and any split of the batch, though the dx that comes with them is not.
  */
-static cx_status sum_gradients(cx_lane *lane, const call_settings *call, call_settings *sums) {
+static cx_status sum_gradients(cx_stream_context *ctx, const call_settings *call,
+                               call_settings *sums) {
   const cx_batch_norm *norm = &call->norm;
   const cx_view *totals[] = {&norm->weight_gradient, &norm->bias_gradient};
   const cx_view *own[] = {&sums->norm.weight_gradient, &sums->norm.bias_gradient};
-  CX_TRY(cx_for_each_part(lane, &norm->flow, differentiate_part, sums));
+  CX_TRY(cx_for_each_chunk(ctx, &norm->io, differentiate_chunk, sums));
   for (int i = 0; i < CX_COUNT(totals); i++)
-    if (totals[i]->rank > 0) CX_TRY(cx_gpu_blend(lane, norm->gradient_scale, own[i], 1, totals[i]));
+    if (totals[i]->rank > 0) CX_TRY(cx_gpu_axpby(ctx, norm->gradient_scale, own[i], 1, totals[i]));
   return CX_OK;
 }
 
 /* dx = weight * scale * (dy - mean(dy) - x^ * mean(dy * x^)), where x^ is the normalised x.
  * Outside training the statistics are constants, and both means drop out. */
-static cx_status differentiate_in_steps(cx_lane *lane, const call_settings *call) {
+static cx_status differentiate_in_steps(cx_stream_context *ctx, const call_settings *call) {
   const cx_batch_norm *norm = &call->norm;
-  const cx_flow *flow = &norm->flow;
+  const cx_layer_io *io = &norm->io;
   call_settings sums = *call;
   cx_view *slope = &sums.norm.weight_gradient, *centre = &sums.norm.bias_gradient, factor;
   sums.norm.gradient_scale = 1;
-  CX_TRY(new_vector(lane, call, 0, slope));
-  CX_TRY(new_vector(lane, call, 0, centre));
+  CX_TRY(new_vector(ctx, call, 0, slope));
+  CX_TRY(new_vector(ctx, call, 0, centre));
   if (norm->training || norm->weight_gradient.rank > 0 || norm->bias_gradient.rank > 0)
-    CX_TRY(sum_gradients(lane, call, &sums));
+    CX_TRY(sum_gradients(ctx, call, &sums));
 
-  double share = (double)flow->x.size[1] / (double)cx_elements(&flow->x);
-  CX_TRY(cx_lane_temporary_like(lane, centre, false, &factor));
-  CX_TRY(cx_apply(lane, &factor, CX_MULTIPLY, 1, &norm->batch_scale, 1, &norm->weight));
-  CX_TRY(norm->training ? cx_apply(lane, centre, CX_ADD, share, centre, 0, &factor)
-                        : cx_gpu_zero(lane, centre));
-  CX_TRY(transform(lane, call, &flow->dy, centre, &factor, NULL, 0, &flow->dx));
+  double share = (double)io->x.size[1] / (double)cx_elements(&io->x);
+  CX_TRY(cx_ctx_temporary_like(ctx, centre, false, &factor));
+  CX_TRY(cx_apply(ctx, &factor, CX_MULTIPLY, 1, &norm->batch_scale, 1, &norm->weight));
+  CX_TRY(norm->training ? cx_apply(ctx, centre, CX_ADD, share, centre, 0, &factor)
+                        : cx_gpu_zero(ctx, centre));
+  CX_TRY(transform(ctx, call, &io->dy, centre, &factor, NULL, 0, &io->dx));
   if (!norm->training) return CX_OK;
-  CX_TRY(cx_apply(lane, slope, CX_MULTIPLY, -share, slope, 1, &factor));
-  CX_TRY(cx_apply(lane, slope, CX_MULTIPLY, 1, slope, 1, &norm->batch_scale));
-  return transform(lane, call, &flow->x, &norm->batch_mean, slope, NULL, 1, &flow->dx);
+  CX_TRY(cx_apply(ctx, slope, CX_MULTIPLY, -share, slope, 1, &factor));
+  CX_TRY(cx_apply(ctx, slope, CX_MULTIPLY, 1, slope, 1, &norm->batch_scale));
+  return transform(ctx, call, &io->x, &norm->batch_mean, slope, NULL, 1, &io->dx);
 }
 
-static cx_status backward(cx_lane *lane, call_settings *call) {
+static cx_status backward(cx_stream_context *ctx, call_settings *call) {
   cx_batch_norm *norm = &call->norm;
-  cx_flow *flow = &norm->flow;
-  if (flow->dx.rank == 0) CX_TRY(cx_lane_temporary_like(lane, &flow->x, false, &flow->dx));
+  cx_layer_io *io = &norm->io;
+  if (io->dx.rank == 0) CX_TRY(cx_ctx_temporary_like(ctx, &io->x, false, &io->dx));
   if (!norm->training) {
     norm->batch_mean = norm->mean;
-    CX_TRY(cx_lane_temporary_like(lane, &norm->mean, false, &norm->batch_scale));
-    CX_TRY(invert_deviation(lane, call, &norm->variance, &norm->batch_scale));
+    CX_TRY(cx_ctx_temporary_like(ctx, &norm->mean, false, &norm->batch_scale));
+    CX_TRY(invert_deviation(ctx, call, &norm->variance, &norm->batch_scale));
   }
-  if (!norm->training || !is_one_part(lane, &flow->x)) return differentiate_in_steps(lane, call);
-  CX_TRY(default_vector(lane, call, 0, &norm->weight_gradient));
-  CX_TRY(default_vector(lane, call, 0, &norm->bias_gradient));
-  return cx_for_each_part(lane, flow, differentiate_part, call);
+  if (!norm->training || !is_one_chunk(ctx, &io->x)) return differentiate_in_steps(ctx, call);
+  CX_TRY(default_vector(ctx, call, 0, &norm->weight_gradient));
+  CX_TRY(default_vector(ctx, call, 0, &norm->bias_gradient));
+  return cx_for_each_chunk(ctx, io, differentiate_chunk, call);
 }
 
-cx_status cx_legacy_batch_norm(cx_lane *lane, const cx_batch_norm *norm) {
-  const cx_view *x = &norm->flow.x;
+cx_status cx_cudnn_batch_norm(cx_stream_context *ctx, const cx_batch_norm *norm) {
+  const cx_view *x = &norm->io.x;
   call_settings call = {
       .norm = *norm,
-      .vector_shape = cx_contiguous_view(NULL, cx_wide_type(x->type), lane->device, x->rank,
+      .vector_shape = cx_contiguous_view(NULL, cx_wide_type(x->type), ctx->device, x->rank,
                                          (int64_t[]){1, x->size[1], 1, 1, 1}),
       .mode = x->rank == 2 ? CX_CUDNN_BATCHNORM_PER_ACTIVATION : CX_CUDNN_BATCHNORM_SPATIAL,
   };
-  CX_TRY(cx_describe_tensor(lane, &call.vector_shape, &call.vector));
-  CX_TRY(default_vector(lane, &call, 1, &call.norm.weight));
-  return cx_is_backward(&norm->flow) ? backward(lane, &call) : forward(lane, &call);
+  CX_TRY(cx_describe_tensor(ctx, &call.vector_shape, &call.vector));
+  CX_TRY(default_vector(ctx, &call, 1, &call.norm.weight));
+  return cx_is_backward(&norm->io) ? backward(ctx, &call) : forward(ctx, &call);
 }

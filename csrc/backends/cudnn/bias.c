@@ -8,61 +8,60 @@ cx_view cx_bias_view(const cx_view *bias, int rank) {
   return cx_contiguous_view(bias->data, bias->type, bias->device, rank, size);
 }
 
-static cx_status add(cx_lane *lane, const cx_view *term, cx_tensor_desc sum, void *sums) {
+static cx_status add(cx_stream_context *ctx, const cx_view *term, cx_tensor_desc sum, void *sums) {
   cx_tensor_desc described;
   cx_scalar one = cx_scalar_for(term->type, 1);
-  CX_TRY(cx_describe_tensor(lane, term, &described));
-  return CX_CUDNN(lane->cudnn, AddTensor, lane->handle, &one, described, term->data, &one, sum,
-                  sums);
+  CX_TRY(cx_describe_tensor(ctx, term, &described));
+  return CX_CUDNN(ctx->cudnn, AddTensor, ctx->handle, &one, described, term->data, &one, sum, sums);
 }
 
-cx_status cx_legacy_epilogue(cx_lane *lane, const cx_conv *conv) {
+cx_status cx_cudnn_epilogue(cx_stream_context *ctx, const cx_conv *conv) {
   if (!cx_conv_has_epilogue(conv)) return CX_OK;
   const cx_view *result = cx_conv_result(conv);
   cx_tensor_desc described;
-  CX_TRY(cx_describe_tensor(lane, result, &described));
+  CX_TRY(cx_describe_tensor(ctx, result, &described));
   if (conv->bias.rank) {
     cx_view bias = cx_bias_view(&conv->bias, result->rank);
     if (!cx_is_contiguous(result)) cx_set_channels_last_strides(&bias);
-    CX_TRY(add(lane, &bias, described, result->data));
+    CX_TRY(add(ctx, &bias, described, result->data));
   }
-  if (conv->residual.rank) CX_TRY(add(lane, &conv->residual, described, result->data));
+  if (conv->residual.rank) CX_TRY(add(ctx, &conv->residual, described, result->data));
   if (!conv->relu) return CX_OK;
 
   cx_activation_desc relu;
   cx_scalar one = cx_scalar_for(result->type, 1), zero = cx_scalar_for(result->type, 0);
-  CX_TRY(cx_describe_activation(lane, CX_CUDNN_ACTIVATION_RELU, 0, &relu));
-  return CX_CUDNN(lane->cudnn, ActivationForward, lane->handle, relu, &one, described, result->data,
+  CX_TRY(cx_describe_activation(ctx, CX_CUDNN_ACTIVATION_RELU, 0, &relu));
+  return CX_CUDNN(ctx->cudnn, ActivationForward, ctx->handle, relu, &one, described, result->data,
                   &zero, described, result->data);
 }
 
 /* One sample is made, and then copied in blocks that stay in the GPU's cache. */
-cx_status cx_legacy_fill_with_bias(cx_lane *lane, const cx_conv *conv) {
+cx_status cx_cudnn_fill_with_bias(cx_stream_context *ctx, const cx_conv *conv) {
   enum { BLOCK_BYTES = 16 << 20 };
   cx_conv first = *conv;
   first.y = cx_narrow(&conv->y, 0, 0, 1);
-  CX_TRY(cx_gpu_zero(lane, &first.y));
-  CX_TRY(cx_legacy_epilogue(lane, &first));
+  CX_TRY(cx_gpu_zero(ctx, &first.y));
+  CX_TRY(cx_cudnn_epilogue(ctx, &first));
   for (int64_t done = 1, block = 1, batch = conv->y.size[0]; done < batch; done += block) {
     if ((size_t)done * cx_bytes(&first.y) <= BLOCK_BYTES) block = done;
     if (block > batch - done) block = batch - done;
     cx_view from = cx_narrow(&conv->y, 0, 0, block), to = cx_narrow(&conv->y, 0, done, block);
-    CX_TRY(cx_gpu_blend(lane, 1, &from, 0, &to));
+    CX_TRY(cx_gpu_axpby(ctx, 1, &from, 0, &to));
   }
   return CX_OK;
 }
 
-cx_status cx_legacy_bias_gradient(cx_lane *lane, double alpha, const cx_view *y, double beta,
-                                  const cx_view *bias) {
+cx_status cx_cudnn_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y,
+                                 double beta, const cx_view *bias) {
   cx_view sums = cx_bias_view(bias, y->rank);
   cx_tensor_desc source, target;
-  CX_TRY(cx_describe_tensor(lane, &sums, &target));
+  CX_TRY(cx_describe_tensor(ctx, &sums, &target));
   int64_t piece = cx_samples_at_once(y);
   for (int64_t first = 0; first < y->size[0]; first += piece) {
     cx_view part = cx_narrow(y, 0, first, y->size[0] - first < piece ? y->size[0] - first : piece);
     cx_scalar a = cx_scalar_for(y->type, alpha), b = cx_scalar_for(y->type, first ? 1 : beta);
-    CX_TRY(cx_describe_tensor(lane, &part, &source));
-    CX_TRY(CX_CUDNN(lane->cudnn, ConvolutionBackwardBias, lane->handle, &a, source, part.data, &b,
+    CX_TRY(cx_describe_tensor(ctx, &part, &source));
+    CX_TRY(CX_CUDNN(ctx->cudnn, ConvolutionBackwardBias, ctx->handle, &a, source, part.data, &b,
                     target, sums.data));
   }
   return CX_OK;

@@ -8,10 +8,10 @@
 cx_view cx_bias_view(const cx_view *bias, int rank);
 
 /* Applies the convolution's bias, residual and ReLU to its result. */
-cx_status cx_legacy_epilogue(cx_lane *lane, const cx_conv *conv);
+cx_status cx_cudnn_epilogue(cx_stream_context *ctx, const cx_conv *conv);
 /* Sets the result to the bias. */
-cx_status cx_legacy_fill_with_bias(cx_lane *lane, const cx_conv *conv);
-cx_status cx_legacy_bias_gradient(cx_lane *lane, double alpha, const cx_view *y, double beta,
-                                  const cx_view *bias);
+cx_status cx_cudnn_fill_with_bias(cx_stream_context *ctx, const cx_conv *conv);
+cx_status cx_cudnn_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y,
+                                 double beta, const cx_view *bias);
 
 #endif

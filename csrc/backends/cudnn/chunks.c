@@ -4,9 +4,9 @@
 /* Several of cuDNN's kernels give each sample a row of a launch grid, which has 65535. */
 enum { GRID_SAMPLES = 65534, OLD_SAMPLES = 1024 };
 
-int64_t cx_part_samples(const cx_lane *lane, const cx_view *view) {
+int64_t cx_chunk_samples(const cx_stream_context *ctx, const cx_view *view) {
   int64_t samples = cx_samples_at_once(view);
-  int64_t most = lane->cudnn->can.long_batches ? GRID_SAMPLES : OLD_SAMPLES;
+  int64_t most = ctx->cudnn->can.long_batches ? GRID_SAMPLES : OLD_SAMPLES;
   return samples < most ? samples : most;
 }
 
@@ -16,30 +16,32 @@ static void *sample_address(const cx_view *view, const cx_view *stand_in, int64_
   return (char *)view->data + (size_t)(sample * view->stride[0]) * cx_type_bytes(view->type);
 }
 
-static cx_status describe_samples(cx_lane *lane, const cx_view *view, int64_t samples,
+static cx_status describe_samples(cx_stream_context *ctx, const cx_view *view, int64_t samples,
                                   cx_tensor_desc *descriptor) {
-  cx_view part = cx_narrow(view, 0, 0, samples);
-  return cx_describe_tensor(lane, &part, descriptor);
+  cx_view chunk = cx_narrow(view, 0, 0, samples);
+  return cx_describe_tensor(ctx, &chunk, descriptor);
 }
 
-cx_status cx_for_each_part(cx_lane *lane, const cx_flow *flow, cx_part_work work, void *settings) {
-  const cx_view *input = cx_flow_input(flow), *output = cx_flow_output(flow);
+cx_status cx_for_each_chunk(cx_stream_context *ctx, const cx_layer_io *io, cx_chunk_work work,
+                            void *settings) {
+  const cx_view *input = cx_io_input(io), *output = cx_io_output(io);
   int64_t batch = input->size[0];
-  int64_t most = cx_part_samples(lane, cx_elements(output) > cx_elements(input) ? output : input);
-  cx_flow_part part = {.one = cx_scalar_for(input->type, 1), .zero = cx_scalar_for(input->type, 0)};
+  int64_t most = cx_chunk_samples(ctx, cx_elements(output) > cx_elements(input) ? output : input);
+  cx_chunk chunk = {.one = cx_scalar_for(input->type, 1), .zero = cx_scalar_for(input->type, 0)};
   for (int64_t first = 0, left = (batch + most - 1) / most; left > 0; left--) {
-    part.samples = (batch - first) / left;
-    if (left > 1 && part.samples < most) part.samples += part.samples % 2; /* keeps half aligned */
-    part.x = sample_address(&flow->x, &flow->dx, first);
-    part.y = sample_address(&flow->y, &flow->dy, first);
-    part.dy = sample_address(&flow->dy, &flow->dy, first);
-    part.dx = sample_address(&flow->dx, &flow->dx, first);
-    CX_TRY(describe_samples(lane, input, part.samples, &part.input));
-    part.output = part.input;
+    chunk.samples = (batch - first) / left;
+    if (left > 1 && chunk.samples < most)
+      chunk.samples += chunk.samples % 2; /* keeps half aligned */
+    chunk.x = sample_address(&io->x, &io->dx, first);
+    chunk.y = sample_address(&io->y, &io->dy, first);
+    chunk.dy = sample_address(&io->dy, &io->dy, first);
+    chunk.dx = sample_address(&io->dx, &io->dx, first);
+    CX_TRY(describe_samples(ctx, input, chunk.samples, &chunk.input));
+    chunk.output = chunk.input;
     if (!cx_same_shape(input, output))
-      CX_TRY(describe_samples(lane, output, part.samples, &part.output));
-    CX_TRY(work(lane, &part, settings));
-    first += part.samples;
+      CX_TRY(describe_samples(ctx, output, chunk.samples, &chunk.output));
+    CX_TRY(work(ctx, &chunk, settings));
+    first += chunk.samples;
   }
   return CX_OK;
 }

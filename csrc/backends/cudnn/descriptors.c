@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-enum { LEAST_RANK = 4 };
+enum { MIN_RANK = 4 };
 
-cx_status cx_describe(cx_lane *lane, const cx_descriptor_kind *kind, const void *key,
+cx_status cx_describe(cx_stream_context *ctx, const cx_descriptor_kind *kind, const void *key,
                       void **descriptor) {
   struct {
     const cx_descriptor_kind *kind;
@@ -14,13 +14,13 @@ cx_status cx_describe(cx_lane *lane, const cx_descriptor_kind *kind, const void 
   size_t bytes = sizeof full - sizeof full.key + kind->key_bytes;
   full.kind = kind;
   memcpy(full.key, key, kind->key_bytes);
-  *descriptor = cx_cache_find(&lane->descriptors, &full, bytes);
+  *descriptor = cx_cache_find(&ctx->descriptors, &full, bytes);
   if (*descriptor) return CX_OK;
 
-  cx_status status = kind->create(lane, key, descriptor);
+  cx_status status = kind->create(ctx, key, descriptor);
   if (status == CX_OK)
-    return cx_cache_add(&lane->descriptors, &full, bytes, *descriptor, kind->release);
-  if (*descriptor) kind->release(lane, *descriptor);
+    return cx_cache_add(&ctx->descriptors, &full, bytes, *descriptor, kind->release);
+  if (*descriptor) kind->release(ctx, *descriptor);
   return status;
 }
 
@@ -29,20 +29,21 @@ typedef struct {
   int rank, size[CX_MAX_RANK], stride[CX_MAX_RANK];
 } tensor_key;
 
-static cx_status create_tensor(cx_lane *lane, const void *key, void **descriptor) {
+static cx_status create_tensor(cx_stream_context *ctx, const void *key, void **descriptor) {
   const tensor_key *tensor = key;
   cx_tensor_desc created;
-  CX_TRY(CX_CUDNN(lane->cudnn, CreateTensorDescriptor, &created));
+  CX_TRY(CX_CUDNN(ctx->cudnn, CreateTensorDescriptor, &created));
   *descriptor = created;
-  return CX_CUDNN(lane->cudnn, SetTensorNdDescriptor, created, tensor->type, tensor->rank,
+  return CX_CUDNN(ctx->cudnn, SetTensorNdDescriptor, created, tensor->type, tensor->rank,
                   tensor->size, tensor->stride);
 }
 
-static void release_tensor(void *lane, void *descriptor) {
-  ((cx_lane *)lane)->cudnn->DestroyTensorDescriptor(descriptor);
+static void release_tensor(void *ctx, void *descriptor) {
+  ((cx_stream_context *)ctx)->cudnn->DestroyTensorDescriptor(descriptor);
 }
 
-cx_status cx_describe_tensor(cx_lane *lane, const cx_view *view, cx_tensor_desc *descriptor) {
+cx_status cx_describe_tensor(cx_stream_context *ctx, const cx_view *view,
+                             cx_tensor_desc *descriptor) {
   static const cx_descriptor_kind kind = {sizeof(tensor_key), create_tensor, release_tensor};
   int64_t span = cx_span(view);
   if (span > CX_MAX_SPAN)
@@ -56,12 +57,12 @@ cx_status cx_describe_tensor(cx_lane *lane, const cx_view *view, cx_tensor_desc 
     key.size[d] = (int)view->size[d];
     key.stride[d] = (int)stride;
   }
-  for (; key.rank < LEAST_RANK; key.rank++) {
+  for (; key.rank < MIN_RANK; key.rank++) {
     key.size[key.rank] = 1;
     key.stride[key.rank] = key.stride[view->rank - 1];
   }
   void *found = NULL;
-  cx_status status = cx_describe(lane, &kind, &key, &found);
+  cx_status status = cx_describe(ctx, &kind, &key, &found);
   *descriptor = found;
   return status;
 }
@@ -71,37 +72,37 @@ typedef struct {
   double ceiling;
 } activation_key;
 
-static cx_status create_activation(cx_lane *lane, const void *key, void **descriptor) {
+static cx_status create_activation(cx_stream_context *ctx, const void *key, void **descriptor) {
   const activation_key *activation = key;
   cx_activation_desc created;
-  CX_TRY(CX_CUDNN(lane->cudnn, CreateActivationDescriptor, &created));
+  CX_TRY(CX_CUDNN(ctx->cudnn, CreateActivationDescriptor, &created));
   *descriptor = created;
-  return CX_CUDNN(lane->cudnn, SetActivationDescriptor, created, activation->mode,
+  return CX_CUDNN(ctx->cudnn, SetActivationDescriptor, created, activation->mode,
                   activation->nan_rule, activation->ceiling);
 }
 
-static void release_activation(void *lane, void *descriptor) {
-  ((cx_lane *)lane)->cudnn->DestroyActivationDescriptor(descriptor);
+static void release_activation(void *ctx, void *descriptor) {
+  ((cx_stream_context *)ctx)->cudnn->DestroyActivationDescriptor(descriptor);
 }
 
-static cx_status describe_activation(cx_lane *lane, activation_key key,
+static cx_status describe_activation(cx_stream_context *ctx, activation_key key,
                                      cx_activation_desc *descriptor) {
   static const cx_descriptor_kind kind = {sizeof key, create_activation, release_activation};
   void *found = NULL;
-  cx_status status = cx_describe(lane, &kind, &key, &found);
+  cx_status status = cx_describe(ctx, &kind, &key, &found);
   *descriptor = found;
   return status;
 }
 
-cx_status cx_describe_activation(cx_lane *lane, cx_enum mode, double ceiling,
+cx_status cx_describe_activation(cx_stream_context *ctx, cx_enum mode, double ceiling,
                                  cx_activation_desc *descriptor) {
-  return describe_activation(lane, (activation_key){mode, CX_CUDNN_PROPAGATE_NAN, ceiling},
+  return describe_activation(ctx, (activation_key){mode, CX_CUDNN_PROPAGATE_NAN, ceiling},
                              descriptor);
 }
 
-cx_status cx_describe_fused_activation(cx_lane *lane, cx_enum mode,
+cx_status cx_describe_fused_activation(cx_stream_context *ctx, cx_enum mode,
                                        cx_activation_desc *descriptor) {
-  return describe_activation(lane, (activation_key){mode, CX_CUDNN_NOT_PROPAGATE_NAN, 0},
+  return describe_activation(ctx, (activation_key){mode, CX_CUDNN_NOT_PROPAGATE_NAN, 0},
                              descriptor);
 }
 

@@ -29,21 +29,23 @@ static inline cx_enum cx_data_type(cx_type type) {
 typedef struct {
   size_t key_bytes;
   /* On failure it may leave a descriptor behind, which is then released. */
-  cx_status (*create)(cx_lane *lane, const void *key, void **descriptor);
+  cx_status (*create)(cx_stream_context *ctx, const void *key, void **descriptor);
   cx_release release; /* its owner is the lane */
 } cx_descriptor_kind;
 
 /* Keys are compared byte for byte, so they must have no padding, or zeroed padding. */
-cx_status cx_describe(cx_lane *lane, const cx_descriptor_kind *kind, const void *key,
+cx_status cx_describe(cx_stream_context *ctx, const cx_descriptor_kind *kind, const void *key,
                       void **descriptor);
 
 /* Ranks below 4 gain trailing dimensions of size 1. Fails for a span over CX_MAX_SPAN. */
-cx_status cx_describe_tensor(cx_lane *lane, const cx_view *view, cx_tensor_desc *descriptor);
-cx_status cx_describe_activation(cx_lane *lane, cx_enum mode, double ceiling,
+cx_status cx_describe_tensor(cx_stream_context *ctx, const cx_view *view,
+                             cx_tensor_desc *descriptor);
+cx_status cx_describe_activation(cx_stream_context *ctx, cx_enum mode, double ceiling,
                                  cx_activation_desc *descriptor);
 
 /* For the fused convolution call, which refuses to propagate NaN. */
-cx_status cx_describe_fused_activation(cx_lane *lane, cx_enum mode, cx_activation_desc *descriptor);
+cx_status cx_describe_fused_activation(cx_stream_context *ctx, cx_enum mode,
+                                       cx_activation_desc *descriptor);
 
 /* How many samples of a batch-first view one descriptor can span; at least 1. A share of the
  * batch is even where it can be, which keeps the next one aligned. */

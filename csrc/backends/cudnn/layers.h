@@ -6,29 +6,30 @@
 #include "backends/cudnn/operations.h"
 
 /* Unlike the table's entry, this also lets one of a and `to` be half and the other float. */
-cx_status cx_legacy_combine(cx_lane *lane, const cx_combination *combination);
-cx_status cx_legacy_activate(cx_lane *lane, const cx_activation *activation);
-cx_status cx_legacy_pool(cx_lane *lane, const cx_pooling *pooling);
-cx_status cx_legacy_softmax(cx_lane *lane, const cx_softmax *softmax);
-cx_status cx_legacy_lrn(cx_lane *lane, const cx_lrn *lrn);
-cx_status cx_legacy_batch_norm(cx_lane *lane, const cx_batch_norm *norm);
-cx_status cx_legacy_select(cx_lane *lane, const cx_selection *selection);
+cx_status cx_cudnn_binary_op(cx_stream_context *ctx, const cx_binary_op *binary);
+cx_status cx_cudnn_activate(cx_stream_context *ctx, const cx_activation *activation);
+cx_status cx_cudnn_pool(cx_stream_context *ctx, const cx_pooling *pooling);
+cx_status cx_cudnn_softmax(cx_stream_context *ctx, const cx_softmax *softmax);
+cx_status cx_cudnn_lrn(cx_stream_context *ctx, const cx_lrn *lrn);
+cx_status cx_cudnn_batch_norm(cx_stream_context *ctx, const cx_batch_norm *norm);
+cx_status cx_cudnn_nll_loss(cx_stream_context *ctx, const cx_nll_terms *nll);
 
-/* Some samples of a flow, ready for one call. */
+/* Some samples of a io, ready for one call. */
 typedef struct {
   cx_tensor_desc input, output; /* of x and dx; of y and dy */
   void *x, *y, *dy, *dx;
   int64_t samples;
   cx_scalar one, zero;
-} cx_flow_part;
+} cx_chunk;
 
-typedef cx_status (*cx_part_work)(cx_lane *lane, const cx_flow_part *part, void *settings);
+typedef cx_status (*cx_chunk_work)(cx_stream_context *ctx, const cx_chunk *chunk, void *settings);
 
 /* How many samples one call can take. */
-int64_t cx_part_samples(const cx_lane *lane, const cx_view *view);
-/* Calls `work` on as few parts as cuDNN can take, of nearly equal size. In a backward pass a
+int64_t cx_chunk_samples(const cx_stream_context *ctx, const cx_view *view);
+/* Calls `work` on as few chunks as cuDNN can take, of nearly equal size. In a backward pass a
  * gradient stands in for an absent x or y, which cuDNN asks for but does not read. */
-cx_status cx_for_each_part(cx_lane *lane, const cx_flow *flow, cx_part_work work, void *settings);
+cx_status cx_for_each_chunk(cx_stream_context *ctx, const cx_layer_io *io, cx_chunk_work work,
+                            void *settings);
 
 /* A power of two keeps every row as well aligned as the first. */
 enum { CX_LONGEST_ROW = 1 << 30 };
@@ -41,9 +42,9 @@ static inline cx_type cx_wide_type(cx_type type) {
 }
 
 /* to = op(alpha * a, beta * b) */
-static inline cx_status cx_apply(cx_lane *lane, const cx_view *to, cx_operator op, double alpha,
-                                 const cx_view *a, double beta, const cx_view *b) {
-  return cx_legacy_combine(lane, &(cx_combination){op, alpha, *a, beta, *b, *to});
+static inline cx_status cx_apply(cx_stream_context *ctx, const cx_view *to, cx_operator op,
+                                 double alpha, const cx_view *a, double beta, const cx_view *b) {
+  return cx_cudnn_binary_op(ctx, &(cx_binary_op){op, alpha, *a, beta, *b, *to});
 }
 
 #endif

@@ -4,82 +4,81 @@
 #include "backends/cudnn/layers.h"
 
 /* Makes a device tensor of these sizes. Without `values` it holds 0, 1, 2 and so on. */
-static cx_status upload(cx_lane *lane, cx_type type, const int64_t *size, const double *values,
-                        cx_view *view) {
-  cx_view shape = cx_contiguous_view(NULL, type, lane->device, 4, size);
+static cx_status upload(cx_stream_context *ctx, cx_type type, const int64_t *size,
+                        const double *values, cx_view *view) {
+  cx_view shape = cx_contiguous_view(NULL, type, ctx->device, 4, size);
   void *pinned;
-  CX_TRY(cx_lane_temporary_like(lane, &shape, false, view));
-  CX_TRY(cx_lane_pinned(lane, cx_bytes(view), &pinned));
+  CX_TRY(cx_ctx_temporary_like(ctx, &shape, false, view));
+  CX_TRY(cx_ctx_pinned(ctx, cx_bytes(view), &pinned));
   for (int64_t i = 0, count = cx_elements(view); i < count; i++)
     cx_set_real(pinned, type, i, values ? values[i] : (double)i);
-  return CX_DRIVER(lane->driver, MemcpyHtoDAsync, (uintptr_t)view->data, pinned, cx_bytes(view),
-                   lane->stream);
+  return CX_DRIVER(ctx->driver, MemcpyHtoDAsync, (uintptr_t)view->data, pinned, cx_bytes(view),
+                   ctx->stream);
 }
 
-static cx_status wide_temporary(cx_lane *lane, const cx_view *like, cx_view *view) {
+static cx_status wide_temporary(cx_stream_context *ctx, const cx_view *like, cx_view *view) {
   cx_view shape = *like;
   shape.type = cx_wide_type(like->type);
-  return cx_lane_temporary_like(lane, &shape, false, view);
+  return cx_ctx_temporary_like(ctx, &shape, false, view);
 }
 
-static cx_status upload_number(cx_lane *lane, cx_type type, double value, cx_view *view) {
-  return upload(lane, type, (int64_t[]){1, 1, 1, 1}, &value, view);
+static cx_status upload_number(cx_stream_context *ctx, cx_type type, double value, cx_view *view) {
+  return upload(ctx, type, (int64_t[]){1, 1, 1, 1}, &value, view);
 }
 
 /* mask = 1 + max(-(class - chosen)^2, -1): 1 at the chosen class, and 0 at the others. */
-static cx_status make_mask(cx_lane *lane, const double *classes, const cx_view *mask) {
+static cx_status make_mask(cx_stream_context *ctx, const double *classes, const cx_view *mask) {
   const int64_t *size = mask->size;
   cx_view numbers, chosen, one;
-  CX_TRY(upload(lane, mask->type, (int64_t[]){1, size[1], 1, 1}, NULL, &numbers));
-  CX_TRY(upload(lane, mask->type, (int64_t[]){size[0], 1, size[2], 1}, classes, &chosen));
-  CX_TRY(upload_number(lane, mask->type, 1, &one));
-  CX_TRY(cx_gpu_zero(lane, mask));
-  CX_TRY(cx_apply(lane, mask, CX_ADD, 1, mask, 1, &numbers));
-  CX_TRY(cx_apply(lane, mask, CX_ADD, 1, mask, -1, &chosen));
-  CX_TRY(cx_apply(lane, mask, CX_MULTIPLY, -1, mask, 1, mask));
-  CX_TRY(cx_apply(lane, mask, CX_MAXIMUM, 1, mask, -1, &one));
-  return cx_apply(lane, mask, CX_ADD, 1, mask, 1, &one);
+  CX_TRY(upload(ctx, mask->type, (int64_t[]){1, size[1], 1, 1}, NULL, &numbers));
+  CX_TRY(upload(ctx, mask->type, (int64_t[]){size[0], 1, size[2], 1}, classes, &chosen));
+  CX_TRY(upload_number(ctx, mask->type, 1, &one));
+  CX_TRY(cx_gpu_zero(ctx, mask));
+  CX_TRY(cx_apply(ctx, mask, CX_ADD, 1, mask, 1, &numbers));
+  CX_TRY(cx_apply(ctx, mask, CX_ADD, 1, mask, -1, &chosen));
+  CX_TRY(cx_apply(ctx, mask, CX_MULTIPLY, -1, mask, 1, mask));
+  CX_TRY(cx_apply(ctx, mask, CX_MAXIMUM, 1, mask, -1, &one));
+  return cx_apply(ctx, mask, CX_ADD, 1, mask, 1, &one);
 }
 
-static cx_status download_sum(cx_lane *lane, const cx_view *terms, double *sum) {
-  cx_view by_class = cx_contiguous_view(NULL, terms->type, lane->device, 1, &terms->size[1]);
+static cx_status download_sum(cx_stream_context *ctx, const cx_view *terms, double *sum) {
+  cx_view by_class = cx_contiguous_view(NULL, terms->type, ctx->device, 1, &terms->size[1]);
   void *pinned;
-  CX_TRY(cx_lane_temporary(lane, cx_bytes(&by_class), &by_class.data));
-  CX_TRY(cx_lane_pinned(lane, cx_bytes(&by_class), &pinned));
-  CX_TRY(lane->engine->bias_gradient(lane, 1, terms, 0, &by_class));
-  CX_TRY(CX_DRIVER(lane->driver, MemcpyDtoHAsync, pinned, (uintptr_t)by_class.data,
-                   cx_bytes(&by_class), lane->stream));
-  CX_TRY(cx_lane_synchronize(lane));
+  CX_TRY(cx_ctx_temporary(ctx, cx_bytes(&by_class), &by_class.data));
+  CX_TRY(cx_ctx_pinned(ctx, cx_bytes(&by_class), &pinned));
+  CX_TRY(ctx->backend->bias_gradient(ctx, 1, terms, 0, &by_class));
+  CX_TRY(CX_DRIVER(ctx->driver, MemcpyDtoHAsync, pinned, (uintptr_t)by_class.data,
+                   cx_bytes(&by_class), ctx->stream));
+  CX_TRY(cx_ctx_synchronize(ctx));
   *sum = 0;
   for (int64_t c = 0; c < by_class.size[0]; c++) *sum += cx_real_at(pinned, terms->type, c);
   return CX_OK;
 }
 
 /* The scores in the mask's type, and finite: a class ruled out by -inf must give 0, not NaN. */
-static cx_status finite_scores(cx_lane *lane, const cx_view *scores, cx_view *finite) {
+static cx_status finite_scores(cx_stream_context *ctx, const cx_view *scores, cx_view *finite) {
   cx_type type = cx_wide_type(scores->type);
   cx_view lowest;
-  CX_TRY(wide_temporary(lane, scores, finite));
-  CX_TRY(upload_number(lane, type, type == CX_DOUBLE ? -DBL_MAX : -FLT_MAX, &lowest));
+  CX_TRY(wide_temporary(ctx, scores, finite));
+  CX_TRY(upload_number(ctx, type, type == CX_DOUBLE ? -DBL_MAX : -FLT_MAX, &lowest));
   if (type != scores->type) {
-    CX_TRY(cx_apply(lane, finite, CX_MAXIMUM, 1, scores, 1, scores));
+    CX_TRY(cx_apply(ctx, finite, CX_MAXIMUM, 1, scores, 1, scores));
     scores = finite;
   }
-  return cx_apply(lane, finite, CX_MAXIMUM, 1, scores, 1, &lowest);
+  return cx_apply(ctx, finite, CX_MAXIMUM, 1, scores, 1, &lowest);
 }
 
-cx_status cx_legacy_select(cx_lane *lane, const cx_selection *selection) {
-  const cx_view *given = &selection->scores;
+cx_status cx_cudnn_nll_loss(cx_stream_context *ctx, const cx_nll_terms *nll) {
+  const cx_view *given = &nll->scores;
   const int64_t size[] = {given->size[0], given->size[1], cx_plane_elements(given), 1};
   cx_view scores = cx_contiguous_view(given->data, given->type, given->device, 4, size);
   cx_view mask, weights, finite;
-  CX_TRY(wide_temporary(lane, &scores, &mask));
-  CX_TRY(make_mask(lane, selection->classes, &mask));
-  CX_TRY(
-      upload(lane, mask.type, (int64_t[]){size[0], 1, size[2], 1}, selection->weights, &weights));
-  CX_TRY(cx_apply(lane, selection->sum ? &mask : &scores, CX_MULTIPLY, 1, &mask, 1, &weights));
-  if (!selection->sum) return CX_OK;
-  CX_TRY(finite_scores(lane, &scores, &finite));
-  CX_TRY(cx_apply(lane, &mask, CX_MULTIPLY, 1, &mask, 1, &finite));
-  return download_sum(lane, &mask, selection->sum);
+  CX_TRY(wide_temporary(ctx, &scores, &mask));
+  CX_TRY(make_mask(ctx, nll->classes, &mask));
+  CX_TRY(upload(ctx, mask.type, (int64_t[]){size[0], 1, size[2], 1}, nll->weights, &weights));
+  CX_TRY(cx_apply(ctx, nll->sum ? &mask : &scores, CX_MULTIPLY, 1, &mask, 1, &weights));
+  if (!nll->sum) return CX_OK;
+  CX_TRY(finite_scores(ctx, &scores, &finite));
+  CX_TRY(cx_apply(ctx, &mask, CX_MULTIPLY, 1, &mask, 1, &finite));
+  return download_sum(ctx, &mask, nll->sum);
 }

@@ -6,28 +6,28 @@ typedef struct {
   int window[CX_MAX_SPATIAL], stride[CX_MAX_SPATIAL], pad[CX_MAX_SPATIAL];
 } pooling_key;
 
-static cx_status create_pooling(cx_lane *lane, const void *key, void **descriptor) {
+static cx_status create_pooling(cx_stream_context *ctx, const void *key, void **descriptor) {
   const pooling_key *wanted = key;
-  CX_TRY(CX_CUDNN(lane->cudnn, CreatePoolingDescriptor, (cx_pooling_desc *)descriptor));
-  return CX_CUDNN(lane->cudnn, SetPoolingNdDescriptor, *descriptor, wanted->mode,
+  CX_TRY(CX_CUDNN(ctx->cudnn, CreatePoolingDescriptor, (cx_pooling_desc *)descriptor));
+  return CX_CUDNN(ctx->cudnn, SetPoolingNdDescriptor, *descriptor, wanted->mode,
                   CX_CUDNN_PROPAGATE_NAN, wanted->spatial, wanted->window, wanted->pad,
                   wanted->stride);
 }
 
-static void release_pooling(void *lane, void *descriptor) {
-  ((cx_lane *)lane)->cudnn->DestroyPoolingDescriptor(descriptor);
+static void release_pooling(void *ctx, void *descriptor) {
+  ((cx_stream_context *)ctx)->cudnn->DestroyPoolingDescriptor(descriptor);
 }
 
-static cx_status pool_part(cx_lane *lane, const cx_flow_part *part, void *descriptor) {
-  if (!part->dy)
-    return CX_CUDNN(lane->cudnn, PoolingForward, lane->handle, descriptor, &part->one, part->input,
-                    part->x, &part->zero, part->output, part->y);
-  return CX_CUDNN(lane->cudnn, PoolingBackward, lane->handle, descriptor, &part->one, part->output,
-                  part->y, part->output, part->dy, part->input, part->x, &part->zero, part->input,
-                  part->dx);
+static cx_status pool_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *descriptor) {
+  if (!chunk->dy)
+    return CX_CUDNN(ctx->cudnn, PoolingForward, ctx->handle, descriptor, &chunk->one, chunk->input,
+                    chunk->x, &chunk->zero, chunk->output, chunk->y);
+  return CX_CUDNN(ctx->cudnn, PoolingBackward, ctx->handle, descriptor, &chunk->one, chunk->output,
+                  chunk->y, chunk->output, chunk->dy, chunk->input, chunk->x, &chunk->zero,
+                  chunk->input, chunk->dx);
 }
 
-static cx_status pool_in_mode(cx_lane *lane, const cx_pooling *pooling, cx_enum mode) {
+static cx_status pool_in_mode(cx_stream_context *ctx, const cx_pooling *pooling, cx_enum mode) {
   static const cx_descriptor_kind kind = {sizeof(pooling_key), create_pooling, release_pooling};
   pooling_key key = {.mode = mode, .spatial = pooling->spatial};
   for (int d = 0; d < pooling->spatial; d++) {
@@ -36,46 +36,46 @@ static cx_status pool_in_mode(cx_lane *lane, const cx_pooling *pooling, cx_enum 
     key.pad[d] = pooling->pad[d];
   }
   void *descriptor;
-  CX_TRY(cx_describe(lane, &kind, &key, &descriptor));
-  return cx_for_each_part(lane, &pooling->flow, pool_part, descriptor);
+  CX_TRY(cx_describe(ctx, &kind, &key, &descriptor));
+  return cx_for_each_chunk(ctx, &pooling->io, pool_chunk, descriptor);
 }
 
 /* cuDNN has no mean that counts the padding but not what overhangs it, so the padding is made
  * part of the input. */
-static cx_status pool_padded_copy(cx_lane *lane, const cx_pooling *pooling) {
-  bool backward = cx_is_backward(&pooling->flow);
-  const cx_view *input = cx_flow_input(&pooling->flow);
+static cx_status pool_padded_copy(cx_stream_context *ctx, const cx_pooling *pooling) {
+  bool backward = cx_is_backward(&pooling->io);
+  const cx_view *input = cx_io_input(&pooling->io);
   cx_pooling plain = *pooling;
-  cx_view *padded = backward ? &plain.flow.dx : &plain.flow.x;
+  cx_view *padded = backward ? &plain.io.dx : &plain.io.x;
   cx_view shape = *input;
   for (int d = 0; d < plain.spatial; d++) {
     shape.size[2 + d] += 2 * (int64_t)plain.pad[d];
     plain.pad[d] = 0;
   }
-  CX_TRY(cx_lane_temporary_like(lane, &shape, !cx_is_contiguous(input), padded));
+  CX_TRY(cx_ctx_temporary_like(ctx, &shape, !cx_is_contiguous(input), padded));
   cx_view inside = *padded;
   for (int d = 0; d < plain.spatial; d++)
     inside = cx_narrow(&inside, 2 + d, pooling->pad[d], input->size[2 + d]);
 
   if (!backward) {
-    CX_TRY(cx_gpu_zero(lane, padded));
-    CX_TRY(cx_gpu_blend(lane, 1, input, 0, &inside));
+    CX_TRY(cx_gpu_zero(ctx, padded));
+    CX_TRY(cx_gpu_axpby(ctx, 1, input, 0, &inside));
   }
-  CX_TRY(pool_in_mode(lane, &plain, CX_CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING));
-  return backward ? cx_gpu_blend(lane, 1, &inside, 0, input) : CX_OK;
+  CX_TRY(pool_in_mode(ctx, &plain, CX_CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING));
+  return backward ? cx_gpu_axpby(ctx, 1, &inside, 0, input) : CX_OK;
 }
 
-static cx_status pool_mean_with_padding(cx_lane *lane, const cx_pooling *pooling) {
-  const cx_flow *flow = &pooling->flow;
-  const cx_view *input = cx_flow_input(flow), *output = cx_flow_output(flow);
+static cx_status pool_mean_with_padding(cx_stream_context *ctx, const cx_pooling *pooling) {
+  const cx_layer_io *io = &pooling->io;
+  const cx_view *input = cx_io_input(io), *output = cx_io_output(io);
   bool padded = false, overhangs = false;
   for (int d = 0; d < pooling->spatial; d++) {
     int64_t reach = (output->size[2 + d] - 1) * pooling->stride[d] + pooling->window[d];
     padded |= pooling->pad[d] > 0;
     overhangs |= reach > input->size[2 + d] + 2 * (int64_t)pooling->pad[d];
   }
-  if (overhangs && padded) return pool_padded_copy(lane, pooling);
-  return pool_in_mode(lane, pooling,
+  if (overhangs && padded) return pool_padded_copy(ctx, pooling);
+  return pool_in_mode(ctx, pooling,
                       overhangs ? CX_CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING
                                 : CX_CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING);
 }
@@ -89,23 +89,23 @@ static bool windows_overlap(const cx_pooling *pooling) {
 
 /* cuDNN finds the maxima by their values. The forward pass's own are no use for that, as a later
  * layer may have worked on them in place. */
-static cx_status route_maxima(cx_lane *lane, const cx_pooling *pooling, cx_enum mode) {
+static cx_status route_maxima(cx_stream_context *ctx, const cx_pooling *pooling, cx_enum mode) {
   cx_pooling forward = *pooling, backward = *pooling;
-  CX_TRY(cx_lane_temporary_like(lane, &pooling->flow.dy, false, &backward.flow.y));
-  forward.flow = (cx_flow){.x = pooling->flow.x, .y = backward.flow.y};
-  CX_TRY(pool_in_mode(lane, &forward, mode));
-  return pool_in_mode(lane, &backward, mode);
+  CX_TRY(cx_ctx_temporary_like(ctx, &pooling->io.dy, false, &backward.io.y));
+  forward.io = (cx_layer_io){.x = pooling->io.x, .y = backward.io.y};
+  CX_TRY(pool_in_mode(ctx, &forward, mode));
+  return pool_in_mode(ctx, &backward, mode);
 }
 
-cx_status cx_legacy_pool(cx_lane *lane, const cx_pooling *pooling) {
-  if (pooling->kind == CX_POOL_MEAN_WITH_PADDING) return pool_mean_with_padding(lane, pooling);
+cx_status cx_cudnn_pool(cx_stream_context *ctx, const cx_pooling *pooling) {
+  if (pooling->kind == CX_POOL_MEAN_WITH_PADDING) return pool_mean_with_padding(ctx, pooling);
   if (pooling->kind == CX_POOL_MEAN)
-    return pool_in_mode(lane, pooling, CX_CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING);
-  if (!cx_is_backward(&pooling->flow)) return pool_in_mode(lane, pooling, CX_CUDNN_POOLING_MAX);
+    return pool_in_mode(ctx, pooling, CX_CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING);
+  if (!cx_is_backward(&pooling->io)) return pool_in_mode(ctx, pooling, CX_CUDNN_POOLING_MAX);
   if (!pooling->deterministic || !windows_overlap(pooling))
-    return route_maxima(lane, pooling, CX_CUDNN_POOLING_MAX);
-  if (!lane->cudnn->can.deterministic_pooling)
+    return route_maxima(ctx, pooling, CX_CUDNN_POOLING_MAX);
+  if (!ctx->cudnn->can.deterministic_pooling)
     return cx_fail(CX_UNSUPPORTED, "cudnn.deterministic is set, but the gradient of overlapping "
                                    "max pooling is deterministic only from cuDNN 6");
-  return route_maxima(lane, pooling, CX_CUDNN_POOLING_MAX_DETERMINISTIC);
+  return route_maxima(ctx, pooling, CX_CUDNN_POOLING_MAX_DETERMINISTIC);
 }

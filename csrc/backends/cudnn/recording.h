@@ -9,23 +9,23 @@
 
 /* Ready when zeroed. */
 typedef struct {
-  const cx_lane *lane; /* where the work last ran */
+  const cx_stream_context *ctx; /* where the work last ran */
   unsigned memory_epoch;
   const cx_driver *driver;
-  cx_graph_launcher launcher; /* NULL until a capture has succeeded */
+  CUgraphExec launcher; /* NULL until a capture has succeeded */
 } cx_recording;
 
-bool cx_can_record(const cx_lane *lane);
+bool cx_can_record(const cx_stream_context *ctx);
 
 /* Notes that the work is about to run plainly, and drops any graph. */
-void cx_recording_rehearse(cx_recording *recording, const cx_lane *lane);
+void cx_recording_rehearse(cx_recording *recording, const cx_stream_context *ctx);
 /* Whether the lane is still as that run found it. */
-bool cx_recording_is_current(const cx_recording *recording, const cx_lane *lane);
+bool cx_recording_is_current(const cx_recording *recording, const cx_stream_context *ctx);
 void cx_recording_clear(cx_recording *recording);
 
 /* These need the lane entered. Between the first two, its work is captured and does not run. */
-cx_status cx_recording_begin(cx_lane *lane);
-cx_status cx_recording_end(cx_recording *recording, cx_lane *lane, bool keep);
-cx_status cx_recording_launch(const cx_recording *recording, cx_lane *lane);
+cx_status cx_recording_begin(cx_stream_context *ctx);
+cx_status cx_recording_end(cx_recording *recording, cx_stream_context *ctx, bool keep);
+cx_status cx_recording_launch(const cx_recording *recording, cx_stream_context *ctx);
 
 #endif

@@ -4,20 +4,20 @@ typedef struct {
   cx_enum algorithm, mode;
 } softmax_settings;
 
-static cx_status softmax_part(cx_lane *lane, const cx_flow_part *part, void *settings) {
+static cx_status softmax_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *settings) {
   const softmax_settings *how = settings;
-  if (!part->dy)
-    return CX_CUDNN(lane->cudnn, SoftmaxForward, lane->handle, how->algorithm, how->mode,
-                    &part->one, part->input, part->x, &part->zero, part->output, part->y);
-  return CX_CUDNN(lane->cudnn, SoftmaxBackward, lane->handle, how->algorithm, how->mode, &part->one,
-                  part->output, part->y, part->output, part->dy, &part->zero, part->input,
-                  part->dx);
+  if (!chunk->dy)
+    return CX_CUDNN(ctx->cudnn, SoftmaxForward, ctx->handle, how->algorithm, how->mode, &chunk->one,
+                    chunk->input, chunk->x, &chunk->zero, chunk->output, chunk->y);
+  return CX_CUDNN(ctx->cudnn, SoftmaxBackward, ctx->handle, how->algorithm, how->mode, &chunk->one,
+                  chunk->output, chunk->y, chunk->output, chunk->dy, &chunk->zero, chunk->input,
+                  chunk->dx);
 }
 
-cx_status cx_legacy_softmax(cx_lane *lane, const cx_softmax *softmax) {
-  bool one_place = softmax->flow.y.size[2] == 1;
+cx_status cx_cudnn_softmax(cx_stream_context *ctx, const cx_softmax *softmax) {
+  bool one_place = softmax->io.y.size[2] == 1;
   softmax_settings settings = {softmax->log ? CX_CUDNN_SOFTMAX_LOG : CX_CUDNN_SOFTMAX_ACCURATE,
                                one_place ? CX_CUDNN_SOFTMAX_MODE_INSTANCE
                                          : CX_CUDNN_SOFTMAX_MODE_CHANNEL};
-  return cx_for_each_part(lane, &softmax->flow, softmax_part, &settings);
+  return cx_for_each_chunk(ctx, &softmax->io, softmax_chunk, &settings);
 }

@@ -69,7 +69,7 @@ end
 local function signature(symbol, result, parameters)
   local choices = {}
   for index, rank in ipairs(RANKS) do
-    local ours = parameters:gsub('cx_algorithm_rank', rank)
+    local ours = parameters:gsub('cx_algo_perf', rank)
     choices[index] = ('__builtin_types_compatible_p(__typeof__(&%s), %s (*)%s)'):format(
       symbol,
       result,
@@ -124,10 +124,10 @@ end
 local function layoutChecks()
   local checks = {}
   for _, rank in ipairs(RANKS) do
-    checks[#checks + 1] = assertion(('sizeof(%s) == sizeof(cx_algorithm_rank)'):format(rank), rank)
+    checks[#checks + 1] = assertion(('sizeof(%s) == sizeof(cx_algo_perf)'):format(rank), rank)
     for ours, theirs in entries(RANK_FIELDS) do
       checks[#checks + 1] = assertion(
-        ('SAME_FIELD(cx_algorithm_rank, %s, %s, %s)'):format(ours, rank, theirs),
+        ('SAME_FIELD(cx_algo_perf, %s, %s, %s)'):format(ours, rank, theirs),
         rank .. '.' .. theirs
       )
     end
@@ -224,7 +224,7 @@ for _, folder in ipairs(folders) do
 
     it('would show a wrong declaration', function()
       local wrong = {
-        signature('cudnnSetStream', 'cx_enum', '(cx_stream, cx_handle)'),
+        signature('cudnnSetStream', 'cx_enum', '(CUstream, cudnnHandle_t)'),
         signature('cudnnGetVersion', 'int', '(void)'),
       }
       assert.equal(2, #against(wrong))

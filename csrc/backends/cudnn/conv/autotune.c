@@ -4,7 +4,7 @@
 #include "backends/cudnn/conv/replay.h"
 #include "backends/cudnn/operations.h"
 
-enum { FINALISTS = 6, ROUNDS = 3, MOST_REPEATS = 16, SCRATCH_SLACK = 256 };
+enum { FINALISTS = 6, ROUNDS = 3, MAX_REPEATS = 16, SCRATCH_SLACK = 256 };
 static const float ROUND_MILLISECONDS = 0.4f; /* long enough to drown the events' own cost */
 static const float SLOWEST_LAUNCH_MILLISECONDS = 0.3f;
 static const float HOPELESS_RATIO = 1.3f, TIMER_NOISE_MILLISECONDS = 0.01f;
@@ -24,9 +24,9 @@ typedef struct {
 } entrant;
 
 typedef struct {
-  cx_lane *lane;
+  cx_stream_context *ctx;
   cx_conv conv; /* with a scratch result */
-  cx_event start, end;
+  CUevent start, end;
   bool complete;
   int count;
   entrant finalists[FINALISTS + 1]; /* quickest first */
@@ -36,20 +36,20 @@ typedef struct {
 
 static void withdraw(race *r, entrant *e) {
   cx_recording_clear(&e->recording);
-  cx_destroy_plan(r->lane, e->plan);
+  cx_destroy_plan(r->ctx, e->plan);
 }
 
 static cx_status launch(race *r, entrant *e, way how) {
-  return how == AS_GRAPH ? cx_recording_launch(&e->recording, r->lane)
-                         : cx_run_plan(r->lane, &r->conv, e->plan);
+  return how == AS_GRAPH ? cx_recording_launch(&e->recording, r->ctx)
+                         : cx_run_plan(r->ctx, &r->conv, e->plan);
 }
 
 /* Runs go back to back, so a plan that is slow to launch is charged for that. */
 static cx_status time_runs(race *r, entrant *e, way how, int repeats, float *milliseconds) {
-  const cx_driver *driver = r->lane->driver;
-  CX_TRY(CX_DRIVER(driver, EventRecord, r->start, r->lane->stream));
+  const cx_driver *driver = r->ctx->driver;
+  CX_TRY(CX_DRIVER(driver, EventRecord, r->start, r->ctx->stream));
   for (int i = 0; i < repeats; i++) CX_TRY(launch(r, e, how));
-  CX_TRY(CX_DRIVER(driver, EventRecord, r->end, r->lane->stream));
+  CX_TRY(CX_DRIVER(driver, EventRecord, r->end, r->ctx->stream));
   CX_TRY(CX_DRIVER(driver, EventSynchronize, r->end));
   CX_TRY(CX_DRIVER(driver, EventElapsedTime, milliseconds, r->start, r->end));
   *milliseconds /= (float)repeats;
@@ -67,15 +67,15 @@ static bool launch_matters(const race *r, const entrant *e) {
 
 /* Whether the entrant can be launched as a graph, which this captures if need be. */
 static bool has_graph(race *r, entrant *e) {
-  if (cx_recording_is_current(&e->recording, r->lane)) return e->recording.launcher;
-  if (!cx_can_replay(r->lane, &r->conv) || !launch_matters(r, e)) return false;
-  cx_record_plan(r->lane, &r->conv, e->plan, &e->recording);
+  if (cx_recording_is_current(&e->recording, r->ctx)) return e->recording.launcher;
+  if (!cx_can_replay(r->ctx, &r->conv) || !launch_matters(r, e)) return false;
+  cx_record_plan(r->ctx, &r->conv, e->plan, &e->recording);
   return e->recording.launcher;
 }
 
 static cx_status time_steadily(race *r, entrant *e, way how) {
-  bool brief = e->milliseconds * MOST_REPEATS < ROUND_MILLISECONDS;
-  int repeats = brief ? MOST_REPEATS : 1 + (int)(ROUND_MILLISECONDS / e->milliseconds);
+  bool brief = e->milliseconds * MAX_REPEATS < ROUND_MILLISECONDS;
+  int repeats = brief ? MAX_REPEATS : 1 + (int)(ROUND_MILLISECONDS / e->milliseconds);
   float milliseconds;
   /* An untimed run goes first, or the GPU's wait for the first launch would count. */
   if (launch_matters(r, e)) CX_TRY(launch(r, e, how));
@@ -85,8 +85,8 @@ static cx_status time_steadily(race *r, entrant *e, way how) {
   return CX_OK;
 }
 
-static cx_status qualify(race *r, const cx_recipe *recipe, cx_plan *wrapped, entrant *e) {
-  CX_TRY(cx_build_plan_around(r->lane, &r->conv, recipe, wrapped, &e->plan));
+static cx_status qualify(race *r, const cx_engine_config *config, cx_plan *wrapped, entrant *e) {
+  CX_TRY(cx_build_plan_around(r->ctx, &r->conv, config, wrapped, &e->plan));
   CX_TRY(launch(r, e, PLAINLY)); /* loads its kernels */
   CX_TRY(time_runs(r, e, PLAINLY, 1, &e->milliseconds));
   /* Dropped before a capture, which takes seconds for a plan of thousands of kernels. */
@@ -95,20 +95,20 @@ static cx_status qualify(race *r, const cx_recipe *recipe, cx_plan *wrapped, ent
 }
 
 static void note_unfused(race *r, const entrant *e) {
-  const cx_recipe *recipe = &e->plan->recipe;
-  if (recipe->fused != CX_UNFUSED || recipe->detours & CX_BIAS_BY_NORMALISING) return;
-  entrant *best = &r->unfused[recipe->detours];
+  const cx_engine_config *config = &e->plan->config;
+  if (config->fused != CX_UNFUSED || config->detours & CX_BIAS_BY_NORMALISING) return;
+  entrant *best = &r->unfused[config->detours];
   if (best->plan && best->milliseconds <= e->milliseconds) return;
   withdraw(r, best);
   *best = (entrant){.plan = cx_share_plan(e->plan), .milliseconds = e->milliseconds};
 }
 
-static void enter(race *r, const cx_recipe *recipe, cx_plan *wrapped) {
+static void enter(race *r, const cx_engine_config *config, cx_plan *wrapped) {
   entrant e = {0};
-  cx_status status = qualify(r, recipe, wrapped, &e);
+  cx_status status = qualify(r, config, wrapped, &e);
   if (status != CX_OK) {
     if (status == CX_NO_MEMORY) r->complete = false;
-    if (e.plan) r->lane->driver->StreamSynchronize(r->lane->stream);
+    if (e.plan) r->ctx->driver->StreamSynchronize(r->ctx->stream);
     withdraw(r, &e);
     return;
   }
@@ -123,21 +123,21 @@ static void enter(race *r, const cx_recipe *recipe, cx_plan *wrapped) {
 
 /* A bias costs every engine the same, so only the quickest try the other way to add it. */
 static void enter_normalising(race *r) {
-  if (!cx_can_normalise_bias(r->lane, &r->conv) || !cx_deserves_long_search(&r->conv)) return;
+  if (!cx_can_normalise_bias(r->ctx, &r->conv) || !cx_deserves_long_search(&r->conv)) return;
   for (int i = 0; i < CX_COUNT(r->unfused); i++) {
     cx_plan *unfused = r->unfused[i].plan;
     if (!unfused) continue;
-    cx_recipe recipe = unfused->recipe;
-    recipe.detours |= CX_BIAS_BY_NORMALISING;
-    enter(r, &recipe, unfused);
+    cx_engine_config config = unfused->config;
+    config.detours |= CX_BIAS_BY_NORMALISING;
+    enter(r, &config, unfused);
   }
 }
 
 static float score(const entrant *e) {
-  const cx_recipe *recipe = &e->plan->recipe;
-  return e->milliseconds * (recipe->fused == CX_FUSED ? 1 : UNFUSED_HANDICAP) *
-         (recipe->detours ? DETOUR_HANDICAP : 1) *
-         (recipe->api == CX_GRAPH_API ? 1 : LEGACY_HANDICAP);
+  const cx_engine_config *config = &e->plan->config;
+  return e->milliseconds * (config->fused == CX_FUSED ? 1 : UNFUSED_HANDICAP) *
+         (config->detours ? DETOUR_HANDICAP : 1) *
+         (config->api == CX_GRAPH_API ? 1 : LEGACY_HANDICAP);
 }
 
 static cx_status run_round(race *r, entrant *e) {
@@ -162,7 +162,7 @@ static cx_status run_final(race *r, cx_tuning *tuning) {
   entrant *best = &r->finalists[0];
   for (int i = 1; i < r->count; i++)
     if (score(&r->finalists[i]) < score(best)) best = &r->finalists[i];
-  best->plan->recipe.launch = (uint8_t)quicker_launch(r, best);
+  best->plan->config.launch = (uint8_t)quicker_launch(r, best);
   *tuning = (cx_tuning){best->plan, best->milliseconds, r->complete};
   best->plan = NULL;
   return CX_OK;
@@ -171,36 +171,36 @@ static cx_status run_final(race *r, cx_tuning *tuning) {
 /* The scratch result is aligned as the real one is, since that decides which plans fit. */
 static cx_status prepare(race *r, void **scratch) {
   cx_view *result = cx_conv_writable_result(&r->conv);
-  CX_TRY(cx_lane_allocate(r->lane, cx_bytes(result) + SCRATCH_SLACK, scratch));
+  CX_TRY(cx_ctx_allocate(r->ctx, cx_bytes(result) + SCRATCH_SLACK, scratch));
   result->data = (char *)*scratch + (uintptr_t)result->data % SCRATCH_SLACK;
-  CX_TRY(cx_gpu_zero(r->lane, result));
-  CX_TRY(CX_DRIVER(r->lane->driver, EventCreate, &r->start, 0));
-  return CX_DRIVER(r->lane->driver, EventCreate, &r->end, 0);
+  CX_TRY(cx_gpu_zero(r->ctx, result));
+  CX_TRY(CX_DRIVER(r->ctx->driver, EventCreate, &r->start, 0));
+  return CX_DRIVER(r->ctx->driver, EventCreate, &r->end, 0);
 }
 
 /* The losers' excess goes back, and the lane's other plans find what they had. */
-static void restore_workspace(cx_lane *lane, size_t bytes) {
-  if (lane->workspace.bytes > bytes) cx_lane_release_workspace(lane);
-  (void)cx_lane_reserve_workspace(lane, bytes);
-  cx_lane_vacate_workspace(lane);
+static void restore_workspace(cx_stream_context *ctx, size_t bytes) {
+  if (ctx->workspace.bytes > bytes) cx_ctx_release_workspace(ctx);
+  (void)cx_ctx_reserve_workspace(ctx, bytes);
+  cx_ctx_vacate_workspace(ctx);
 }
 
-cx_status cx_tune(cx_lane *lane, const cx_conv *conv, const cx_recipes *recipes,
+cx_status cx_tune(cx_stream_context *ctx, const cx_conv *conv, const cx_engine_configs *configs,
                   cx_tuning *tuning) {
-  race r = {.lane = lane, .conv = *conv, .complete = true};
-  size_t workspace_before = lane->workspace.bytes;
+  race r = {.ctx = ctx, .conv = *conv, .complete = true};
+  size_t workspace_before = ctx->workspace.bytes;
   void *scratch = NULL;
   cx_status status = prepare(&r, &scratch);
-  for (int i = 0; status == CX_OK && i < recipes->count; i++) enter(&r, &recipes->items[i], NULL);
+  for (int i = 0; status == CX_OK && i < configs->count; i++) enter(&r, &configs->items[i], NULL);
   if (status == CX_OK) enter_normalising(&r);
   if (status == CX_OK) status = run_final(&r, tuning);
 
-  lane->driver->StreamSynchronize(lane->stream);
+  ctx->driver->StreamSynchronize(ctx->stream);
   while (r.count > 0) withdraw(&r, &r.finalists[--r.count]);
   for (int i = 0; i < CX_COUNT(r.unfused); i++) withdraw(&r, &r.unfused[i]);
-  if (r.start) lane->driver->EventDestroy(r.start);
-  if (r.end) lane->driver->EventDestroy(r.end);
-  cx_lane_free(lane, scratch);
-  restore_workspace(lane, workspace_before);
+  if (r.start) ctx->driver->EventDestroy(r.start);
+  if (r.end) ctx->driver->EventDestroy(r.end);
+  cx_ctx_free(ctx, scratch);
+  restore_workspace(ctx, workspace_before);
   return status;
 }

@@ -15,16 +15,16 @@ typedef struct {
   cx_backend_desc built[CX_MAX_BUILT];
 } cx_builder;
 
-cx_backend_desc cx_backend_create(cx_builder *builder, cx_enum kind);
-void cx_backend_set(cx_builder *builder, cx_backend_desc descriptor, cx_enum attribute,
+cx_backend_desc cx_builder_create(cx_builder *builder, cx_enum kind);
+void cx_builder_set(cx_builder *builder, cx_backend_desc descriptor, cx_enum attribute,
                     cx_enum type, int64_t count, const void *values);
 /* Sets an attribute that is another descriptor. */
-void cx_backend_link(cx_builder *builder, cx_backend_desc descriptor, cx_enum attribute,
+void cx_builder_link(cx_builder *builder, cx_backend_desc descriptor, cx_enum attribute,
                      cx_backend_desc part);
 /* Returns the descriptor. */
-cx_backend_desc cx_backend_finalize(cx_builder *builder, cx_backend_desc descriptor);
+cx_backend_desc cx_builder_finalize(cx_builder *builder, cx_backend_desc descriptor);
 /* Returns how many values were written. */
-int cx_backend_get(cx_builder *builder, cx_backend_desc descriptor, cx_enum attribute, cx_enum type,
+int cx_builder_get(cx_builder *builder, cx_backend_desc descriptor, cx_enum attribute, cx_enum type,
                    int room, void *values);
 void cx_builder_release(cx_builder *builder);
 

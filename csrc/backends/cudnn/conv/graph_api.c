@@ -5,7 +5,7 @@
 #include "backends/cudnn/operations.h"
 
 /* Layers of one shape share a plan, and a deep or unrolled network has hundreds. */
-enum { MOST_PACKS = 1024 };
+enum { MAX_PACKS = 1024 };
 
 typedef struct {
   cx_plan head;
@@ -16,46 +16,47 @@ typedef struct {
   cx_cache packs;
 } graph_plan;
 
-static cx_backend_desc configure(cx_builder *b, cx_backend_desc engine, const cx_recipe *recipe) {
+static cx_backend_desc configure(cx_builder *b, cx_backend_desc engine,
+                                 const cx_engine_config *config) {
   cx_backend_desc choices[CX_MAX_KNOBS];
-  for (int i = 0; i < recipe->knob_count; i++) {
-    int64_t value = recipe->knobs[i].value;
-    choices[i] = cx_backend_create(b, CX_CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
-    cx_backend_set(b, choices[i], CX_CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CX_CUDNN_TYPE_KNOB_TYPE, 1,
-                   &recipe->knobs[i].kind);
-    cx_backend_set(b, choices[i], CX_CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CX_CUDNN_TYPE_INT64, 1,
+  for (int i = 0; i < config->knob_count; i++) {
+    int64_t value = config->knobs[i].value;
+    choices[i] = cx_builder_create(b, CX_CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
+    cx_builder_set(b, choices[i], CX_CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CX_CUDNN_TYPE_KNOB_TYPE, 1,
+                   &config->knobs[i].kind);
+    cx_builder_set(b, choices[i], CX_CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CX_CUDNN_TYPE_INT64, 1,
                    &value);
-    cx_backend_finalize(b, choices[i]);
+    cx_builder_finalize(b, choices[i]);
   }
-  cx_backend_desc config = cx_backend_create(b, CX_CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
-  cx_backend_link(b, config, CX_CUDNN_ATTR_ENGINECFG_ENGINE, engine);
-  if (recipe->knob_count > 0)
-    cx_backend_set(b, config, CX_CUDNN_ATTR_ENGINECFG_KNOB_CHOICES,
-                   CX_CUDNN_TYPE_BACKEND_DESCRIPTOR, recipe->knob_count, choices);
-  return cx_backend_finalize(b, config);
+  cx_backend_desc cfg = cx_builder_create(b, CX_CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+  cx_builder_link(b, cfg, CX_CUDNN_ATTR_ENGINECFG_ENGINE, engine);
+  if (config->knob_count > 0)
+    cx_builder_set(b, cfg, CX_CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CX_CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                   config->knob_count, choices);
+  return cx_builder_finalize(b, cfg);
 }
 
-static cx_status build(cx_lane *lane, const cx_conv *conv, cx_plan *head) {
+static cx_status build(cx_stream_context *ctx, const cx_conv *conv, cx_plan *head) {
   graph_plan *self = (graph_plan *)head;
   cx_builder *b = &self->parts;
-  b->cudnn = lane->cudnn;
-  self->packs = (cx_cache){.capacity = MOST_PACKS, .owner = lane};
-  CX_TRY(cx_check_graphs(lane));
-  if (!cx_graph_can_fuse(conv, (cx_fusion)head->recipe.fused))
+  b->cudnn = ctx->cudnn;
+  self->packs = (cx_cache){.capacity = MAX_PACKS, .owner = ctx};
+  CX_TRY(cx_check_graphs(ctx));
+  if (!cx_graph_can_fuse(conv, (cx_fusion)head->config.fused))
     return cx_fail(CX_UNSUPPORTED, "there is nothing to fuse");
-  int64_t index = head->recipe.index, workspace_bytes = 0;
-  cx_backend_desc graph = cx_build_graph(b, lane, conv, (cx_fusion)head->recipe.fused);
-  cx_backend_desc engine = cx_backend_create(b, CX_CUDNN_BACKEND_ENGINE_DESCRIPTOR);
-  cx_backend_link(b, engine, CX_CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph);
-  cx_backend_set(b, engine, CX_CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CX_CUDNN_TYPE_INT64, 1, &index);
-  CX_TRY(cx_check_engine(b, lane, conv, cx_backend_finalize(b, engine), &head->recipe));
+  int64_t index = head->config.index, workspace_bytes = 0;
+  cx_backend_desc graph = cx_build_graph(b, ctx, conv, (cx_fusion)head->config.fused);
+  cx_backend_desc engine = cx_builder_create(b, CX_CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+  cx_builder_link(b, engine, CX_CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph);
+  cx_builder_set(b, engine, CX_CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CX_CUDNN_TYPE_INT64, 1, &index);
+  CX_TRY(cx_check_engine(b, ctx, conv, cx_builder_finalize(b, engine), &head->config));
 
-  cx_backend_desc config = configure(b, engine, &head->recipe);
-  self->plan = cx_backend_create(b, CX_CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-  cx_backend_set(b, self->plan, CX_CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CX_CUDNN_TYPE_HANDLE, 1,
-                 &lane->handle);
-  cx_backend_link(b, self->plan, CX_CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
-  cx_backend_get(b, cx_backend_finalize(b, self->plan), CX_CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+  cx_backend_desc cfg = configure(b, engine, &head->config);
+  self->plan = cx_builder_create(b, CX_CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  cx_builder_set(b, self->plan, CX_CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CX_CUDNN_TYPE_HANDLE, 1,
+                 &ctx->handle);
+  cx_builder_link(b, self->plan, CX_CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, cfg);
+  cx_builder_get(b, cx_builder_finalize(b, self->plan), CX_CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
                  CX_CUDNN_TYPE_INT64, 1, &workspace_bytes);
   head->workspace_bytes = (size_t)workspace_bytes;
   return b->status;
@@ -65,59 +66,59 @@ typedef struct {
   void *tensors[CX_GRAPH_TENSORS], *workspace;
 } pack_key;
 
-static void release_pack(void *lane, void *pack) {
-  ((cx_lane *)lane)->cudnn->BackendDestroyDescriptor(pack);
+static void release_pack(void *ctx, void *pack) {
+  ((cx_stream_context *)ctx)->cudnn->BackendDestroyDescriptor(pack);
 }
 
-static cx_status create_pack(cx_lane *lane, const pack_key *key, cx_backend_desc *pack) {
+static cx_status create_pack(cx_stream_context *ctx, const pack_key *key, cx_backend_desc *pack) {
   int64_t ids[CX_GRAPH_TENSORS], count = 0;
   for (; count < CX_GRAPH_TENSORS && key->tensors[count]; count++) ids[count] = count + 1;
-  cx_builder b = {.cudnn = lane->cudnn};
-  *pack = cx_backend_create(&b, CX_CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-  cx_backend_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CX_CUDNN_TYPE_INT64, count, ids);
-  cx_backend_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CX_CUDNN_TYPE_VOID_PTR, count,
+  cx_builder b = {.cudnn = ctx->cudnn};
+  *pack = cx_builder_create(&b, CX_CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+  cx_builder_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CX_CUDNN_TYPE_INT64, count, ids);
+  cx_builder_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CX_CUDNN_TYPE_VOID_PTR, count,
                  key->tensors);
-  cx_backend_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CX_CUDNN_TYPE_VOID_PTR, 1,
+  cx_builder_set(&b, *pack, CX_CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CX_CUDNN_TYPE_VOID_PTR, 1,
                  &key->workspace);
-  cx_backend_finalize(&b, *pack);
+  cx_builder_finalize(&b, *pack);
   if (b.status != CX_OK) cx_builder_release(&b);
   return b.status;
 }
 
-static cx_status execute(cx_lane *lane, const cx_conv *conv, graph_plan *self) {
-  pack_key key = {{conv->x.data, conv->w.data, conv->y.data}, lane->workspace.data};
-  if (self->head.recipe.fused == CX_FUSED && conv->bias.rank) {
+static cx_status execute(cx_stream_context *ctx, const cx_conv *conv, graph_plan *self) {
+  pack_key key = {{conv->x.data, conv->w.data, conv->y.data}, ctx->workspace.data};
+  if (self->head.config.fused == CX_FUSED && conv->bias.rank) {
     key.tensors[CX_GRAPH_BIAS] = conv->bias.data;
     if (conv->residual.rank) key.tensors[CX_GRAPH_RESIDUAL] = conv->residual.data;
   }
   cx_backend_desc pack = cx_cache_find(&self->packs, &key, sizeof key);
   if (!pack) {
-    CX_TRY(create_pack(lane, &key, &pack));
+    CX_TRY(create_pack(ctx, &key, &pack));
     CX_TRY(cx_cache_add(&self->packs, &key, sizeof key, pack, release_pack));
   }
-  return CX_CUDNN(lane->cudnn, BackendExecute, lane->handle, self->plan, pack);
+  return CX_CUDNN(ctx->cudnn, BackendExecute, ctx->handle, self->plan, pack);
 }
 
 /* A graph's scales are fixed when it is built, so any others are applied afterwards. */
-static cx_status execute_and_scale(cx_lane *lane, const cx_conv *conv, graph_plan *self) {
+static cx_status execute_and_scale(cx_stream_context *ctx, const cx_conv *conv, graph_plan *self) {
   cx_conv unscaled = *conv;
   cx_view *result = cx_conv_writable_result(&unscaled);
-  CX_TRY(cx_lane_temporary(lane, cx_bytes(result), &result->data));
-  cx_status status = execute(lane, &unscaled, self);
+  CX_TRY(cx_ctx_temporary(ctx, cx_bytes(result), &result->data));
+  cx_status status = execute(ctx, &unscaled, self);
   if (status == CX_OK)
-    status = cx_gpu_blend(lane, conv->alpha, result, conv->beta, cx_conv_result(conv));
-  lane->temporaries.used--;
+    status = cx_gpu_axpby(ctx, conv->alpha, result, conv->beta, cx_conv_result(conv));
+  ctx->temporaries.used--;
   return status;
 }
 
-static cx_status run(cx_lane *lane, const cx_conv *conv, cx_plan *head) {
-  if (head->recipe.fused == CX_BIAS_FIRST) CX_TRY(cx_legacy_fill_with_bias(lane, conv));
-  bool direct = head->recipe.fused || (conv->alpha == 1 && conv->beta == 0);
-  return (direct ? execute : execute_and_scale)(lane, conv, (graph_plan *)head);
+static cx_status run(cx_stream_context *ctx, const cx_conv *conv, cx_plan *head) {
+  if (head->config.fused == CX_BIAS_FIRST) CX_TRY(cx_cudnn_fill_with_bias(ctx, conv));
+  bool direct = head->config.fused || (conv->alpha == 1 && conv->beta == 0);
+  return (direct ? execute : execute_and_scale)(ctx, conv, (graph_plan *)head);
 }
 
-static void release(cx_lane *lane, cx_plan *head) {
-  (void)lane;
+static void release(cx_stream_context *ctx, cx_plan *head) {
+  (void)ctx;
   graph_plan *self = (graph_plan *)head;
   cx_cache_clear(&self->packs);
   cx_builder_release(&self->parts);

@@ -5,17 +5,17 @@ typedef struct {
   int rank, size[2 + CX_MAX_SPATIAL];
 } filter_key;
 
-static cx_status create_filter(cx_lane *lane, const void *key, void **descriptor) {
+static cx_status create_filter(cx_stream_context *ctx, const void *key, void **descriptor) {
   const filter_key *filter = key;
   cx_filter_desc created;
-  CX_TRY(CX_CUDNN(lane->cudnn, CreateFilterDescriptor, &created));
+  CX_TRY(CX_CUDNN(ctx->cudnn, CreateFilterDescriptor, &created));
   *descriptor = created;
-  return CX_CUDNN(lane->cudnn, SetFilterNdDescriptor, created, filter->type, filter->layout,
+  return CX_CUDNN(ctx->cudnn, SetFilterNdDescriptor, created, filter->type, filter->layout,
                   filter->rank, filter->size);
 }
 
-static void release_filter(void *lane, void *descriptor) {
-  ((cx_lane *)lane)->cudnn->DestroyFilterDescriptor(descriptor);
+static void release_filter(void *ctx, void *descriptor) {
+  ((cx_stream_context *)ctx)->cudnn->DestroyFilterDescriptor(descriptor);
 }
 
 typedef struct {
@@ -24,9 +24,9 @@ typedef struct {
   cx_enum arithmetic, math;
 } conv_key;
 
-static cx_status create_conv(cx_lane *lane, const void *key, void **descriptor) {
+static cx_status create_conv(cx_stream_context *ctx, const void *key, void **descriptor) {
   const conv_key *conv = key;
-  const cx_cudnn *cudnn = lane->cudnn;
+  const cx_cudnn *cudnn = ctx->cudnn;
   cx_conv_desc created;
   CX_TRY(CX_CUDNN(cudnn, CreateConvolutionDescriptor, &created));
   *descriptor = created;
@@ -39,17 +39,17 @@ static cx_status create_conv(cx_lane *lane, const void *key, void **descriptor) 
   return CX_OK;
 }
 
-static void release_conv(void *lane, void *descriptor) {
-  ((cx_lane *)lane)->cudnn->DestroyConvolutionDescriptor(descriptor);
+static void release_conv(void *ctx, void *descriptor) {
+  ((cx_stream_context *)ctx)->cudnn->DestroyConvolutionDescriptor(descriptor);
 }
 
-static cx_enum math_for(const cx_lane *lane, const cx_conv *conv) {
+static cx_enum math_for(const cx_stream_context *ctx, const cx_conv *conv) {
   if (conv->x.type == CX_HALF) return CX_CUDNN_TENSOR_OP_MATH;
-  bool true_float = conv->x.type == CX_FLOAT && !conv->policy.allow_tf32;
-  return true_float && lane->cudnn->can.tf32 ? CX_CUDNN_FMA_MATH : CX_CUDNN_DEFAULT_MATH;
+  bool true_float = conv->x.type == CX_FLOAT && !conv->settings.allow_tf32;
+  return true_float && ctx->cudnn->can.tf32 ? CX_CUDNN_FMA_MATH : CX_CUDNN_DEFAULT_MATH;
 }
 
-cx_status cx_describe_legacy_conv(cx_lane *lane, const cx_conv *conv, bool half_arithmetic,
+cx_status cx_describe_legacy_conv(cx_stream_context *ctx, const cx_conv *conv, bool half_arithmetic,
                                   cx_conv_descriptors *described) {
   static const cx_descriptor_kind filters = {sizeof(filter_key), create_filter, release_filter};
   static const cx_descriptor_kind convs = {sizeof(conv_key), create_conv, release_conv};
@@ -61,13 +61,13 @@ cx_status cx_describe_legacy_conv(cx_lane *lane, const cx_conv *conv, bool half_
   for (int d = 0; d < conv->w.rank; d++) filter.size[d] = (int)conv->w.size[d];
   conv_key shape = {conv->geometry, conv->x.rank - 2,
                     cx_data_type(type == CX_HALF && !half_arithmetic ? CX_FLOAT : type),
-                    math_for(lane, conv)};
+                    math_for(ctx, conv)};
 
   void *w, *convolution;
-  CX_TRY(cx_describe(lane, &filters, &filter, &w));
-  CX_TRY(cx_describe(lane, &convs, &shape, &convolution));
+  CX_TRY(cx_describe(ctx, &filters, &filter, &w));
+  CX_TRY(cx_describe(ctx, &convs, &shape, &convolution));
   described->w = w;
   described->conv = convolution;
-  CX_TRY(cx_describe_tensor(lane, &conv->x, &described->x));
-  return cx_describe_tensor(lane, &conv->y, &described->y);
+  CX_TRY(cx_describe_tensor(ctx, &conv->x, &described->x));
+  return cx_describe_tensor(ctx, &conv->y, &described->y);
 }

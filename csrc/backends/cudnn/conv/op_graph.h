@@ -9,14 +9,15 @@
 enum { CX_GRAPH_X, CX_GRAPH_W, CX_GRAPH_Y, CX_GRAPH_BIAS, CX_GRAPH_RESIDUAL, CX_GRAPH_TENSORS };
 
 /* Fails if this cuDNN has no graph API. */
-cx_status cx_check_graphs(const cx_lane *lane);
+cx_status cx_check_graphs(const cx_stream_context *ctx);
 bool cx_graph_can_fuse(const cx_conv *conv, cx_fusion fusion);
-cx_backend_desc cx_build_graph(cx_builder *builder, const cx_lane *lane, const cx_conv *conv,
-                               cx_fusion fusion);
+cx_backend_desc cx_build_graph(cx_builder *builder, const cx_stream_context *ctx,
+                               const cx_conv *conv, cx_fusion fusion);
 
-/* Fails if the engine's numerical notes go against the policy, or if it is faulty. */
-cx_status cx_check_engine(cx_builder *builder, const cx_lane *lane, const cx_conv *conv,
-                          cx_backend_desc engine, const cx_recipe *recipe);
-cx_status cx_list_engines(cx_lane *lane, const cx_conv *conv, bool fallback, cx_recipes *recipes);
+/* Fails if the engine's numerical notes go against the settings, or if it is faulty. */
+cx_status cx_check_engine(cx_builder *builder, const cx_stream_context *ctx, const cx_conv *conv,
+                          cx_backend_desc engine, const cx_engine_config *config);
+cx_status cx_list_engines(cx_stream_context *ctx, const cx_conv *conv, bool fallback,
+                          cx_engine_configs *configs);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "backends/backend.h"
 
-enum { CX_MAX_KNOBS = 20, CX_MAX_RECIPES = 160 };
+enum { CX_MAX_KNOBS = 20, CX_MAX_CONFIGS = 160 };
 
 /* How a plan deals with the bias, residual and ReLU, or with adding to the old result. */
 typedef enum {
@@ -32,20 +32,20 @@ typedef struct {
   struct {
     int32_t kind, value;
   } knobs[CX_MAX_KNOBS];
-} cx_recipe;
+} cx_engine_config;
 
 typedef struct {
   int count;
-  cx_recipe items[CX_MAX_RECIPES];
-} cx_recipes;
+  cx_engine_config items[CX_MAX_CONFIGS];
+} cx_engine_configs;
 
-/* Ignores a recipe that is already listed, or that there is no room for. */
-void cx_add_recipe(cx_recipes *recipes, const cx_recipe *recipe);
+/* Ignores a config that is already listed, or that there is no room for. */
+void cx_add_config(cx_engine_configs *configs, const cx_engine_config *config);
 
 /* The head of each planner's own structure. */
 typedef struct cx_plan {
   const struct cx_planner *planner;
-  cx_recipe recipe;
+  cx_engine_config config;
   size_t workspace_bytes;
   struct cx_plan *wrapped; /* by a detour, which owns it */
   int other_owners;        /* only while tuning */
@@ -54,14 +54,15 @@ typedef struct cx_plan {
 typedef struct cx_planner {
   size_t plan_bytes;
   /* Appends what is worth trying, best first; `fallback` asks for the slower, surer ways.
-   * NULL if the tuner derives this planner's recipes from the others'. */
-  cx_status (*list)(cx_lane *lane, const cx_conv *conv, bool fallback, cx_recipes *recipes);
-  /* Fills a zeroed plan from its recipe, refusing one that the policy forbids. */
-  cx_status (*build)(cx_lane *lane, const cx_conv *conv, cx_plan *plan);
+   * NULL if the tuner derives this planner's configs from the others'. */
+  cx_status (*list)(cx_stream_context *ctx, const cx_conv *conv, bool fallback,
+                    cx_engine_configs *configs);
+  /* Fills a zeroed plan from its config, refusing one that the settings forbids. */
+  cx_status (*build)(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
   /* The lane's workspace is large enough. A refusal leaves the result untouched. */
-  cx_status (*run)(cx_lane *lane, const cx_conv *conv, cx_plan *plan);
+  cx_status (*run)(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
   /* Also called after `build` has failed. May be NULL. */
-  void (*release)(cx_lane *lane, cx_plan *plan);
+  void (*release)(cx_stream_context *ctx, cx_plan *plan);
 } cx_planner;
 
 extern const cx_planner cx_legacy_planner, cx_graph_planner;
@@ -86,21 +87,21 @@ int cx_alignment(const cx_view *view);
 bool cx_conv_accumulates(const cx_conv *conv);
 /* Whether tuning should try detours and compile kernels: a small problem's time is all launch. */
 bool cx_deserves_long_search(const cx_conv *conv);
-size_t cx_workspace_cap(const cx_lane *lane, const cx_conv *conv);
+size_t cx_workspace_cap(const cx_stream_context *ctx, const cx_conv *conv);
 
 /* Refuses a plan that needs more workspace than the cap. */
-cx_status cx_build_plan(cx_lane *lane, const cx_conv *conv, const cx_recipe *recipe,
+cx_status cx_build_plan(cx_stream_context *ctx, const cx_conv *conv, const cx_engine_config *config,
                         cx_plan **plan);
 /* The same for a detour around a plan that exists, and that need not be compiled again. */
-cx_status cx_build_plan_around(cx_lane *lane, const cx_conv *conv, const cx_recipe *recipe,
-                               cx_plan *wrapped, cx_plan **plan);
+cx_status cx_build_plan_around(cx_stream_context *ctx, const cx_conv *conv,
+                               const cx_engine_config *config, cx_plan *wrapped, cx_plan **plan);
 /* Each owner destroys the plan once. */
 cx_plan *cx_share_plan(cx_plan *plan);
-void cx_destroy_plan(cx_lane *lane, cx_plan *plan);
+void cx_destroy_plan(cx_stream_context *ctx, cx_plan *plan);
 /* Reserves the workspace and runs the plan. cx_finish_plan then adds what it did not fuse. */
-cx_status cx_start_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan);
-cx_status cx_finish_plan(cx_lane *lane, const cx_conv *conv, const cx_plan *plan);
+cx_status cx_start_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
+cx_status cx_finish_plan(cx_stream_context *ctx, const cx_conv *conv, const cx_plan *plan);
 /* Both of those. */
-cx_status cx_run_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan);
+cx_status cx_run_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
 
 #endif

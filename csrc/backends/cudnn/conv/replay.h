@@ -7,13 +7,14 @@
 #include "backends/cudnn/conv/plan.h"
 #include "backends/cudnn/recording.h"
 
-bool cx_can_replay(const cx_lane *lane, const cx_conv *conv);
+bool cx_can_replay(const cx_stream_context *ctx, const cx_conv *conv);
 bool cx_is_replayed_by_size(const cx_conv *conv);
 
 /* Captures a plan that has just run, without running it. On failure there is no launcher. */
-void cx_record_plan(cx_lane *lane, const cx_conv *conv, cx_plan *plan, cx_recording *recording);
+void cx_record_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan,
+                    cx_recording *recording);
 
 /* Counts a use of a cached plan, and gives its recording if it has one by now, or else NULL. */
-const cx_recording *cx_find_replay(cx_lane *lane, const cx_conv *conv, cx_plan *plan);
+const cx_recording *cx_find_replay(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
 
 #endif

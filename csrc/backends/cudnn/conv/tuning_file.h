@@ -5,10 +5,13 @@
 
 #include "backends/cudnn/conv/autotune.h"
 
-bool cx_find_winner(const cx_lane *lane, const cx_plan_key *key, cx_winner *winner);
-void cx_save_winner(const cx_lane *lane, const cx_plan_key *key, const cx_winner *winner);
+bool cx_find_tuning_result(const cx_stream_context *ctx, const cx_plan_key *key,
+                           cx_tuning_result *result);
+void cx_save_tuning_result(const cx_stream_context *ctx, const cx_plan_key *key,
+                           const cx_tuning_result *result);
 
 /* Looks for a key in a file's contents, whatever they are. */
-bool cx_read_winner(const void *contents, size_t bytes, const cx_plan_key *key, cx_winner *winner);
+bool cx_read_tuning_result(const void *contents, size_t bytes, const cx_plan_key *key,
+                           cx_tuning_result *result);
 
 #endif

@@ -4,28 +4,28 @@
 #include "backends/cudnn/descriptors.h"
 #include "backends/cudnn/rnn/model.h"
 
-static cx_status set_network(cx_lane *lane, const cx_rnn_model *model) {
-  const cx_cudnn *cudnn = lane->cudnn;
-  const cx_rnn_network *network = &model->recipe.network;
-  cx_rnn_modes modes = cx_rnn_modes_of(&model->recipe);
-  if (!cudnn->can.rnn_arithmetic) modes.arithmetic = cx_data_type(model->recipe.type);
+static cx_status set_network(cx_stream_context *ctx, const cx_rnn_model *model) {
+  const cx_cudnn *cudnn = ctx->cudnn;
+  const cx_rnn_network *network = &model->config.network;
+  cx_rnn_modes modes = cx_rnn_modes_of(&model->config);
+  if (!cudnn->can.rnn_arithmetic) modes.arithmetic = cx_data_type(model->config.type);
   if (!cudnn->can.rnn_algorithms)
     return CX_CUDNN(cudnn, SetRNNDescriptor, model->rnn, network->hidden_size, network->layers,
                     model->dropout, modes.input, modes.direction, modes.cell, modes.arithmetic);
-  CX_TRY(CX_CUDNN(cudnn, SetRNNDescriptor_v6, lane->handle, model->rnn, network->hidden_size,
+  CX_TRY(CX_CUDNN(cudnn, SetRNNDescriptor_v6, ctx->handle, model->rnn, network->hidden_size,
                   network->layers, model->dropout, modes.input, modes.direction, modes.cell,
-                  model->recipe.algorithm, modes.arithmetic));
+                  model->config.algorithm, modes.arithmetic));
   if (!cudnn->can.math_types) return CX_OK;
-  return CX_CUDNN(cudnn, SetRNNMatrixMathType, model->rnn, model->recipe.math);
+  return CX_CUDNN(cudnn, SetRNNMatrixMathType, model->rnn, model->config.math);
 }
 
-static cx_status configure(cx_lane *lane, cx_rnn_model *model) {
-  const cx_cudnn *cudnn = lane->cudnn;
-  cx_type type = model->recipe.type;
-  CX_TRY(set_network(lane, model));
-  const int step_size[] = {1, model->recipe.network.input_size, 1};
-  CX_TRY(cx_rnn_create_tensor(lane, type, step_size, &model->one_step));
-  CX_TRY(CX_CUDNN(cudnn, GetRNNParamsSize, lane->handle, model->rnn, model->one_step,
+static cx_status configure(cx_stream_context *ctx, cx_rnn_model *model) {
+  const cx_cudnn *cudnn = ctx->cudnn;
+  cx_type type = model->config.type;
+  CX_TRY(set_network(ctx, model));
+  const int step_size[] = {1, model->config.network.input_size, 1};
+  CX_TRY(cx_rnn_create_tensor(ctx, type, step_size, &model->one_step));
+  CX_TRY(CX_CUDNN(cudnn, GetRNNParamsSize, ctx->handle, model->rnn, model->one_step,
                   &model->weight_bytes, cx_data_type(type)));
   const int weight_size[] = {(int)(model->weight_bytes / cx_type_bytes(type)), 1, 1};
   CX_TRY(CX_CUDNN(cudnn, CreateFilterDescriptor, &model->weights));
@@ -33,69 +33,71 @@ static cx_status configure(cx_lane *lane, cx_rnn_model *model) {
                   CX_CUDNN_TENSOR_NCHW, 3, weight_size);
 }
 
-static cx_status locate(cx_lane *lane, const cx_rnn_model *model, void *base, int sweep, int part,
-                        void **matrix, void **bias) {
-  const cx_cudnn *cudnn = lane->cudnn;
+static cx_status locate(cx_stream_context *ctx, const cx_rnn_model *model, void *base,
+                        int pseudo_layer, int part, void **matrix, void **bias) {
+  const cx_cudnn *cudnn = ctx->cudnn;
   cx_filter_desc shape;
   CX_TRY(CX_CUDNN(cudnn, CreateFilterDescriptor, &shape));
-  cx_status status = CX_CUDNN(cudnn, GetRNNLinLayerMatrixParams, lane->handle, model->rnn, sweep,
-                              model->one_step, model->weights, base, part, shape, matrix);
+  cx_status status =
+      CX_CUDNN(cudnn, GetRNNLinLayerMatrixParams, ctx->handle, model->rnn, pseudo_layer,
+               model->one_step, model->weights, base, part, shape, matrix);
   if (status == CX_OK)
-    status = CX_CUDNN(cudnn, GetRNNLinLayerBiasParams, lane->handle, model->rnn, sweep,
+    status = CX_CUDNN(cudnn, GetRNNLinLayerBiasParams, ctx->handle, model->rnn, pseudo_layer,
                       model->one_step, model->weights, base, part, shape, bias);
   cudnn->DestroyFilterDescriptor(shape);
   return status;
 }
 
-static cx_status describe_stream(cx_lane *lane, cx_type type, const cx_rnn_sequences *sequences,
-                                 int width, cx_rnn_stream *stream) {
+static cx_status describe_sequences(cx_stream_context *ctx, cx_type type,
+                                    const cx_rnn_sequences *sequences, int width,
+                                    cx_rnn_sequence_desc *stream) {
   stream->steps = calloc((size_t)sequences->steps, sizeof(cx_tensor_desc));
   if (!stream->steps) return cx_fail(CX_NO_MEMORY, "out of host memory");
   for (int t = 0; t < sequences->steps; t++) {
-    const int size[] = {cx_rnn_alive(sequences, t), width, 1};
-    if (t > 0 && size[0] == cx_rnn_alive(sequences, t - 1))
+    const int size[] = {cx_rnn_batch_size(sequences, t), width, 1};
+    if (t > 0 && size[0] == cx_rnn_batch_size(sequences, t - 1))
       stream->steps[t] = stream->steps[t - 1];
     else
-      CX_TRY(cx_rnn_create_tensor(lane, type, size, &stream->steps[t]));
+      CX_TRY(cx_rnn_create_tensor(ctx, type, size, &stream->steps[t]));
   }
   return CX_OK;
 }
 
-static cx_status describe(cx_lane *lane, const cx_rnn_model *model,
+static cx_status describe(cx_stream_context *ctx, const cx_rnn_model *model,
                           const cx_rnn_sequences *sequences, cx_rnn_batch *batch) {
-  const cx_rnn_network *network = &model->recipe.network;
-  cx_type type = model->recipe.type;
-  CX_TRY(describe_stream(lane, type, sequences, network->input_size, &batch->x));
-  CX_TRY(describe_stream(lane, type, sequences, cx_rnn_output_size(network), &batch->y));
-  CX_TRY(CX_CUDNN(lane->cudnn, GetRNNWorkspaceSize, lane->handle, model->rnn, batch->steps,
+  const cx_rnn_network *network = &model->config.network;
+  cx_type type = model->config.type;
+  CX_TRY(describe_sequences(ctx, type, sequences, network->input_size, &batch->x));
+  CX_TRY(describe_sequences(ctx, type, sequences, cx_rnn_output_size(network), &batch->y));
+  CX_TRY(CX_CUDNN(ctx->cudnn, GetRNNWorkspaceSize, ctx->handle, model->rnn, batch->steps,
                   batch->x.steps, &batch->training_bytes));
   batch->inference_bytes = batch->training_bytes;
-  return CX_CUDNN(lane->cudnn, GetRNNTrainingReserveSize, lane->handle, model->rnn, batch->steps,
+  return CX_CUDNN(ctx->cudnn, GetRNNTrainingReserveSize, ctx->handle, model->rnn, batch->steps,
                   batch->x.steps, &batch->reserve_bytes);
 }
 
-static cx_status forward(cx_lane *lane, const cx_rnn_launch *launch) {
+static cx_status forward(cx_stream_context *ctx, const cx_rnn_launch *launch) {
   const cx_rnn *rnn = launch->rnn;
   const cx_rnn_batch *batch = launch->batch;
   cx_tensor_desc state = batch->state;
   if (!rnn->reserve)
-    return CX_CUDNN(lane->cudnn, RNNForwardInference, lane->handle, launch->model->rnn,
-                    batch->steps, batch->x.steps, rnn->x.data, state, rnn->hx.data, state,
-                    rnn->cx.data, launch->model->weights, launch->weights, batch->y.steps,
-                    rnn->y.data, state, rnn->hy.data, state, rnn->cy.data, launch->workspace.data,
+    return CX_CUDNN(ctx->cudnn, RNNForwardInference, ctx->handle, launch->model->rnn, batch->steps,
+                    batch->x.steps, rnn->x.data, state, rnn->hx.data, state, rnn->cx.data,
+                    launch->model->weights, launch->weights, batch->y.steps, rnn->y.data, state,
+                    rnn->hy.data, state, rnn->cy.data, launch->workspace.data,
                     launch->workspace.bytes);
-  return CX_CUDNN(lane->cudnn, RNNForwardTraining, lane->handle, launch->model->rnn, batch->steps,
+  return CX_CUDNN(ctx->cudnn, RNNForwardTraining, ctx->handle, launch->model->rnn, batch->steps,
                   batch->x.steps, rnn->x.data, state, rnn->hx.data, state, rnn->cx.data,
                   launch->model->weights, launch->weights, batch->y.steps, rnn->y.data, state,
                   rnn->hy.data, state, rnn->cy.data, launch->workspace.data,
                   launch->workspace.bytes, launch->reserve.data, launch->reserve.bytes);
 }
 
-static cx_status backward_data(cx_lane *lane, const cx_rnn_launch *launch) {
+static cx_status backward_data(cx_stream_context *ctx, const cx_rnn_launch *launch) {
   const cx_rnn *rnn = launch->rnn;
   const cx_rnn_batch *batch = launch->batch;
   cx_tensor_desc state = batch->state;
-  return CX_CUDNN(lane->cudnn, RNNBackwardData, lane->handle, launch->model->rnn, batch->steps,
+  return CX_CUDNN(ctx->cudnn, RNNBackwardData, ctx->handle, launch->model->rnn, batch->steps,
                   batch->y.steps, rnn->y.data, batch->y.steps, rnn->dy.data, state, rnn->dhy.data,
                   state, rnn->dcy.data, launch->model->weights, launch->weights, state,
                   rnn->hx.data, state, rnn->cx.data, batch->x.steps, rnn->dx.data, state,
@@ -103,15 +105,15 @@ static cx_status backward_data(cx_lane *lane, const cx_rnn_launch *launch) {
                   launch->workspace.bytes, launch->reserve.data, launch->reserve.bytes);
 }
 
-static cx_status backward_weights(cx_lane *lane, const cx_rnn_launch *launch) {
+static cx_status backward_weights(cx_stream_context *ctx, const cx_rnn_launch *launch) {
   const cx_rnn *rnn = launch->rnn;
   const cx_rnn_batch *batch = launch->batch;
-  return CX_CUDNN(lane->cudnn, RNNBackwardWeights, lane->handle, launch->model->rnn, batch->steps,
+  return CX_CUDNN(ctx->cudnn, RNNBackwardWeights, ctx->handle, launch->model->rnn, batch->steps,
                   batch->x.steps, rnn->x.data, batch->state, rnn->hx.data, batch->y.steps,
                   rnn->y.data, launch->workspace.data, launch->workspace.bytes,
                   launch->model->weights, launch->weights, launch->reserve.data,
                   launch->reserve.bytes);
 }
 
-const cx_rnn_calls cx_stepwise_rnn_calls = {
+const cx_rnn_api cx_rnn_api_v5 = {
     configure, locate, describe, {forward, backward_data, backward_weights}};

@@ -6,129 +6,130 @@
 /* Flattened parameters can start anywhere, and cuDNN's kernels load this many bytes at once. */
 enum { WEIGHT_ALIGNMENT = 16 };
 
-static cx_view stretch_view(const cx_view *weights, void *base, int64_t offset, int64_t count) {
+static cx_view range_view(const cx_view *weights, void *base, int64_t offset, int64_t count) {
   char *first = (char *)base + (size_t)offset * cx_type_bytes(weights->type);
   return cx_contiguous_view(first, weights->type, weights->device, 1, &count);
 }
 
 static bool is_classic(const cx_rnn_model *model, const cx_view *weights) {
-  for (int i = 0; i < model->stretch_count; i++)
-    if (model->stretches[i].classic != model->stretches[i].native) return false;
+  for (int i = 0; i < model->range_count; i++)
+    if (model->ranges[i].classic != model->ranges[i].native) return false;
   return model->weight_bytes == cx_bytes(weights);
 }
 
-static cx_status create_native_weights(cx_lane *lane, cx_rnn_launch *launch) {
+static cx_status create_native_weights(cx_stream_context *ctx, cx_rnn_launch *launch) {
   size_t bytes = launch->model->weight_bytes;
-  CX_TRY(cx_lane_temporary(lane, bytes, &launch->weights));
-  return CX_DRIVER(lane->driver, MemsetD8Async, (uintptr_t)launch->weights, 0, bytes, lane->stream);
+  CX_TRY(cx_ctx_temporary(ctx, bytes, &launch->weights));
+  return CX_DRIVER(ctx->driver, MemsetD8Async, (uintptr_t)launch->weights, 0, bytes, ctx->stream);
 }
 
-static cx_status pack_weights(cx_lane *lane, const cx_rnn_launch *launch) {
+static cx_status pack_weights(cx_stream_context *ctx, const cx_rnn_launch *launch) {
   const cx_view *w = &launch->rnn->w;
-  for (int i = 0; i < launch->model->stretch_count; i++) {
-    cx_rnn_stretch stretch = launch->model->stretches[i];
-    cx_view from = stretch_view(w, w->data, stretch.classic, stretch.count);
-    cx_view to = stretch_view(w, launch->weights, stretch.native, stretch.count);
-    CX_TRY(cx_rnn_copy(lane, to.data, from.data, cx_bytes(&from)));
+  for (int i = 0; i < launch->model->range_count; i++) {
+    cx_rnn_range range = launch->model->ranges[i];
+    cx_view from = range_view(w, w->data, range.classic, range.count);
+    cx_view to = range_view(w, launch->weights, range.native, range.count);
+    CX_TRY(cx_rnn_copy(ctx, to.data, from.data, cx_bytes(&from)));
   }
   return CX_OK;
 }
 
-static cx_status add_gradient(cx_lane *lane, const cx_rnn_launch *launch) {
+static cx_status add_gradient(cx_stream_context *ctx, const cx_rnn_launch *launch) {
   const cx_view *dw = &launch->rnn->dw;
-  for (int i = 0; i < launch->model->stretch_count; i++) {
-    cx_rnn_stretch stretch = launch->model->stretches[i];
-    cx_view from = stretch_view(dw, launch->weights, stretch.native, stretch.count);
-    cx_view to = stretch_view(dw, dw->data, stretch.classic, stretch.count);
-    CX_TRY(lane->engine->blend(lane, launch->rnn->scale, &from, 1, &to));
+  for (int i = 0; i < launch->model->range_count; i++) {
+    cx_rnn_range range = launch->model->ranges[i];
+    cx_view from = range_view(dw, launch->weights, range.native, range.count);
+    cx_view to = range_view(dw, dw->data, range.classic, range.count);
+    CX_TRY(ctx->backend->axpby(ctx, launch->rnn->scale, &from, 1, &to));
   }
   return CX_OK;
 }
 
-static cx_status reserve_workspace(cx_lane *lane, cx_rnn_launch *launch) {
+static cx_status reserve_workspace(cx_stream_context *ctx, cx_rnn_launch *launch) {
   const cx_rnn_batch *batch = launch->batch;
   size_t bytes = launch->rnn->reserve ? batch->training_bytes : batch->inference_bytes;
-  CX_TRY(cx_lane_reserve_workspace(lane, bytes));
-  launch->workspace = (cx_memory){lane->workspace.data, bytes};
+  CX_TRY(cx_ctx_reserve_workspace(ctx, bytes));
+  launch->workspace = (cx_memory){ctx->workspace.data, bytes};
   return CX_OK;
 }
 
-static cx_status call_cudnn(cx_lane *lane, const cx_rnn_launch *launch) {
-  cx_status status = cx_rnn_calls_of(lane)->launch[launch->rnn->pass](lane, launch);
-  cx_lane_vacate_workspace(lane);
+static cx_status call_cudnn(cx_stream_context *ctx, const cx_rnn_launch *launch) {
+  cx_status status = cx_rnn_api_of(ctx)->launch[launch->rnn->pass](ctx, launch);
+  cx_ctx_vacate_workspace(ctx);
   return status;
 }
 
-static cx_status start(cx_lane *lane, cx_rnn_launch *launch) {
-  CX_TRY(reserve_workspace(lane, launch));
-  return call_cudnn(lane, launch);
+static cx_status start(cx_stream_context *ctx, cx_rnn_launch *launch) {
+  CX_TRY(reserve_workspace(ctx, launch));
+  return call_cudnn(ctx, launch);
 }
 
-static cx_status start_with_new_masks(cx_lane *lane, cx_rnn_launch *launch) {
-  CX_TRY(cx_rnn_grow(lane, &launch->rnn->reserve->generator, lane->generator.states.bytes));
-  CX_TRY(reserve_workspace(lane, launch));
-  CX_TRY(cx_rnn_prepare_masks(lane, launch->model, launch->rnn));
-  return call_cudnn(lane, launch);
+static cx_status start_with_new_masks(cx_stream_context *ctx, cx_rnn_launch *launch) {
+  CX_TRY(cx_rnn_grow(ctx, &launch->rnn->reserve->generator, ctx->generator.states.bytes));
+  CX_TRY(reserve_workspace(ctx, launch));
+  CX_TRY(cx_rnn_prepare_masks(ctx, launch->model, launch->rnn));
+  return call_cudnn(ctx, launch);
 }
 
 /* Winds the generator back for this pass alone, since other modules may have moved it on. */
-static cx_status start_with_old_masks(cx_lane *lane, cx_rnn_launch *launch) {
+static cx_status start_with_old_masks(cx_stream_context *ctx, cx_rnn_launch *launch) {
   const cx_memory *saved = &launch->rnn->reserve->generator;
   void *spare;
   cx_generator before;
-  CX_TRY(cx_lane_temporary(lane, lane->generator.states.bytes, &spare));
-  CX_TRY(reserve_workspace(lane, launch));
-  CX_TRY(cx_rnn_borrow_generator(lane, spare, &before));
-  CX_TRY(cx_rnn_copy(lane, lane->generator.states.data, saved->data, before.states.bytes));
-  CX_TRY(call_cudnn(lane, launch));
-  return cx_rnn_return_generator(lane, &before);
+  CX_TRY(cx_ctx_temporary(ctx, ctx->generator.states.bytes, &spare));
+  CX_TRY(reserve_workspace(ctx, launch));
+  CX_TRY(cx_rnn_borrow_generator(ctx, spare, &before));
+  CX_TRY(cx_rnn_copy(ctx, ctx->generator.states.data, saved->data, before.states.bytes));
+  CX_TRY(call_cudnn(ctx, launch));
+  return cx_rnn_return_generator(ctx, &before);
 }
 
-static cx_status run_on_weights(cx_lane *lane, cx_rnn_launch *launch, bool in_place) {
+static cx_status run_on_weights(cx_stream_context *ctx, cx_rnn_launch *launch, bool in_place) {
   const cx_rnn *rnn = launch->rnn;
   if (!in_place) {
-    CX_TRY(create_native_weights(lane, launch));
-    CX_TRY(pack_weights(lane, launch));
+    CX_TRY(create_native_weights(ctx, launch));
+    CX_TRY(pack_weights(ctx, launch));
   }
-  if (rnn->pass != CX_FORWARD || rnn->options.dropout == 0) return start(lane, launch);
-  return (rnn->replay ? start_with_old_masks : start_with_new_masks)(lane, launch);
+  if (rnn->pass != CX_FORWARD || rnn->options.dropout == 0) return start(ctx, launch);
+  return (rnn->replay ? start_with_old_masks : start_with_new_masks)(ctx, launch);
 }
 
 /* cuDNN can only add the gradient as it is, so any other scale goes through a buffer. */
-static cx_status run_on_gradient(cx_lane *lane, cx_rnn_launch *launch, bool in_place) {
-  if (in_place && launch->rnn->scale == 1) return start(lane, launch);
-  CX_TRY(create_native_weights(lane, launch));
-  CX_TRY(start(lane, launch));
-  return add_gradient(lane, launch);
+static cx_status run_on_gradient(cx_stream_context *ctx, cx_rnn_launch *launch, bool in_place) {
+  if (in_place && launch->rnn->scale == 1) return start(ctx, launch);
+  CX_TRY(create_native_weights(ctx, launch));
+  CX_TRY(start(ctx, launch));
+  return add_gradient(ctx, launch);
 }
 
-static cx_status run_model(cx_lane *lane, cx_rnn *rnn, cx_rnn_model *model) {
+static cx_status run_model(cx_stream_context *ctx, cx_rnn *rnn, cx_rnn_model *model) {
   bool gradient = rnn->pass == CX_BACKWARD_FILTER;
   const cx_view *weights = gradient ? &rnn->dw : &rnn->w;
   cx_rnn_launch launch = {.rnn = rnn, .model = model, .weights = weights->data};
-  CX_TRY(cx_rnn_find_batch(lane, model, &rnn->sequences, &launch.batch));
+  CX_TRY(cx_rnn_find_batch(ctx, model, &rnn->sequences, &launch.batch));
   if (rnn->reserve) {
-    CX_TRY(cx_rnn_grow(lane, &rnn->reserve->results, launch.batch->reserve_bytes));
+    CX_TRY(cx_rnn_grow(ctx, &rnn->reserve->results, launch.batch->reserve_bytes));
     launch.reserve = (cx_memory){rnn->reserve->results.data, launch.batch->reserve_bytes};
   }
   rnn->repacked = !is_classic(model, weights);
   bool in_place = !rnn->repacked && (uintptr_t)weights->data % WEIGHT_ALIGNMENT == 0;
-  return (gradient ? run_on_gradient : run_on_weights)(lane, &launch, in_place);
+  return (gradient ? run_on_gradient : run_on_weights)(ctx, &launch, in_place);
 }
 
 /* cuDNN says which networks its persistent kernels take only by failing on the others. */
-static bool ran_persistently(cx_lane *lane, cx_rnn *rnn) {
+static bool ran_persistently(cx_stream_context *ctx, cx_rnn *rnn) {
   cx_rnn_model *model;
-  if (!lane->cudnn->can.rnn_algorithms || rnn->sequences.alive) return false;
-  if (cx_rnn_find_model(lane, rnn, &model) != CX_OK || model->refused) return false;
-  cx_status status = run_model(lane, rnn, model);
+  if (!ctx->cudnn->can.rnn_algorithms || rnn->sequences.batch_sizes) return false;
+  if (cx_rnn_find_model(ctx, rnn, &model) != CX_OK || model->refused) return false;
+  cx_status status = run_model(ctx, rnn, model);
   model->refused = status != CX_OK && status != CX_NO_MEMORY;
   return status == CX_OK;
 }
 
 static cx_status check_limits(const cx_rnn *rnn) {
   const cx_rnn_network *network = &rnn->network;
-  int64_t states = (int64_t)cx_rnn_sweeps(network) * rnn->sequences.count * network->hidden_size;
+  int64_t states =
+      (int64_t)cx_rnn_pseudo_layers(network) * rnn->sequences.count * network->hidden_size;
   if (cx_elements(&rnn->x) <= CX_MAX_SPAN && cx_elements(&rnn->y) <= CX_MAX_SPAN &&
       states <= CX_MAX_SPAN && cx_rnn_weight_count(network) <= CX_MAX_SPAN)
     return CX_OK;
@@ -139,29 +140,29 @@ static cx_status check_limits(const cx_rnn *rnn) {
                  (long long)cx_rnn_weight_count(network));
 }
 
-static cx_status run_pass(cx_lane *lane, cx_rnn *rnn) {
+static cx_status run_pass(cx_stream_context *ctx, cx_rnn *rnn) {
   if (rnn->options.persistent && rnn->pass == CX_FORWARD && !rnn->replay) {
-    if (ran_persistently(lane, rnn)) return CX_OK;
+    if (ran_persistently(ctx, rnn)) return CX_OK;
     rnn->options.persistent = false;
   }
   cx_rnn_model *model;
-  CX_TRY(cx_rnn_find_model(lane, rnn, &model));
-  return run_model(lane, rnn, model);
+  CX_TRY(cx_rnn_find_model(ctx, rnn, &model));
+  return run_model(ctx, rnn, model);
 }
 
 /* cuDNN's backward passes read y, so every pass of a training step works on the reserve's own. */
-static cx_status run_on_kept_output(cx_lane *lane, cx_rnn *rnn) {
+static cx_status run_on_kept_output(cx_stream_context *ctx, cx_rnn *rnn) {
   cx_memory *kept = &rnn->reserve->output;
   void *given = rnn->y.data;
-  CX_TRY(cx_rnn_grow(lane, kept, cx_bytes(&rnn->y)));
+  CX_TRY(cx_rnn_grow(ctx, kept, cx_bytes(&rnn->y)));
   rnn->y.data = kept->data;
-  cx_status status = run_pass(lane, rnn);
+  cx_status status = run_pass(ctx, rnn);
   rnn->y.data = given;
   if (status != CX_OK || rnn->pass != CX_FORWARD || rnn->replay) return status;
-  return cx_rnn_copy(lane, given, kept->data, cx_bytes(&rnn->y));
+  return cx_rnn_copy(ctx, given, kept->data, cx_bytes(&rnn->y));
 }
 
-cx_status cx_gpu_recur(cx_lane *lane, cx_rnn *rnn) {
+cx_status cx_cudnn_rnn(cx_stream_context *ctx, cx_rnn *rnn) {
   CX_TRY(check_limits(rnn));
-  return (rnn->reserve ? run_on_kept_output : run_pass)(lane, rnn);
+  return (rnn->reserve ? run_on_kept_output : run_pass)(ctx, rnn);
 }
