@@ -38,7 +38,8 @@ core.useSettings(cudnn)
 
 local tensor = require('cudnnx.tensor')
 
-cudnn.version = select(2, core.library()) or 0
+-- Programs choose their architecture by it, so the CPU engine gives cudnn.torch's last release.
+cudnn.version = select(2, core.library()) or 7000
 cudnn.tensor, cudnn.zeros, cudnn.randn = tensor.tensor, tensor.zeros, tensor.randn
 cudnn.conv = require('cudnnx.conv')
 
@@ -84,6 +85,12 @@ setmetatable(cudnn, {
 
 require('cudnnx.compat').install(cudnn, LAZY)
 require('cudnnx.nn').install(cudnn)
+
+-- Programs name cuDNN's types before they touch cudnn.C. With no FFI, or where the program has
+-- declared them itself, this fails, and says why when the raw layer is first used.
+if not pcall(require, 'cudnnx.raw.types') then
+  package.loaded['cudnnx.raw.types'] = nil
+end
 
 if environment.nn then
   rawset(_G, 'cudnn', cudnn)

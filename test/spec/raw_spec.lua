@@ -105,6 +105,23 @@ after_each(function()
 end)
 
 describe('the raw layer', function()
+  it("has cuDNN's types and constants straight after require", function()
+    local result = process.lua([[
+      require 'cudnn'
+      local ffi = require 'ffi'
+      local pointers = ffi.sizeof('cudnnTensorDescriptor_t[2]') / ffi.sizeof('void *')
+      print(pointers, ffi.C.CUDNN_DATA_HALF)]])
+    assert.equal('2\t2\n', result.output)
+  end)
+
+  it('is not needed by require, where there is no FFI', function()
+    local result = process.lua([[
+      package.loaded.ffi, package.preload.ffi = nil, nil
+      local cudnn = require 'cudnn'
+      print(pcall(function() return cudnn.C end))]])
+    assert.matches("^false.*need LuaJIT's FFI", result.output)
+  end)
+
   it('loads only when it is first used', function()
     local result = process.lua([[
       local cudnn = require 'cudnn'

@@ -6,68 +6,37 @@ local torch, nn = environment.torch, environment.nn
 
 local M = {}
 
--- Some containers also keep a child in a field, and a graph lists a child once for each use.
-local function repoint(holder, converted)
-  for key, value in entries(holder) do
-    if converted[value] then
-      holder[key] = converted[value]
-    end
+---Gives a module's equal, or nil. `cache` is as for nn's `type`, and keeps shared tensors shared.
+---@alias cudnnx.Rule fun(module: table, place: cudnnx.Place, cache: table, exclude: any): table?
+
+local function equalOf(rule, ...)
+  local ok, result = pcall(rule, ...)
+  if not ok and result ~= require('cudnnx.convert.networks').TOO_OLD then
+    error(result, 0)
   end
+  return ok and result or nil
 end
 
-local function modulesOf(net)
-  local modules = {}
-  net:apply(function(module)
-    modules[#modules + 1] = module
-  end)
-  return modules
-end
-
--- What comes before each module, where that is one module; the modules that must stay; and those
--- that must not become a network, since their container manages their weight.
-local function survey(net)
-  local predecessors, needed, single = {}, {}, {}
-  for _, module in ipairs(modulesOf(net)) do
-    local inOrder = torch.typename(module) == 'nn.Sequential'
-    for i, child in ipairs(module.modules or {}) do
-      predecessors[child] = predecessors[child] == nil and inOrder and module.modules[i - 1]
-        or false
-      single[child] = single[child] or torch.isTypeOf(module, 'nn.WeightNorm')
-    end
-    if torch.type(module):find('MaxUnpooling') and module.pooling then
-      needed[module.pooling] = true -- only nn's keeps its indices
-    end
-  end
-  return predecessors, needed, single
-end
-
----@param net table
----@param rules table<string, fun(module: table, predecessor: any): table?> by type name
+---Swaps every module that can be reached from `root`, which may be any table. A module that is
+---held twice stays one, and keeps its tensors and its other fields.
+---@param root table
+---@param rules table<string, cudnnx.Rule> by type name
 ---@param exclude? fun(module: table): boolean
----@param converted table what has become what, so that a shared module stays shared
 ---@return table root
-function M.apply(net, rules, exclude, converted)
-  local function change(module, predecessor, single)
-    local rule = not (exclude and exclude(module)) and rules[torch.typename(module)]
-    if rule and not converted[module] then
-      local equal = rule(module, predecessor)
-      converted[module] = not (single and equal and equal.modules) and equal or nil
+function M.apply(root, rules, exclude)
+  local holders = require('cudnnx.convert.holders')
+  local places, equals, tensorCache = holders.survey(root), {}, {}
+  -- Nothing is swapped until every rule has run, so that a failure changes nothing.
+  for module, place in entries(places) do
+    local rule = rules[torch.typename(module)]
+    if rule and not place.indicesAreRead and not (exclude and exclude(module)) then
+      local equal = equalOf(rule, module, place, tensorCache, exclude)
+      equals[module] = not (place.weightIsManaged and equal and equal.modules) and equal or nil
     end
-    return converted[module] or module
   end
-  if not net.replace then -- a criterion
-    return change(net)
-  end
-  local containers, predecessors, needed, single = {}, survey(net)
-  local root = net:replace(function(module)
-    containers[#containers + 1] = module.modules and module or nil
-    return needed[module] and module or change(module, predecessors[module], single[module])
-  end)
-  for _, container in ipairs(containers) do
-    repoint(container, converted)
-    repoint(container.modules, converted)
-  end
-  return root
+  return (holders.rewrite(root, function(value)
+    return equals[value] or value
+  end))
 end
 
 ---@param cudnn table
@@ -88,7 +57,7 @@ function M.install(cudnn)
       error('cudnnx: convert: expected a function that excludes modules, got ' .. type(exclude), 2)
     end
     local rules = require(destination == nn and 'cudnnx.convert.to_nn' or 'cudnnx.convert.to_cudnn')
-    return M.apply(net, rules, exclude, {})
+    return M.apply(net, rules, exclude)
   end
 end
 

@@ -5,7 +5,7 @@ local networks = require('cudnnx.convert.networks')
 local recast = require('cudnnx.convert.recast')
 local unpack = require('cudnnx.unpack')
 
-local torch, nn = environment.torch, environment.nn
+local torch, nn = environment.torch, networks.nn
 local pad, sequence = networks.pad, networks.sequence
 
 -- Just above the lowest float: nn writes out of bounds when a window holds nothing greater.
@@ -58,11 +58,8 @@ local function single(module, name, bare)
   for _, axis in ipairs(axesOf(module)) do
     layer['pad' .. axis] = not bare and module['pad' .. axis] or 0
   end
-  if bare then
-    layer.output, layer.gradInput = torch.Tensor(), torch.Tensor()
-  end
   if name:find('Max') then
-    layer.indices = torch.LongTensor()
+    layer.indices = (module.output or torch.Tensor()).new() -- a later nn makes them long itself
   else
     layer.divide, layer.count_include_pad = true, countsPadding(module)
   end

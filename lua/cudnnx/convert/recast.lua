@@ -1,4 +1,5 @@
 local entries = require('cudnnx.entries')
+local networks = require('cudnnx.convert.networks')
 local torch = require('cudnnx.environment').torch
 
 ---A module of another class with the same fields, and so the same tensors. No constructor runs.
@@ -18,5 +19,5 @@ return function(module, typeName, changes, dropped)
   for _, key in ipairs(dropped or {}) do
     copy[key] = nil
   end
-  return setmetatable(copy, torch.getmetatable(typeName))
+  return setmetatable(copy, torch.getmetatable(typeName) or error(networks.TOO_OLD))
 end

@@ -1,4 +1,5 @@
 -- For each class of nn, how to make its equal in cudnn. A rule gives nil where there is none.
+local batchNorm = require('cudnnx.convert.batch_norm')
 local entries = require('cudnnx.entries')
 local recast = require('cudnnx.convert.recast')
 
@@ -33,7 +34,7 @@ for _, family in ipairs({ 'Spatial', 'Volumetric' }) do
   for _, kind in ipairs({ 'Convolution', 'DilatedConvolution', 'FullConvolution' }) do
     rules['nn.' .. family .. kind] = convolution('cudnn.' .. family .. kind)
   end
-  add(family .. 'BatchNormalization')
+  rules['nn.' .. family .. 'BatchNormalization'] = batchNorm.toCudnn
   add(family .. 'MaxPooling', nil, { mode = 'CUDNN_POOLING_MAX' })
 end
 rules['nn.SpatialConvolutionMM'] = rules['nn.SpatialConvolution']
@@ -64,9 +65,11 @@ rules['nn.SpatialAveragePooling'] = function(module)
 end
 
 add('VolumetricAveragePooling', nil, { ceil_mode = false, padT = 0, padW = 0, padH = 0 })
-add('BatchNormalization')
-add('Tanh')
-add('Sigmoid')
+rules['nn.BatchNormalization'] = batchNorm.toCudnn
+rules['nn.Sequential'] = batchNorm.networkToCudnn
+-- nn's ignore this field, which cudnn.torch's convert leaves on them.
+add('Tanh', nil, { inplace = false })
+add('Sigmoid', nil, { inplace = false })
 add('ReLU6', 'ClippedReLU', { ceiling = 6 })
 
 rules['nn.ReLU'] = function(module)

@@ -1,5 +1,6 @@
 -- For each class of cudnn, how to make its equal from nn's modules alone: one of them where that
 -- is exact, and otherwise a small network.
+local batchNorm = require('cudnnx.convert.batch_norm')
 local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local filters = require('cudnnx.nn.filters')
@@ -8,7 +9,7 @@ local pooling = require('cudnnx.convert.pooling_to_nn')
 local recast = require('cudnnx.convert.recast')
 local unpack = require('cudnnx.unpack')
 
-local torch, nn = environment.torch, environment.nn
+local torch, nn = environment.torch, networks.nn
 local sequence, standingFor = networks.sequence, networks.standingFor
 
 local rules = {}
@@ -80,7 +81,7 @@ end
 rules['cudnn.TemporalConvolution'] = function(module)
   if not module.bias then -- nn's cannot do without, so the frames become an image of one plane
     local layer = wholeConvolution(module, 'SpatialConvolution')
-    local toFrames = nn.Transpose({ 1, 2 }):setNumInputDims(2)
+    local toFrames = networks.transpose(1, 2, 2)
     return standingFor(module, sequence(nn.Unsqueeze(1, 2), layer, nn.Squeeze(3, 3), toFrames))
   end
   local layer = recast(module, 'nn.TemporalConvolution', { kW = module.kH, dW = module.dH }, {
@@ -94,34 +95,30 @@ rules['cudnn.TemporalConvolution'] = function(module)
   return padding:size() == 0 and layer or standingFor(module, padding:add(layer))
 end
 
--- cudnn.torch saves its last input's sizes, even after clearState.
-local function trainsOnSingles(module)
-  local output = module.output
-  local sizes = output and output:dim() > 0 and output:size() or module.iSize
-  local rank = module.nDim
-  return module.train
-    and rank > 2
-    and sizes
-    and #sizes == rank
-    and sizes[1] == 1
-    and sizes[rank] > 1
+for _, family in ipairs({ '', 'Spatial', 'Volumetric' }) do
+  rules['cudnn.' .. family .. 'BatchNormalization'] = batchNorm.toNn
+  rules['nn.' .. family .. 'BatchNormalization'] = batchNorm.toNn
 end
 
-for _, family in ipairs({ '', 'Spatial', 'Volumetric' }) do
-  local name = family .. 'BatchNormalization'
-  rules['cudnn.' .. name] = function(module)
-    local layer = recast(module, 'nn.' .. name, { train = module.train or false }, { 'iSize' })
-    if not trainsOnSingles(module) then
+-- Whether a module's output is its own buffer, which it does not read in backward.
+local function forgetsOutput(module)
+  local name = module and torch.typename(module):gsub('^cudnn', 'nn'):match('^nn%.(.*)') or ''
+  return name == 'Linear' or name:find('Convolution$') or name:find('BatchNormalization$')
+end
+
+-- nn's never work in place, which matters wherever something else may read the input.
+for _, name in ipairs({ 'Tanh', 'Sigmoid' }) do
+  rules['cudnn.' .. name] = function(module, place)
+    local layer = recast(module, 'nn.' .. name, nil, { 'inplace' })
+    if not module.inplace then
       return layer
     end
-    -- nn ignores the statistics of a batch of one. With columns for samples, they are the same.
-    local swap = { 1, module.nDim }
-    return standingFor(module, sequence(nn.Transpose(swap), layer, nn.Transpose(swap)))
+    -- Its output and gradInput are views of other modules' tensors.
+    local isHidden = forgetsOutput(place.predecessor)
+    return standingFor(module, isHidden and layer or networks.inPlace(layer))
   end
 end
 
-add('Tanh')
-add('Sigmoid')
 add('ReLU', nil, { threshold = 0, val = 0 })
 
 rules['cudnn.ClippedReLU'] = function(module)
@@ -129,9 +126,10 @@ rules['cudnn.ClippedReLU'] = function(module)
   return recast(module, module.ceiling == 6 and 'nn.ReLU6' or 'nn.HardTanh', bounds)
 end
 
--- nn's LRN mishandles an even size. Averaging over the channels as over time does not.
-local function evenNormalisation(size, alpha, beta, k)
-  local factor = networks.pad(sequence(nn.Square()), 3, { size / 2 - 1 }, { size / 2 }, 0)
+-- nn's LRN mishandles an even size, and size 1. Averaging over the channels as over time does not.
+local function spelledOutLrn(size, alpha, beta, k)
+  local before, after = math.floor((size - 1) / 2), math.floor(size / 2)
+  local factor = networks.pad(sequence(nn.Square()), 3, { before }, { after }, 0)
   factor:add(nn.Unsqueeze(1, 3)):add(nn.VolumetricAveragePooling(size, 1, 1, 1, 1, 1))
   factor:add(nn.Squeeze(1, 4)):add(nn.MulConstant(alpha)):add(nn.AddConstant(k))
   return networks.joined(nn.Identity(), factor:add(nn.Power(-beta)), nn.CMulTable())
@@ -139,8 +137,8 @@ end
 
 rules['cudnn.SpatialCrossMapLRN'] = function(module)
   local size, alpha, beta, k = module:lrnArguments()
-  if size % 2 == 0 then
-    return standingFor(module, evenNormalisation(size, alpha, beta, k))
+  if size % 2 == 0 or size == 1 then
+    return standingFor(module, spelledOutLrn(size, alpha, beta, k))
   end
   return recast(module, 'nn.SpatialCrossMapLRN', { size = size, alpha = alpha, beta = beta, k = k })
 end
@@ -153,24 +151,19 @@ end
 -- Runs `layer` on each sample as one row, for inputs of one to four dimensions.
 local function overWholeSamples(layer)
   -- Of the leading dimension that Replicate adds, Squeeze leaves it only on a lone 3-D sample.
-  local rows = sequence(nn.Replicate(1), nn.Squeeze(1, 3), nn.Collapse(1), layer)
-  -- A sum takes the shape of its first term, here zeros shaped as the input.
-  return networks.joined(networks.constant(0), rows, nn.CAddTable())
+  return networks.keepingShape(sequence(nn.Replicate(1), nn.Squeeze(1, 3), nn.Collapse(1), layer))
 end
 
 local function overVoxels(layer)
-  local function swapChannels()
-    return nn.Transpose({ 1, 4 }):setNumInputDims(4)
-  end
-  return sequence(swapChannels(), nn.Bottle(layer), swapChannels())
+  return sequence(networks.transpose(1, 4, 4), nn.Bottle(layer), networks.transpose(1, 4, 4))
 end
 
-local function softmax(module, predecessor)
+local function softmax(module, place)
   local extent, logarithmic, spatial = module:softmaxArguments()
   local name = logarithmic and 'LogSoftMax' or 'SoftMax'
   if spatial == 3 then
     return standingFor(module, overVoxels(nn[name]()))
-  elseif extent == 'channel' or givesVectors(predecessor) then
+  elseif extent == 'channel' or givesVectors(place.predecessor) then
     return recast(module, 'nn.' .. name, nil, { 'overWholeSample', 'mode', 'iSize' })
   end
   return standingFor(module, overWholeSamples(nn[name]()))
@@ -188,7 +181,8 @@ local function crossEntropy(criterion)
   local classes = sequence(nn.Copy(nil, nil, true), nn.View(-1))
   local likelihood = nn.ClassNLLCriterion(weights, averages)
   local equal = nn.ModuleCriterion(likelihood, scores:add(nn.LogSoftMax()), classes)
-  return equal:type(torch.typename(criterion.gradInput or torch.Tensor()))
+  equal:type(torch.typename(criterion.gradInput or torch.Tensor()))
+  return networks.withUserFields(criterion, equal)
 end
 
 rules['cudnn.SpatialCrossEntropyCriterion'] = crossEntropy

@@ -7,6 +7,8 @@ local tensors = require('cudnnx.nn.tensors')
 
 local buffer, rawget = tensors.buffer, rawget
 
+local GRADIENTS, NO_GRADIENTS = { 'gradWeight', 'gradBias' }, {}
+
 local norm = {
   nDim = 2,
   mode = 'CUDNN_BATCHNORM_PER_ACTIVATION',
@@ -59,7 +61,20 @@ function norm:reset()
   tensors.fill(self.running_var, 1)
 end
 
+-- By module: the parameters' gradients that updateGradInput last computed, and the tensors that it
+-- was given. Networks that share their buffers have overwritten those by accGradParameters.
+-- They are not fields, so that saving, cloning and casting never meet them.
+local kept = setmetatable({}, { __mode = 'k' })
+
+local function forgetOperands(module)
+  local gradients = kept[module]
+  if gradients then
+    gradients.input, gradients.gradOutput = nil, nil
+  end
+end
+
 function norm:updateOutput(input)
+  forgetOperands(self)
   local output, mean = buffer(self, 'output', input), self.running_mean
   local training = rawget(self, 'train')
   core.batchNorm(
@@ -76,13 +91,14 @@ function norm:updateOutput(input)
     training and buffer(self, 'save_std', mean) or nil,
     self.momentum
   )
+  local rank = self.nDim
+  if training and rank > 2 and (input:size(1) == 1 or input:dim() < rank) then
+    self.trainedOnOne = true -- for cudnn.convert
+  end
   return output
 end
 
--- The parameters' gradients are accumulated here, as in cudnn.torch: networks that share their
--- buffers have overwritten gradOutput by the time that accGradParameters is called.
-local function backward(self, input, gradOutput, scale)
-  local gradInput = rawget(self, 'gradInput')
+local function backward(self, input, gradOutput, gradInput, gradients, scale)
   core.batchNormBackward(
     self,
     input,
@@ -97,16 +113,65 @@ local function backward(self, input, gradOutput, scale)
     rawget(self, 'train'),
     rawget(self, 'save_mean'),
     rawget(self, 'save_std'),
-    rawget(self, 'gradWeight'),
-    rawget(self, 'gradBias'),
+    rawget(gradients, 'gradWeight'),
+    rawget(gradients, 'gradBias'),
     scale
   )
   return gradInput
 end
 
-norm.updateGradInput, norm.backward = backward, backward
+local function zeroed(buffered, model)
+  local vector = buffered and tensors.isLike(buffered, model) and buffered or tensors.like(model)
+  return tensors.fill(vector:resizeAs(model), 0)
+end
 
-function norm.accGradParameters() end
+-- One pass gives all three gradients for the price of any.
+local function computeAndKeep(self, input, gradOutput, gradInput)
+  local gradients = kept[self] or {}
+  kept[self], gradients.input = gradients, nil
+  gradients.gradWeight = zeroed(gradients.gradWeight, self.running_mean)
+  gradients.gradBias = zeroed(gradients.gradBias, self.running_mean)
+  backward(self, input, gradOutput, gradInput, gradients, 1)
+  gradients.input, gradients.gradOutput = input, gradOutput
+  return gradients
+end
+
+local function hasParameters(self)
+  return rawget(self, 'weight') or rawget(self, 'bias')
+end
+
+function norm:backward(input, gradOutput, scale)
+  forgetOperands(self)
+  return backward(self, input, gradOutput, rawget(self, 'gradInput'), self, scale)
+end
+
+function norm:updateGradInput(input, gradOutput)
+  local gradInput = rawget(self, 'gradInput')
+  if hasParameters(self) then
+    computeAndKeep(self, input, gradOutput, gradInput)
+  else
+    backward(self, input, gradOutput, gradInput, NO_GRADIENTS)
+  end
+  return gradInput
+end
+
+function norm:accGradParameters(input, gradOutput, scale)
+  if not hasParameters(self) then
+    return
+  end
+  local gradients, isSame = kept[self], tensors.isSameView
+  if
+    not (gradients and isSame(gradients.input, input) and isSame(gradients.gradOutput, gradOutput))
+  then
+    gradients = computeAndKeep(self, input, gradOutput)
+  end
+  forgetOperands(self)
+  for _, field in ipairs(GRADIENTS) do
+    if rawget(self, field) then
+      core.blend(self, scale or 1, gradients[field], 1, self[field])
+    end
+  end
+end
 
 ---Files older than version 2 hold 1 / sqrt(variance + eps), under either of two names.
 function norm:read(file, version)
@@ -127,6 +192,11 @@ return function()
     Norm[key] = value
   end
   class.clears(Norm, 'save_mean', 'save_std', '_input', '_gradOutput')
+  local clearFields = Norm.clearState
+  function Norm:clearState()
+    kept[self] = nil
+    return clearFields(self)
+  end
   for name, nDim in entries({ SpatialBatchNormalization = 4, VolumetricBatchNormalization = 5 }) do
     local Class = class.define(name, 'cudnn.BatchNormalization')
     Class.nDim, Class.mode, Class.__version = nDim, 'CUDNN_BATCHNORM_SPATIAL', norm.__version

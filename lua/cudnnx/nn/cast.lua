@@ -96,14 +96,6 @@ end
 
 local function torchType(parent, self, typeName, cache)
   local target = BY_NAME[typeName]
-  if target and target.device == 'gpu' and not environment.torch.getmetatable(typeName) then
-    error(
-      ('cudnnx: %s: %s needs cutorch, which is not loaded. '):format(self.__typename, typeName)
-        .. 'Keep host tensors, which run on the GPU when there is one, '
-        .. 'or use cudnn.compile(model) to keep the whole model there.',
-      0
-    )
-  end
   if not (target and target.type == 'half' and self.wideFields) then
     return parent.type(self, typeName, cache)
   end

@@ -37,6 +37,8 @@ function M.install(cudnn)
   cudnn.Sequential = environment.nn and environment.nn.Sequential or plain.Sequential.constructor
   if environment.nn then
     require('cudnnx.nn.cuda_files').install()
+    require('cudnnx.nn.instance_norm').install(environment.torch, environment.nn)
+    require('cudnnx.nn.no_cutorch').install()
   end
 end
 

@@ -111,6 +111,23 @@ function M.haveSameSizes(a, b)
   return same
 end
 
+---Whether two values are tensors over the same elements, in the same arrangement.
+---@param a any
+---@param b any
+---@return boolean
+function M.isSameView(a, b)
+  if not (core.describe(a) and core.describe(b)) then
+    return false
+  elseif rawequal(a, b) then
+    return true
+  end
+  local same = core.address('address', a) == core.address('address', b) and M.haveSameSizes(a, b)
+  for d = 1, a:dim() do
+    same = same and a:stride(d) == b:stride(d)
+  end
+  return same
+end
+
 ---@param tensor any
 ---@param sizes integer[]
 ---@return any tensor

@@ -1,7 +1,6 @@
 -- Turns the lists of functions and enumerations into C declarations for one major.
 local entries = require('cudnnx.entries')
 local enumerations = require('cudnnx.raw.enumerations')
-local functionList = require('cudnnx.raw.functions')
 
 local M = {}
 
@@ -57,7 +56,7 @@ function M.functions(major)
       add('Destroy' .. kind .. 'Descriptor', kind)
     end
   end
-  for first, last, listed in functionList:gmatch('(%d+)%-(%d+)([^-]*%))') do
+  for first, last, listed in require('cudnnx.raw.functions'):gmatch('(%d+)%-(%d+)([^-]*%))') do
     if tonumber(first) <= major and major <= tonumber(last) then
       listed:gsub('([%w_]+)%((.-)%)', add)
     end
@@ -94,10 +93,10 @@ function M.rankFields(major, pass)
     .. (major >= 7 and 'cudnnMathType_t mathType; int reserved[3];' or '')
 end
 
----Everything, as the FFI takes it.
+---The types and constants, as the FFI takes them.
 ---@param major integer
 ---@return string
-function M.source(major)
+function M.types(major)
   local lines = {
     'typedef struct cudnnContext *cudnnHandle_t;',
     'typedef struct cudnnPersistentRNNPlan *cudnnPersistentRNNPlan_t;',
@@ -119,8 +118,16 @@ function M.source(major)
   for _, pass in ipairs({ 'Fwd', 'BwdData', 'BwdFilter' }) do
     add('typedef struct { %s } cudnnConvolution%sAlgoPerf_t;', M.rankFields(major, pass), pass)
   end
-  for _, entry in ipairs(M.functions(major)) do
-    add('%s %s(%s);', entry.result, entry.name, entry.parameters)
+  return table.concat(lines, '\n')
+end
+
+---The functions, as the FFI takes them.
+---@param major integer
+---@return string
+function M.prototypes(major)
+  local lines = {}
+  for i, entry in ipairs(M.functions(major)) do
+    lines[i] = ('%s %s(%s);'):format(entry.result, entry.name, entry.parameters)
   end
   return table.concat(lines, '\n')
 end

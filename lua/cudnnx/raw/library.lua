@@ -8,18 +8,17 @@ if not hasFfi then
   error("cudnnx: cudnn.C and its helpers need LuaJIT's FFI, which this Lua lacks", 0)
 end
 
-local NEWEST_MAJOR = 9
 local SLOTS_PER_DEVICE = 1024
 
 local M = {}
 
-local path, _, major = core.library()
+local path = core.library()
 local namespace = path and ffi.load(path)
 
 ---The loaded major. With no cuDNN, the constants are those of the newest.
-M.major = major or NEWEST_MAJOR
+M.major = require('cudnnx.raw.types')
 
-ffi.cdef(declarations.source(M.major))
+ffi.cdef(declarations.prototypes(M.major))
 
 local function lookUp(within, name)
   return within[name]

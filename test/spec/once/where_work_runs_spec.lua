@@ -41,7 +41,7 @@ describe('work', function()
   it('needs no NVIDIA library under CUDNNX_DEVICE=cpu', function()
     local maps = "assert(not io.open('/proc/self/maps'):read('*a'):find('/libcud'))"
     local result = process.lua(WORK .. maps, machine({ CUDNNX_DEVICE = 'cpu' }))
-    assert.equal(('11 cpu 0\n'):rep(2), result.output)
+    assert.equal(('11 cpu 7000\n'):rep(2), result.output)
   end)
 end)
 

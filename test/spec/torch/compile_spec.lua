@@ -140,8 +140,9 @@ describe('compile matches nn for', function()
   end)
 
   it("nn's Tanh, which is not in place even if cudnn's was", function()
-    local model = chain(fork(cudnn.Tanh(true), nn.Identity()), nn.CAddTable())
-    matchesNn(cudnn.convert(model, nn), torch.randn(2, 3))
+    local tanh = nn.Tanh()
+    tanh.inplace = true -- as cudnn.torch's convert leaves it
+    matchesNn(chain(fork(tanh, nn.Identity()), nn.CAddTable()), torch.randn(2, 3))
   end)
 
   it('unpooling, which asks its pooling for the indices', function()

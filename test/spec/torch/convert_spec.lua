@@ -94,6 +94,10 @@ describe('convert to nn', function()
     { cudnn.VolumetricAveragePooling(3, 3, 3, 1, 1, 1, 1, 0, 1), VOLUMES },
     { cudnn.VolumetricMaxPooling(2, 2, 2), VOLUMES },
     { cudnn.SpatialCrossMapLRN(), IMAGES },
+    { cudnn.SpatialCrossMapLRN(1, 0.5), IMAGES },
+    { cudnn.SpatialCrossMapLRN(15, 3), IMAGES },
+    { cudnn.SpatialCrossMapLRN(16, 3), IMAGES },
+    { cudnn.Tanh(true), IMAGES },
     { cudnn.SpatialCrossMapLRN(2, 0.5, 0.6, 2), IMAGES },
     { cudnn.SpatialCrossMapLRN(6, 3), IMAGES },
     { cudnn.SoftMax(), IMAGES },
@@ -159,22 +163,6 @@ describe('convert to nn', function()
     net.g:mul(2)
     converted.g:mul(2)
     sameSteps(step(net, input), step(converted, input), 1e-6)
-  end)
-
-  it('keeps the statistics of a batch normalisation that trains on batches of one', function()
-    for family, sizes in entries({ Spatial = IMAGES, Volumetric = VOLUMES }) do
-      local norm, batch = cudnn[family .. 'BatchNormalization'](4), randn(sizes)
-      local single = batch:narrow(1, 1, 1)
-      norm:forward(single)
-      local saved = norm:clone():clearState()
-      saved.iSize = single:size()
-      for _, source in ipairs({ norm, saved }) do
-        local expected, converted = source:clone(), cudnn.convert(source:clone(), nn)
-        sameSteps(step(expected, single), step(converted, single), 1e-6)
-        sameSteps(step(expected, batch), step(converted, batch), 1e-6)
-        close(expected.running_var, converted:get(2).running_var, 1e-6)
-      end
-    end
   end)
 
   it('gives each group a view of the weights', function()

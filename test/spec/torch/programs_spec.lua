@@ -4,7 +4,6 @@ local cudnn = require 'cudnnx'
 local entries = require 'cudnnx.entries'
 local networks = require 'support.networks'
 local process = require 'support.process'
-local refuses = require 'support.refuses'
 local skip = require 'support.skip'
 
 local step, sameSteps = networks.step, networks.sameSteps
@@ -215,12 +214,6 @@ describe('host tensors', function()
       module:backward(input, module:forward(input))
     end
     assert.equal(0, require('support.modules').garbage(passes))
-  end)
-
-  it('stay as they are when :cuda() finds no cutorch', function()
-    local module = cudnn.SpatialConvolution(1, 1, 1, 1)
-    refuses('needs cutorch.*cudnn.compile', module.cuda, module)
-    assert.equal('torch.DoubleTensor', torch.type(module.weight))
   end)
 end)
 
