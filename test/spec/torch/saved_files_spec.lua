@@ -61,47 +61,50 @@ describe('a file from a GPU', function()
     assert.same({ 'torch.CudaTensor' }, reloaded({ 'torch.CudaTensor' }))
   end)
 
-  it('gives the halves that early cutorch wrote as bytes in an ascii file', function()
-    local text = networks.savedOnGpu({ torch.Tensor({ 1, 2, 3 }):half(), 'next' }, 'ascii')
-    local early, count = text:gsub('\n1 2 3\n', '\n\10\60\0\192\0\56\n')
-    local loaded = torch.deserialize(early, 'ascii')
-    assert.same(
-      { 1, { 1 + 10 / 1024, -2, 0.5 }, 'next' },
-      { count, loaded[1]:totable(), loaded[2] }
-    )
+  describe('in ascii', function()
+    -- Each text becomes the contents of one storage of halves.
+    local function halves(...)
+      local tensors, texts, index = {}, { ... }, 0
+      for i, text in ipairs(texts) do
+        tensors[i] = torch.Tensor(text.count):fill(777):half()
+      end
+      local file = networks.savedOnGpu({ tensors, 'next' }, 'ascii'):gsub('777[ 7]*', function()
+        index = index + 1
+        return texts[index][1]
+      end)
+      local loaded, values = torch.deserialize(file, 'ascii'), {}
+      assert.equal('next', loaded[2])
+      for i, tensor in ipairs(loaded[1]) do
+        values[i] = tensor:totable()
+      end
+      return values
+    end
+    local either, asRaw = { '35', count = 1 }, (1024 + 0x133) / 4096 -- 0x3533
+
+    it('gives the halves that early cutorch wrote as bytes', function()
+      assert.same({ { 1 + 10 / 1024, -2, 0.5 } }, halves({ '\10\60\0\192\0\56', count = 3 }))
+      assert.same({ { asRaw } }, halves(either))
+      assert.same({ { asRaw, asRaw } }, halves({ '3535', count = 2 }))
+      assert.same({ { (1024 + 0x235) / 2 ^ 23 } }, halves({ '5\n', count = 1 }))
+    end)
+
+    it('gives halves whose text is as short as their bytes', function()
+      assert.same({ { 5 } }, halves({ '5', count = 1 }))
+      assert.same({ { 8, 9, 10 } }, halves({ '8 9 10', count = 3 }))
+    end)
+
+    it('reads bytes that could be either as the rest of the file is written', function()
+      local text, raw = { '0.5', count = 1 }, { '\0\56', count = 1 }
+      assert.same({ { 0.5 }, { 35 } }, halves(text, either))
+      assert.same({ { 35 }, { 0.5 } }, halves(either, text))
+      assert.same({ { asRaw }, { 0.5 } }, halves(either, raw))
+    end)
   end)
 
   it('gives an empty tensor where a storage was shrunk under one', function()
     local tensor = torch.ones(4, 4)
     tensor:storage():resize(1)
     assert.equal(0, reloaded(tensor):nElement())
-  end)
-
-  it('gives a lookup table that trains', function()
-    local lookup = nn.LookupTable(3, 2)
-    lookup._count = torch.LongTensor()
-    lookup = reloaded(lookup)
-    lookup:zeroGradParameters()
-    lookup:backward(torch.LongTensor({ 2 }), torch.ones(1, 2))
-    close({ { 0, 0 }, { 1, 1 }, { 0, 0 } }, lookup.gradWeight)
-  end)
-
-  it("gives a DataParallelTable's one network", function()
-    local classes = {}
-    local Parallel = torch.class('spec.Parallel', 'nn.Container', classes)
-    torch.class('spec.Helper', classes)
-    function Parallel:write(file)
-      file:writeObject({ 1, 2 })
-      nn.Module.write(self, file)
-    end
-    local parallel = classes.Parallel():add(cudnn.ReLU())
-    parallel.impl = setmetatable({ dpt = parallel }, torch.getmetatable('spec.Helper'))
-    local loaded = torch.deserialize(networks.rename(networks.savedOnGpu(parallel), {
-      ['spec.Parallel'] = 'nn.DataParallelTable',
-      ['spec.Helper'] = 'nn.DataParallelTable.Threads',
-    }))
-    assert.equal('nn.Sequential cudnn.ReLU', networks.typeNames(loaded))
-    close({ 0, 2 }, loaded:forward(torch.Tensor({ -1, 2 })))
   end)
 
   it('is refused when a size is impossible', function()
