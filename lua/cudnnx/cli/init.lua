@@ -12,6 +12,8 @@ usage: cudnnx COMMAND
   doctor [--json] [--verbose]  show every cuDNN found, which is used, and what is wrong
   selftest                     run every operation on the GPU and compare it with the CPU
   convert IN.t7 OUT.t7         rewrite a cudnn model as a plain nn float model (needs Torch)
+    --require MODULE           load your own classes first; may be repeated
+    --drop-functions           leave out functions that another Lua release saved
   --help, --version
 
 Variables:

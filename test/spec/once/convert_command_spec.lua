@@ -34,8 +34,27 @@ describe('cudnnx convert', function()
     assert.same({ 0, '2\n' }, { result.code, result.output })
   end)
 
-  it('needs two files', function()
-    assert.equal(2, process.cudnnx({ 'convert', 'in.t7' }).code)
+  it('needs two files, and options that it knows', function()
+    for _, args in ipairs({ { 'a' }, { 'a', 'b', '--force' }, { 'a', 'b', '--require' } }) do
+      assert.equal(2, process.cudnnx({ 'convert', unpack(args) }).code)
+    end
+  end)
+
+  it('leaves nothing behind when a signal ends it while it writes', function()
+    local folder = files.tempDir()
+    files.write(folder .. '/out.t7', 'old')
+    for _, signal in ipairs({ 1, 2, 15 }) do
+      local source = [[
+        local ffi = require 'ffi'
+        ffi.cdef 'int raise(int);'
+        require('cudnnx.core').replaceFile('out.t7', 'out.t7', function(temporary)
+          assert(io.open(temporary)):close()
+          ffi.C.raise(%d)
+        end)]]
+      assert.equal(128 + signal, process.lua(source:format(signal), { cwd = folder }).code)
+      assert.same({ 'out.t7' }, files.list(folder))
+      assert.equal('old', files.read(folder .. '/out.t7'))
+    end
   end)
 
   it('says that it needs Torch', function()
@@ -75,6 +94,91 @@ skip.describeIf(backend.torchPrefix, skip.NO_TORCH, describe)(
       end)
     end
 
+    it('keeps every object, integers, sharing, and modules wherever they are held', function()
+      local folder = files.tempDir()
+      underTorch(
+        folder,
+        [[
+        require 'cudnn'
+        local model = nn.Sequential():add(cudnn.SpatialConvolution(2, 2, 1, 1, 1, 1, 0, 0, 2))
+        local flat, hidden, key = model:getParameters(), cudnn.ReLU(), cudnn.Tanh()
+        model:get(1).ids, model.extra = torch.LongTensor({ 20000001 }), { hidden }
+        local float = cudnn.Sigmoid():float()
+        float.exact = torch.DoubleTensor({ 20000001 })
+        local file = torch.DiskFile('in.t7', 'w'):binary()
+        file:longSize(4)
+        file:writeObject({ model = model, [key] = 'key', float = float })
+        file:writeObject(nil)
+        file:writeObject({ storage = flat:storage(), losses = torch.DoubleTensor({ 0.1 }) })
+        file:writeObject(function() return hidden, flat end)
+        file:close()]]
+      )
+      assert.equal('', convert(folder, 'in.t7', 'out.t7').output)
+      underTorch(
+        folder,
+        [[
+        require 'nn'
+        local file = torch.DiskFile('out.t7', 'r'):binary()
+        local first, second, third = file:readObject(), file:readObject(), file:readObject()
+        local hidden, flat = file:readObject()()
+        assert(second == nil and third.losses[1] == 0.1 and first.float.exact[1] == 20000001)
+        assert(torch.type(hidden) == 'nn.ReLU' and first.model.extra[1] == hidden)
+        for key, value in pairs(first) do
+          assert((value == 'key') == (torch.type(key) == 'nn.Tanh'))
+        end
+        local ids = first.model:get(1).ids
+        assert(ids:type() == 'torch.LongTensor' and ids[1] == 20000001)
+        third.storage:fill(3)
+        assert(flat[1] == 3)
+        assert(first.model:forward(torch.FloatTensor(2, 1, 1):fill(2)):sum() == 18)]]
+      )
+    end)
+
+    it("keeps the output's permissions, and gives a new one the input's", function()
+      local folder = folderWith('cudnn.ReLU()')
+      files.write(folder .. '/old.t7', 'old')
+      files.link('old.t7', folder .. '/link.t7')
+      process.check({ 'sh', '-c', 'chmod 440 in.t7; chmod 664 old.t7' }, { cwd = folder })
+      assert.equal('', convert(folder, 'in.t7', 'new.t7').output)
+      assert.equal('', convert(folder, 'in.t7', 'link.t7').output)
+      local modes = process.check({ 'stat', '-c', '%a', 'new.t7', 'old.t7' }, { cwd = folder })
+      assert.equal('440\n664\n', modes)
+      assert.matches('nn.ReLU', files.read(folder .. '/old.t7'), 1, true)
+    end)
+
+    it("asks for the user's classes, and before it drops a function", function()
+      local folder = files.tempDir()
+      files.write(folder .. '/mine.lua', "torch.class('nn.Mine', 'nn.Identity')")
+      files.write(folder .. '/lib/yours.lua', "torch.class('nn.Yours', 'nn.Abs')")
+      underTorch(
+        folder,
+        [[
+        require 'cudnn' dofile 'mine.lua' dofile 'lib/yours.lua'
+        local model = nn.Sequential():add(nn.Mine()):add(nn.Yours()):add(cudnn.Tanh())
+        local bytes = torch.serialize({ model = model, prepare = function() end })
+        require('support.files').write('in.t7', (bytes:gsub('\27LJ.', '\27LJ\0')))]]
+      )
+      local args = { 'in.t7', 'out.t7' }
+      for _, case in ipairs({
+        { 'class nn.Mine.*%-%-require', '--require', 'mine' },
+        { 'class nn.Yours.*%-%-require', '--require', 'lib/yours.lua' },
+        { 'cannot read: prepare. Give %-%-drop%-functions', '--drop-functions' },
+      }) do
+        assert.matches(case[1], convert(folder, unpack(args)).stderr)
+        assert.is_false(files.exists(folder .. '/out.t7'))
+        args[#args + 1], args[#args + 2] = case[2], case[3]
+      end
+      assert.equal('cudnnx: left out the functions prepare\n', convert(folder, unpack(args)).stderr)
+      underTorch(
+        folder,
+        [[
+        require 'nn' dofile 'mine.lua' dofile 'lib/yours.lua'
+        local saved = torch.load('out.t7')
+        local output = saved.model:forward(torch.FloatTensor({ -1 }))
+        assert(saved.prepare == nil and math.abs(output[1] - math.tanh(1)) < 1e-6)]]
+      )
+    end)
+
     it('fails clearly, and leaves the old output as it was', function()
       local folder = folderWith('{ cudnn.Tanh(), torch.ones(3000) }')
       local whole = files.read(folder .. '/in.t7')
@@ -83,14 +187,26 @@ skip.describeIf(backend.torchPrefix, skip.NO_TORCH, describe)(
       files.write(folder .. '/text.t7', 'hello')
       files.copy(folderWith('torch.ones(1)') .. '/in.t7', folder .. '/tensor.t7')
       files.copy(folderWith('cudnn.GRU(1, 1, 1)') .. '/in.t7', folder .. '/gru.t7')
+      local ascii = files.read(folderWith('cudnn.Tanh()', 'ascii') .. '/in.t7')
+      files.write(folder .. '/crlf.t7', (ascii:gsub('\n', '\r\n')))
+      files.write(folder .. '/empty.t7', '')
+      files.write(folder .. '/more.t7', whole .. 'and more')
+      files.write(folder .. '/lfs.t7', 'version https://git-lfs.github.com/spec/v1\nsize 9\n')
+      process.check({ 'gzip', '-k', 'in.t7' }, { cwd = folder })
       local before = files.list(folder)
       for _, case in ipairs({
         { 'absent.t7', 'out.t7', 'absent.t7 is not a file' },
-        { 'cut.t7', 'out.t7', 'cannot read cut.t7' },
-        { 'text.t7', 'out.t7', 'cannot read text.t7' },
+        { 'cut.t7', 'out.t7', 'cannot read cut.t7: it ends too early' },
+        { 'crlf.t7', 'out.t7', 'CRLF' },
+        { 'empty.t7', 'out.t7', 'it is empty' },
+        { 'more.t7', 'out.t7', 'something that is not a Torch object' },
+        { 'lfs.t7', 'out.t7', 'Git LFS pointer' },
+        { 'in.t7.gz', 'out.t7', 'gzip' },
+        { 'in.t7', 'out.onnx', 'not ONNX' },
+        { 'text.t7', 'out.t7', 'text.t7: it is not a Torch file' },
         { 'tensor.t7', 'out.t7', 'holds no model' },
         { 'gru.t7', 'out.t7', 'cudnn.GRU that nn has no equal for' },
-        { 'in.t7', 'absent/out.t7', 'cannot write absent/out.t7' },
+        { 'in.t7', 'absent/out.t7', 'the folder absent does not exist' },
         { 'in.t7', '.', 'not a regular file' },
       }) do
         local result = convert(folder, case[1], case[2])
@@ -102,7 +218,7 @@ skip.describeIf(backend.torchPrefix, skip.NO_TORCH, describe)(
       local smallDisk = [[trap '' XFSZ; ulimit -f 8; exec "$0" "$1" convert in.t7 out.t7]]
       local result =
         process.run({ 'sh', '-c', smallDisk, program, backend.root .. '/bin/cudnnx' }, options)
-      assert.matches('cannot write out.t7', result.stderr)
+      assert.matches('cannot write out.t7: the disk', result.stderr)
       assert.equal('old', files.read(folder .. '/out.t7'))
       assert.same(before, files.list(folder))
     end)
