@@ -20,7 +20,7 @@ local function castVectors(layer, typeName, tensorCache)
   end
 end
 
--- Until February 2016, nn kept 1 / sqrt(variance + eps) in running_std. The result is cached
+-- Until early 2016, nn kept 1 / sqrt(variance + eps) in running_std. The result is cached
 -- since clones may share that vector, as tensors of their own over one storage.
 local function derived(layer, vector, tensorCache, formula)
   local key = ('%s+%d'):format(torch.pointer(vector:storage()), vector:storageOffset())
@@ -106,7 +106,7 @@ function M.toNn(module, _, tensorCache)
   if torch.typename(module.output) == 'torch.CudaHalfTensor' then
     castVectors(layer, 'torch.CudaHalfTensor', tensorCache)
   end
-  if nn.BatchNormalization.__version < 2 then
+  if nn[name:sub(4)](1, module.eps, module.momentum, false).running_std then
     layer.running_std = derived(module, module.running_var, tensorCache, inverseOf)
     layer.running_var = nil
   end

@@ -9,10 +9,18 @@ local M = {}
 ---What a rule raises when this nn is too old to have a part of the equal.
 M.TOO_OLD = {}
 
+---Gives up on the equal, unless this nn has what it needs.
+---@generic T
+---@param feature? T
+---@return T feature
+function M.needs(feature)
+  return feature or error(M.TOO_OLD)
+end
+
 ---nn, for rules.
 M.nn = setmetatable({}, {
   __index = function(_, name)
-    return environment.nn[name] or error(M.TOO_OLD)
+    return M.needs(environment.nn[name])
   end,
 })
 
@@ -60,7 +68,9 @@ end
 ---@return table
 function M.inPlace(module)
   local swap = containing(nn.ConcatTable(), nn.SelectTable(2), nn.SelectTable(1))
-  return M.joined(module, nn.Threshold(math.huge, 0, true), swap):add(nn.CAddTable(true))
+  local sum = nn.CAddTable(true)
+  M.needs(sum.inplace)
+  return M.joined(module, nn.Threshold(math.huge, 0, true), swap):add(sum)
 end
 
 ---Swaps two dimensions of each sample.
@@ -70,7 +80,7 @@ end
 ---@return table
 function M.transpose(first, second, rank)
   local module = nn.Transpose({ first, second })
-  return module.setNumInputDims and module:setNumInputDims(rank) or error(M.TOO_OLD)
+  return M.needs(module.setNumInputDims)(module, rank)
 end
 
 ---Adds padding to the end of a sequence.

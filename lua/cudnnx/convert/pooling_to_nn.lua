@@ -25,7 +25,8 @@ local function nnAgrees(module, name)
   for _, axis in ipairs(axesOf(module)) do
     local window, stride, padding = geometry(module, axis)
     local mayLeaveInput = rounding == 'ceil' and padding + stride > window
-    local unsupported = name == 'VolumetricAveragePooling' and (padding > 0 or rounding ~= 'floor')
+    local isBasic = name:find('Average') and not nn[name].setCountExcludePad
+    local unsupported = isBasic and (padding > 0 or rounding ~= 'floor')
     if padding > window / 2 or mayLeaveInput or unsupported then
       return false
     end

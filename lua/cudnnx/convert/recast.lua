@@ -19,5 +19,5 @@ return function(module, typeName, changes, dropped)
   for _, key in ipairs(dropped or {}) do
     copy[key] = nil
   end
-  return setmetatable(copy, torch.getmetatable(typeName) or error(networks.TOO_OLD))
+  return setmetatable(copy, networks.needs(torch.getmetatable(typeName)))
 end

@@ -24,6 +24,7 @@ local CUDNN_ONLY = { 'groups', 'fmode', 'bdmode', 'bwmode', 'fastest_mode', 'wor
 
 local function wholeConvolution(module, name)
   local layer = recast(module, 'nn.' .. name, nil, CUDNN_ONLY)
+  networks.needs(module.bias or layer.noBias)
   layer.weight = filters.shaped(module, module.weight)
   layer.gradWeight = filters.shaped(module, module.gradWeight)
   for _, buffer in ipairs({ 'finput', 'fgradInput', name:find('Full') and 'ones' or nil }) do
@@ -61,6 +62,8 @@ local function convolution(name, rank)
     if groups == 1 then
       return whole
     end
+    local fromLast = nn.Narrow(-1, 1, 1)
+    networks.needs(pcall(fromLast.forward, fromLast, torch.zeros(1)))
     local branches, planes = nn.ConcatTable(), module.nInputPlane / groups
     for group = 1, groups do
       local slice = nn.Narrow(-rank, (group - 1) * planes + 1, planes)
@@ -123,6 +126,7 @@ add('ReLU', nil, { threshold = 0, val = 0 })
 
 rules['cudnn.ClippedReLU'] = function(module)
   local bounds = { min_val = 0, max_val = module.ceiling, inplace = module.inplace or false }
+  networks.needs(not module.inplace or nn.HardTanh(0, 1, true).inplace)
   return recast(module, module.ceiling == 6 and 'nn.ReLU6' or 'nn.HardTanh', bounds)
 end
 
@@ -161,6 +165,7 @@ end
 local function softmax(module, place)
   local extent, logarithmic, spatial = module:softmaxArguments()
   local name = logarithmic and 'LogSoftMax' or 'SoftMax'
+  networks.needs(torch.typename(module) ~= 'cudnn.SpatialLogSoftMax' or nn.SpatialLogSoftMax)
   if spatial == 3 then
     return standingFor(module, overVoxels(nn[name]()))
   elseif extent == 'channel' or givesVectors(place.predecessor) then

@@ -15,6 +15,8 @@ local norm = {
   __version = 2,
   eps = 1e-5,
   momentum = 0.1,
+  -- What the steps of Element-Research's recurrent containers share, as they do for nn's layer.
+  dpnn_parameters = { 'weight', 'bias', 'running_mean', 'running_var' },
   wideFields = {
     weight = true,
     bias = true,

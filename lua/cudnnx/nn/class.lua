@@ -13,6 +13,15 @@ local M = {}
 M.Module = nn and nn.Module or plain.Module
 M.Criterion = nn and nn.Criterion or plain.Criterion
 
+-- An nn of 2015 leaves loading to Torch, whose way this is. Our classes' `read` builds on it.
+if nn and not nn.Module.read then
+  function nn.Module:read(file)
+    for key, value in entries(file:readObject()) do
+      self[key] = value
+    end
+  end
+end
+
 local namespace
 local defined = {} -- by type name
 
@@ -67,6 +76,7 @@ local function defineInTorch(typeName, parentName)
       0
     )
   end
+  parentName = torch.getmetatable(parentName) and parentName or 'nn.Module' -- in an old nn
   local class, parent = torch.class(typeName, parentName, namespace)
   -- Finds the same methods as Torch's own lookup, which is a C call for each ancestor.
   rawset(class, '__index', class)

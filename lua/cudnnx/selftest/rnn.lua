@@ -99,7 +99,7 @@ local function trainWithDropout(make)
 end
 
 local LENGTHS = { 5, 5, 4, 4, 4, 2, 1, 1 }
-local HAS_DROPOUT = cudnn.version == 0 or cudnn.version >= 5100
+local HAS_DROPOUT = cudnn.version >= 5100
 
 return {
   case('RNNReLU', { class = 'RNNReLU' }),

@@ -51,6 +51,13 @@ describe('converted batch normalisation learns as nn does', function()
   end
 end)
 
+describe('batch normalisation', function()
+  it("has dpnn share its running statistics between a sequence's steps", function()
+    local shared = cudnn.SpatialBatchNormalization(1).dpnn_parameters
+    assert.same({ 'weight', 'bias', 'running_mean', 'running_var' }, shared)
+  end)
+end)
+
 describe('convert keeps the in-place effect', function()
   for _, name in ipairs({ 'Tanh', 'Sigmoid' }) do
     it('of cudnn.' .. name .. ' on another branch', function()
