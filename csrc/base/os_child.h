@@ -11,7 +11,8 @@
 
 typedef struct {
   bool timed_out;
-  char ending[48]; /* "signal 6", "exit code 1" */
+  bool interrupted; /* Ctrl-C ended it */
+  char ending[48];  /* "signal 6", "exit code 1" */
   size_t length;
   char output[65536]; /* the end of what it wrote to either stream */
 } cx_child;

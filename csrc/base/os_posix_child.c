@@ -33,6 +33,7 @@ static bool has_ended(pid_t process, cx_child *child) {
   int status = 0;
   pid_t ended = waitpid(process, &status, WNOHANG);
   if (ended == 0) return false;
+  child->interrupted = ended > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
   if (ended < 0) /* the host program reaps children itself */
     snprintf(child->ending, sizeof child->ending, "status unknown");
   else if (WIFSIGNALED(status))

@@ -20,7 +20,20 @@ static const char *cuda_text(cx_arena *arena, int cuda) {
   return cuda ? cx_format(arena, "%d.%d", cuda / 1000, cuda % 1000 / 10) : NULL;
 }
 
+static void set_list(lua_State *L, const char *key, const cx_strings *list) {
+  lua_newtable(L);
+  for (int i = 0; i < list->count; i++) {
+    lua_pushstring(L, list->at[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, key);
+}
+
 static void push_candidate(lua_State *L, const cx_survey *survey, const cx_candidate *candidate) {
+  static const char *const causes[] = {[CX_CAUSE_UNREADABLE] = "unreadable",
+                                       [CX_CAUSE_NO_CUBLAS] = "no-cublas",
+                                       [CX_CAUSE_GRAPH_ONLY] = "graph-only",
+                                       [CX_CAUSE_FOREIGN_PART] = "foreign-part"};
   cx_version version = candidate->verdict.version;
   bool selected = candidate == survey->selected;
   lua_newtable(L);
@@ -34,20 +47,47 @@ static void push_candidate(lua_State *L, const cx_survey *survey, const cx_candi
   set_text(L, "misnamed", cx_survey_misnomer(survey, candidate));
   set_text(L, "doubt", candidate->doubt);
   set_text(L, "gpuFault", candidate->gpu_fault);
-  set_text(L, "missingBlas", candidate->companions.missing);
-  set_text(L, "missingCompiler", candidate->companions.missing_compiler);
+  set_text(L, "cause", causes[candidate->cause]);
+  set_text(L, "foreignPart", candidate->verdict.foreign_part);
+  set_list(L, "foundAs", &candidate->found_as);
+}
+
+/* What only the doctor's fixes need to know. */
+static void set_causes(lua_State *L, const cx_survey *survey) {
+  const cx_candidate *chosen = survey->selected;
+  if (!chosen || chosen->doubt) {
+    cx_strings obstacles = {0};
+    set_flag(L, "installed", cx_diagnose_variables(survey, &obstacles));
+    set_list(L, "obstacles", &obstacles);
+  }
+  set_text(L, "cudnnPath", survey->request.cudnn_path);
+  set_text(L, "closedFolder", cx_survey_closed_folder(survey));
+  if (!chosen || !chosen->verdict.parts.count || !chosen->verdict.cuda) return;
+  const cx_verdict *verdict = &chosen->verdict;
+  cx_companions nvrtc =
+      cx_locate_compiler(&chosen->finder, &verdict->parts, verdict->version, verdict->cuda);
+  set_text(L, "missingNvrtc", nvrtc.missing);
+  set_text(L, "hiddenNvrtc", nvrtc.hidden);
 }
 
 static void set_machine(lua_State *L, cx_arena *arena, const cx_machine *machine) {
-  static const char *const states[] = {
-      [CX_DRIVER_READY] = "ready",    [CX_DRIVER_ABSENT] = "absent", [CX_DRIVER_STUB] = "stub",
-      [CX_DRIVER_NO_GPU] = "no-gpu",  [CX_DRIVER_HIDDEN] = "hidden", [CX_DRIVER_BROKEN] = "broken",
-      [CX_DRIVER_UNKNOWN] = "unknown"};
+  static const char *const states[] = {[CX_DRIVER_READY] = "ready",
+                                       [CX_DRIVER_ABSENT] = "absent",
+                                       [CX_DRIVER_STUB] = "stub",
+                                       [CX_DRIVER_NO_GPU] = "no-gpu",
+                                       [CX_DRIVER_HIDDEN] = "hidden",
+                                       [CX_DRIVER_BROKEN] = "broken",
+                                       [CX_DRIVER_STUB_WITH_GPU] = "broken",
+                                       [CX_DRIVER_UNKNOWN] = "unknown"};
   lua_newtable(L);
   set_text(L, "state", states[machine->state]);
   set_text(L, "path", machine->driver_path);
   set_text(L, "version", cuda_text(arena, machine->driver_version));
   set_text(L, "reason", machine->reason);
+  set_flag(L, "stub",
+           machine->state == CX_DRIVER_STUB || machine->state == CX_DRIVER_STUB_WITH_GPU);
+  if (machine->driver_path && machine->state != CX_DRIVER_READY)
+    set_text(L, "alternative", cx_driver_alternative(arena, machine->driver_path));
   lua_setfield(L, -2, "driver");
   lua_newtable(L);
   for (int i = 0; i < machine->gpus.count; i++) {
@@ -89,16 +129,18 @@ static int push_survey(lua_State *L) {
       [CX_DEVICE_AUTO] = "auto", [CX_DEVICE_GPU] = "gpu", [CX_DEVICE_CPU] = "cpu"};
   cx_arena *arena = lua_touserdata(L, 1);
   cx_survey survey;
-  const char *mixture;
-  cx_status status = cx_diagnose(arena, &survey, &mixture);
+  const char *mixed_with;
+  cx_status status = cx_diagnose(arena, &survey, &mixed_with);
+  if (survey.prober.interrupted) return luaL_error(L, "interrupted!");
   lua_newtable(L);
   set_text(L, "failure", status == CX_OK ? NULL : cx_format(arena, "%s", cx_message()));
   set_text(L, "device", policies[survey.request.policy]);
-  set_text(L, "mixture", mixture);
-  set_flag(L, "badVariable", status == CX_BAD_INPUT);
+  set_text(L, "mixedWith", mixed_with);
+  set_text(L, "badVariable", status == CX_BAD_INPUT ? survey.request.bad_variable : NULL);
   if (survey.prober.arena && !arena->failed) {
     set_machine(L, arena, &survey.machine);
     set_search(L, &survey);
+    set_causes(L, &survey);
   }
   return arena->failed ? luaL_error(L, "cudnnx: out of host memory") : 1;
 }

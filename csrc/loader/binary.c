@@ -51,13 +51,16 @@ static cx_status check_native(const cx_binary *binary) {
 }
 
 cx_status cx_binary_read(cx_arena *arena, const char *path, cx_binary *binary) {
+  *binary = (cx_binary){0};
   cx_file_kind kind = cx_kind_of_file(path);
   if (kind == CX_DANGLING_LINK) return cx_fail(CX_FAILED, "it is a dangling link");
   if (kind == CX_FOLDER || kind == CX_SPECIAL_FILE)
     return cx_fail(CX_FAILED, "it is not a regular file");
   cx_buffer file;
-  if (cx_file_map(path, &file) != CX_OK)
+  if (cx_file_map(path, &file) != CX_OK) {
+    binary->unreadable = kind == CX_FILE;
     return cx_fail(CX_FAILED, "it cannot be read: %s", cx_message());
+  }
   cx_status status = cx_binary_parse(arena, file, binary);
   cx_file_unmap(&file);
   CX_TRY(status);

@@ -7,14 +7,16 @@
 #include "base/arena.h"
 #include "base/os_files.h"
 
-enum { CX_MAX_NEEDED = 256, CX_MAX_NAME_BYTES = 4096 };
+enum { CX_MAX_NEEDED = 256, CX_MAX_NAME_BYTES = 1 << 15 }; /* Spack writes very long RPATHs */
 
 typedef struct {
   bool windows;
-  bool foreign; /* for another system or processor; only cx_binary_read tells */
+  bool foreign;    /* for another system or processor; only cx_binary_read tells */
+  bool unreadable; /* it is a file that this user may not read */
   const char *architecture;
   const char *own_name; /* the SONAME or the DLL's export name; NULL if it has none */
   cx_strings needed;
+  const char *rpath, *runpath; /* ELF's lists of folders, as they are written; NULL if absent */
 } cx_binary;
 
 /* A failure's message describes the file: "it is empty". */

@@ -9,7 +9,14 @@ enum { SEGMENT_BYTES = 56, SECTION_BYTES = 64, ENTRY_BYTES = 16 };
 
 enum { CLASS_64 = 2, LITTLE_ENDIAN_ORDER = 1, SHARED_OBJECT = 3 };
 enum { LOADED_SEGMENT = 1, DYNAMIC_SEGMENT = 2 };
-enum { TAG_END = 0, TAG_NEEDED = 1, TAG_STRINGS = 5, TAG_SONAME = 14 };
+enum {
+  TAG_END = 0,
+  TAG_NEEDED = 1,
+  TAG_STRINGS = 5,
+  TAG_SONAME = 14,
+  TAG_RPATH = 15,
+  TAG_RUNPATH = 29
+};
 
 typedef struct {
   uint64_t type, offset, address, bytes;
@@ -55,14 +62,14 @@ static cx_status read_names(cx_arena *arena, cx_buffer file, segment dynamic, cx
   int names = 0;
   for (uint64_t at = dynamic.offset; at < end && names < CX_MAX_NEEDED; at += ENTRY_BYTES) {
     uint64_t tag = cx_binary_number(file, at, 8);
-    if (tag != TAG_NEEDED && tag != TAG_SONAME) continue;
+    if (tag != TAG_NEEDED && tag != TAG_SONAME && tag != TAG_RPATH && tag != TAG_RUNPATH) continue;
     const char *name = cx_binary_text(arena, file, strings + cx_binary_number(file, at + 8, 8));
     if (!name) return cx_fail(CX_FAILED, "it is damaged: a name lies outside the file");
     names++;
-    if (tag == TAG_SONAME)
-      binary->own_name = name;
-    else
-      cx_strings_add(arena, &binary->needed, name);
+    if (tag == TAG_SONAME) binary->own_name = name;
+    if (tag == TAG_RPATH) binary->rpath = name;
+    if (tag == TAG_RUNPATH) binary->runpath = name;
+    if (tag == TAG_NEEDED) cx_strings_add(arena, &binary->needed, name);
   }
   return CX_OK;
 }

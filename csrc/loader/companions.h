@@ -5,27 +5,27 @@
 #include "base/arena.h"
 #include "loader/version.h"
 
-/* Finds libraries by name. Ready once `arena` is set and the rest is zero. */
+/* Finds the dependencies of one library by name. */
 typedef struct {
   cx_arena *arena;
-  cx_strings near;  /* the folders that came with the cuDNN in hand */
-  cx_strings far;   /* the machine's, listed when first needed */
-  cx_strings users; /* the user's other environments: slow to list, so only for what is vital */
+  cx_strings near; /* the folders that were installed with it, and its RUNPATH */
 } cx_finder;
 
 typedef struct {
-  cx_strings files;             /* in the order in which to open them */
-  const char *missing;          /* the name of one without which cuDNN aborts, or NULL */
-  const char *missing_compiler; /* NVRTC's, which only some engines use, or NULL */
+  cx_strings files;    /* in the order in which to open them */
+  const char *missing; /* the name of one that cuDNN will not find, or NULL */
+  const char *hidden;  /* where that one is, if only the loader path keeps it from cuDNN */
 } cx_companions;
 
-/* `found_as` is the path by which the cuDNN was met, before links were resolved. */
-void cx_finder_aim(cx_finder *finder, const char *path, const char *found_as);
+/* `found_as` is the path by which the library was met, before links were resolved. */
+cx_finder cx_finder_for(cx_arena *arena, const char *path, const char *found_as);
 /* The file already in the process, else the nearest that this process could load, else NULL. */
-const char *cx_finder_locate(cx_finder *finder, const char *name);
+const char *cx_finder_locate(const cx_finder *finder, const char *name);
 
-/* What a cuDNN in parts opens by bare name during GPU work. `cuda` is 12020 for 12.2. */
-cx_companions cx_locate_blas(cx_finder *finder, cx_version version, int cuda);
-void cx_locate_compiler(cx_finder *finder, int cuda, cx_companions *companions);
+/* What a cuDNN in parts opens by bare name during GPU work. `cuda` is 12020 for 12.2. It aborts
+ * without cuBLAS, and only some engines use NVRTC. */
+cx_companions cx_locate_blas(const cx_finder *finder, cx_version version, int cuda);
+cx_companions cx_locate_compiler(const cx_finder *finder, const cx_strings *parts,
+                                 cx_version version, int cuda);
 
 #endif

@@ -66,6 +66,7 @@ typedef struct {
   bool uploads_lengths; /* those calls need no copy of the lengths on the device */
   bool fused_bias;      /* the fused call also runs with no activation */
   bool graphs;
+  bool has_nvrtc;             /* it will find its NVRTC; settled by cx_load_gpu_libraries */
   bool graph_heuristic_modes; /* the fallback list and mode B, beside the instant heuristics */
   bool safe_compilation;      /* compiling a kernel without NVRTC is an error; 8 can crash */
   bool sound_compiled_groups; /* in 9.23 that forward kernel differs from run to run on some GPUs */

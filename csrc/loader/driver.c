@@ -46,6 +46,19 @@ const char *cx_driver_file(cx_arena *arena) {
   return cx_bare_name_is_safe(arena, CX_DRIVER_NAME) ? CX_DRIVER_NAME : NULL;
 }
 
+const char *cx_driver_alternative(cx_arena *arena, const char *path) {
+  cx_strings folders = cx_loader_folders(arena);
+  for (int i = 0; i < folders.count; i++) {
+    const char *file = cx_path_join(arena, folders.at[i], CX_DRIVER_NAME);
+    const char *resolved = cx_resolve(arena, file);
+    cx_binary binary;
+    if (strcmp(resolved, path) != 0 && !strstr(resolved, "/stubs/") &&
+        cx_binary_read(arena, file, &binary) == CX_OK)
+      return file;
+  }
+  return NULL;
+}
+
 /* The first function that this driver should have and lacks, or NULL. */
 static const char *bind_functions(cx_driver *driver, cx_library *library) {
   unsigned (*get_version)(int *) =
@@ -65,7 +78,7 @@ static const char *bind_functions(cx_driver *driver, cx_library *library) {
 static cx_driver_state without_driver(cx_driver_state state) {
   if (CX_WINDOWS || cx_kind_of_file("/dev/nvidiactl") == CX_ABSENT) return state;
   cx_set_message("this machine has an NVIDIA GPU, but %s", cx_message());
-  return CX_DRIVER_BROKEN;
+  return state == CX_DRIVER_STUB ? CX_DRIVER_STUB_WITH_GPU : CX_DRIVER_BROKEN;
 }
 
 static cx_driver_state without_gpu(cx_arena *arena) {
@@ -134,7 +147,8 @@ static cx_status start_shared(void) {
       cx_arena_release(&kept);
   }
   cx_arena_release(&arena);
-  return status == CX_OK && state == CX_DRIVER_BROKEN ? CX_FAILED : status;
+  bool unusable = state == CX_DRIVER_BROKEN || state == CX_DRIVER_STUB_WITH_GPU;
+  return status == CX_OK && unusable ? CX_FAILED : status;
 }
 
 cx_status cx_driver_open(const cx_driver **driver) {

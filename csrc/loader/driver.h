@@ -41,11 +41,14 @@ typedef enum {
   CX_DRIVER_NO_GPU,
   CX_DRIVER_HIDDEN, /* by CUDA_VISIBLE_DEVICES */
   CX_DRIVER_BROKEN,
-  CX_DRIVER_UNKNOWN /* nothing could ask it */
+  CX_DRIVER_STUB_WITH_GPU, /* the stub hides a GPU that the machine has */
+  CX_DRIVER_UNKNOWN        /* nothing could ask it */
 } cx_driver_state;
 
 /* The file to open: a path, or a bare name for the system loader. NULL if there is none. */
 const char *cx_driver_file(cx_arena *arena);
+/* A whole driver that the system loader would take if it were not for the one at `path`. */
+const char *cx_driver_alternative(cx_arena *arena, const char *path);
 /* Opens and initialises the driver, filling as much as it can; its path lives in the arena.
  * Unless it is ready, the reason is left in cx_message(). */
 cx_driver_state cx_driver_start(cx_arena *arena, cx_driver *driver);

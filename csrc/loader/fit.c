@@ -21,13 +21,15 @@ static const struct {
     {{3, {9, 10, 0}}, "its enumerations are numbered differently from every other release's"},
 };
 
-static const char *gpu_refusal(cx_arena *arena, const cx_gpu *gpu, cx_version version, int cuda) {
+static const char *gpu_refusal(cx_arena *arena, const cx_gpu *gpu, cx_version version, int cuda,
+                               bool *too_new) {
   int row = 0;
   while (cx_version_compare(version, reaches[row].first) < 0 ||
          (cuda && cuda < reaches[row].first_cuda))
     row++;
   bool too_old = gpu->capability < reaches[row].lowest;
-  if (!too_old && gpu->capability <= reaches[row].highest) return NULL;
+  *too_new = gpu->capability > reaches[row].highest;
+  if (!too_old && !*too_new) return NULL;
   int limit = too_old ? reaches[row].lowest : reaches[row].highest;
   const char *reach = too_old ? cx_format(arena, "from %d.%d", limit / 10, limit % 10)
                               : cx_format(arena, "up to %d.x", limit / 10);
@@ -49,13 +51,16 @@ static const char *driver_refusal(cx_arena *arena, int driver, int cuda) {
                    major, cuda % 1000 / 10, needed, driver / 1000, driver % 1000 / 10);
 }
 
-cx_fit cx_fit_of(cx_arena *arena, const cx_machine *machine, cx_version version, int cuda) {
+cx_fit cx_fit_of(cx_arena *arena, const cx_machine *machine, cx_version version, int cuda,
+                 bool allow_ptx) {
   cx_fit fit = {0};
   if (version.known < CX_VERSION_FIELDS) return fit;
   int served = 0;
   for (int i = 0; i < machine->gpus.count; i++) {
-    const char *refusal = gpu_refusal(arena, &machine->gpus.at[i], version, cuda);
-    served += !refusal;
+    bool too_new;
+    const char *refusal = gpu_refusal(arena, &machine->gpus.at[i], version, cuda, &too_new);
+    served += !refusal || (too_new && allow_ptx);
+    fit.compiles_ptx |= too_new;
     if (!fit.doubt) fit.doubt = refusal;
   }
   if (machine->gpus.count)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "loader/places.h"
 
@@ -93,8 +94,10 @@ static cx_status add_part(reading *state, const char *name) {
     state->versioned = part.path;
   }
   cx_binary binary;
-  if (cx_binary_read(arena, part.path, &binary) != CX_OK)
+  if (cx_binary_read(arena, part.path, &binary) != CX_OK) {
+    install->unreadable = binary.unreadable;
     return cx_fail(CX_FAILED, "its part %s is unusable: %s", file, cx_message());
+  }
   if (binary.own_name && !strstr(cx_lower_case(arena, binary.own_name), name))
     return cx_fail(CX_FAILED, "its part %s is %s under another name", file, binary.own_name);
   part.needed = binary.needed;
@@ -155,7 +158,9 @@ static cx_status read_parts(cx_arena *arena, cx_install *install) {
 cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install) {
   *install = (cx_install){.path = path, .folder = cx_path_folder(arena, path)};
   cx_binary binary;
-  CX_TRY(cx_binary_read(arena, path, &binary));
+  cx_status status = cx_binary_read(arena, path, &binary);
+  install->unreadable = binary.unreadable;
+  CX_TRY(status);
   const char *own_name = binary.own_name ? binary.own_name : cx_path_name(path);
   cx_file_name own = cx_file_name_parse(arena, own_name);
   if (binary.own_name &&
@@ -186,8 +191,8 @@ static cx_strings foreign_parts(cx_arena *arena, const cx_install *install) {
 }
 
 cx_status cx_install_check_late_parts(cx_arena *arena, const cx_install *install,
-                                      const char **gpu_fault) {
-  *gpu_fault = NULL;
+                                      const char **foreign_part) {
+  *foreign_part = NULL;
   const cx_part *opener = find_part(install, "graph");
   if (!opener) return CX_OK;
   cx_strings foreign = foreign_parts(arena, install);
@@ -198,12 +203,9 @@ cx_status cx_install_check_late_parts(cx_arena *arena, const cx_install *install
   for (int i = 0; i < essential.count; i++)
     if (cx_strings_have(&named, essential.at[i]) && !find_part(install, essential.at[i]))
       return missing_part(arena, install, essential.at[i]);
-  for (int i = 0; i < foreign.count && !*gpu_fault; i++) {
+  for (int i = 0; i < foreign.count && !*foreign_part; i++) {
     const char *part = cx_file_name_parse(arena, cx_path_name(foreign.at[i])).part;
-    if (cx_strings_have(&named, part))
-      *gpu_fault =
-          cx_format(arena, "it has no %s part of its own, and would take another copy's: %s", part,
-                    cx_resolve(arena, foreign.at[i]));
+    if (cx_strings_have(&named, part)) *foreign_part = foreign.at[i];
   }
   return CX_OK;
 }
@@ -222,14 +224,13 @@ cx_strings cx_install_part_paths(cx_arena *arena, const cx_install *install) {
   return paths;
 }
 
-cx_status cx_check_mapped_parts(cx_arena *arena, const cx_strings *mapped, int major,
-                                const cx_strings *own) {
-  for (int i = 0; i < mapped->count && own->count; i++) {
-    cx_file_name name = cx_file_name_parse(arena, cx_path_name(mapped->at[i]));
+const char *cx_foreign_mapped_part(cx_arena *arena, int major, const cx_strings *own) {
+  cx_strings mapped = own->count ? cx_mapped_files(arena) : (cx_strings){0};
+  for (int i = 0; i < mapped.count; i++) {
+    cx_file_name name = cx_file_name_parse(arena, cx_path_name(mapped.at[i]));
     if (name.role != CX_PART_FILE || name.version.number[CX_MAJOR] != major) continue;
-    const char *path = cx_resolve(arena, mapped->at[i]);
-    if (!cx_strings_have(own, path))
-      return cx_fail(CX_FAILED, "it would be mixed with a part of another copy: %s", path);
+    const char *path = cx_resolve(arena, mapped.at[i]);
+    if (!cx_strings_have(own, path)) return path;
   }
-  return CX_OK;
+  return NULL;
 }

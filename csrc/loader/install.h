@@ -17,6 +17,7 @@ typedef struct {
   const char *folder;
   cx_version version; /* as far as the files tell; the major is the true one */
   cx_strings needed;
+  bool unreadable; /* it was refused for a file that this user may not read */
   struct {
     cx_part *at;
     int count;
@@ -27,16 +28,15 @@ typedef struct {
 cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install);
 
 /* The slower check of the parts that other parts open later. Some must be there. If one of the
- * others is absent and would come from another copy, `gpu_fault` says so. */
+ * others is absent and would come from another copy, `foreign_part` is that file. */
 cx_status cx_install_check_late_parts(cx_arena *arena, const cx_install *install,
-                                      const char **gpu_fault);
+                                      const char **foreign_part);
 
 /* Whether the copy never opens this part, which another release left in its folder. Slow. */
 bool cx_install_is_leftover(cx_arena *arena, const cx_install *install, const cx_part *part);
 
 cx_strings cx_install_part_paths(cx_arena *arena, const cx_install *install);
-/* Fails if the process holds a part of this major that is not one of `own` (resolved paths). */
-cx_status cx_check_mapped_parts(cx_arena *arena, const cx_strings *mapped, int major,
-                                const cx_strings *own);
+/* A part of this major that the process holds, and that is not one of `own` (resolved paths). */
+const char *cx_foreign_mapped_part(cx_arena *arena, int major, const cx_strings *own);
 
 #endif

@@ -15,6 +15,7 @@ typedef enum {
   VARIABLE,      /* it names a variable that holds one */
   VARIABLE_LIST, /* ... or a list of them */
   VARIABLES,     /* it starts the names of such variables */
+  MODULE,        /* it names a package, whose variables may hold one: see `module_suffixes` */
   LOADER_CONFIG, /* it is a file in the format of ld.so.conf */
   CONDA_LIST,    /* it names a variable that holds the home folder, where conda lists its own */
   MAPPED         /* it starts the name of a library in the process, whose folder is meant */
@@ -81,15 +82,19 @@ static const layout layouts[] = {
   {CX_GROUP_ENVIRONMENT, VARIABLE, "VIRTUAL_ENV", "", PYTHON, NULL},
   {CX_GROUP_ENVIRONMENT, VARIABLE, "CONDA_PREFIX", "", PYTHON, NULL},
 
-  {CX_GROUP_TOOLKIT, VARIABLE, "CUDA_HOME", "", PREFIX, NULL},
-  {CX_GROUP_TOOLKIT, VARIABLE, "CUDA_PATH", "", PREFIX, NULL},
-  {CX_GROUP_TOOLKIT, VARIABLE, "CUDA_ROOT", "", PREFIX, NULL},
-  {CX_GROUP_TOOLKIT, VARIABLE, "CUDA_TOOLKIT_ROOT_DIR", "", PREFIX, NULL},
-  {CX_GROUP_TOOLKIT, VARIABLE, "CUDNN_LIBRARY_PATH", "", PREFIX, NULL},
-  {CX_GROUP_TOOLKIT, VARIABLE, "CUDNN_INSTALL_PATH", "", PREFIX, NULL},
-  {CX_GROUP_TOOLKIT, VARIABLE, "CUDNN_LIB", "", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, MODULE, "cudnn", "", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, MODULE, "cuda", "", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, MODULE, "cudatoolkit", "", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, MODULE, "cuda_toolkit", "", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, VARIABLE, "EBROOTCUDNN", "", PREFIX, NULL}, /* EasyBuild */
+  {CX_GROUP_TOOLKIT, VARIABLES, "EBROOTCUDA", "", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, VARIABLE, "SPACK_ENV", ".spack-env/view", PREFIX, NULL},
   {CX_GROUP_TOOLKIT, VARIABLE, "NVHPC_ROOT", "cuda/*", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, VARIABLE, "NVHPC_ROOT", "math_libs/*", PREFIX, NULL},
   {CX_GROUP_TOOLKIT, VARIABLE_LIST, "TF_CUDA_PATHS", "", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, VARIABLE_LIST, "CMAKE_PREFIX_PATH", "", PREFIX, NULL}, /* `spack load` sets it */
+  {CX_GROUP_TOOLKIT, VARIABLE_LIST, "CMAKE_LIBRARY_PATH", "", LIBRARIES, NULL},
+  {CX_GROUP_TOOLKIT, VARIABLE_LIST, "LIBRARY_PATH", "", LIBRARIES, NULL},
 
   {CX_GROUP_USER, VARIABLE_LIST, "PYTHONPATH", "", PACKAGES, NULL},
   {CX_GROUP_USER, VARIABLE, "CONDA_EXE", "../..", PYTHON, "conda"},
@@ -133,6 +138,7 @@ static const layout layouts[] = {
 
   {CX_GROUP_USER, VARIABLE, "PYTHONUSERBASE", "", PYTHON, "pip"},
   {CX_GROUP_USER, VARIABLE, "HOME", ".local", PYTHON, "pip"},
+  {CX_GROUP_USER, VARIABLE_LIST, "PATH", "../lib/python*/site-packages", PACKAGES, "pip"},
   {CX_GROUP_USER, FIXED, "/usr/local", "", PYTHON, "pip"},
   {CX_GROUP_USER, FIXED, "/usr", "", PYTHON, "pip"},
   {CX_GROUP_USER, VARIABLE, "HOME", ".pyenv/versions/*", PYTHON, "pip"},
@@ -148,6 +154,13 @@ static const layout layouts[] = {
   {CX_GROUP_USER, FIXED, "/opt", "conda", PYTHON, "conda"},
   {CX_GROUP_USER, FIXED, "/opt", "conda/envs/*", PYTHON, "conda"},
 #endif
+};
+
+/* Cluster modules and CMake's finders call their variables [SITE_]PACKAGE[_]SUFFIX, in any case:
+ * CUDNN_ROOT, CUDAToolkit_ROOT, TACC_CUDNN_DIR. */
+static const char *module_suffixes[] = {
+  "root", "root_dir", "home", "dir", "path", "base", "prefix", "install_dir", "install_path",
+  "lib", "libdir", "lib_dir", "lib_path", "library", "library_dir", "library_path",
 };
 
 /* From a cuDNN's folder to those of the CUDA libraries that were installed with it. */

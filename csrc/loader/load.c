@@ -1,6 +1,6 @@
 #include "loader/load.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #include "loader/diagnose.h"
 #include "loader/open.h"
@@ -11,7 +11,7 @@ static struct {
   cx_cudnn cudnn;
   cx_install install;
   cx_strings near;
-  cx_companions companions;
+  int cuda;
   const char *gpu_fault;
   bool by_search, gpu_ready;
 } loaded;
@@ -23,7 +23,7 @@ static cx_status open_selected(cx_survey *survey) {
   cx_install install;
   cx_cudnn cudnn;
   CX_TRY(cx_install_read(arena, chosen->path, &install));
-  CX_TRY(cx_open_install(&survey->finder, &install, &cudnn));
+  CX_TRY(cx_open_install(&chosen->finder, &install, &cudnn));
   cx_version version = cx_version_decode(cudnn.reported_version);
   if (chosen->verdict.tried ? cx_version_compare(version, chosen->verdict.version) != 0
                             : !cx_version_rules_allow(&survey->request.versions, version))
@@ -32,15 +32,22 @@ static cx_status open_selected(cx_survey *survey) {
   if (!chosen->verdict.tried) {
     chosen->verdict.version = version;
     chosen->verdict.cuda = cuda;
-    cx_survey_locate_companions(survey, chosen);
+    cx_survey_check_gpu_needs(survey, chosen);
   }
   CX_TRY(cx_arena_status(arena));
   loaded.cudnn = cudnn;
   loaded.install = install;
-  loaded.near = survey->finder.near;
-  loaded.companions = chosen->companions;
+  loaded.near = chosen->finder.near;
+  loaded.cuda = cuda;
   loaded.gpu_fault = chosen->gpu_fault;
   loaded.by_search = chosen->group != CX_GROUP_PROCESS;
+  if (chosen->compiles_ptx)
+    (void)fprintf(
+        stderr,
+        "cudnnx: the cuDNN that CUDNN_PATH names (%d.%d.%d) is older than the GPU, so the "
+        "driver must compile its PTX, which can take many minutes. "
+        "CUDA_CACHE_MAXSIZE=4294967296 lets it keep the result.\n",
+        cudnn.major, cudnn.minor, cudnn.patch);
   return CX_OK;
 }
 
@@ -85,18 +92,30 @@ cx_status cx_load(cx_runtime *runtime) {
   return status;
 }
 
+static cx_status open_companions(cx_companions companions) {
+  if (companions.missing) return cx_fail(CX_FAILED, "%s was not found", companions.missing);
+  for (int i = 0; i < companions.files.count; i++) {
+    cx_library *library;
+    CX_TRY(cx_library_open(companions.files.at[i], &library));
+    cx_cudnn_note_companion(&loaded.cudnn, library);
+  }
+  return CX_OK;
+}
+
+/* They are located now, because cuDNN will get any that has entered the process since the load. */
 static cx_status open_gpu_libraries(cx_arena *arena) {
   if (loaded.gpu_fault) return cx_fail(CX_FAILED, "%s", loaded.gpu_fault);
-  const cx_strings *files = &loaded.companions.files;
-  for (int i = 0; i < files->count; i++) {
-    cx_library *library;
-    bool optional = strstr(cx_path_name(files->at[i]), "nvrtc") != NULL;
-    if (cx_library_open(files->at[i], &library) == CX_OK)
-      cx_cudnn_note_companion(&loaded.cudnn, library);
-    else if (!optional)
-      return CX_FAILED;
+  cx_finder finder = {arena, loaded.near};
+  cx_strings parts = cx_install_part_paths(arena, &loaded.install);
+  if (parts.count && loaded.cuda) {
+    cx_version version = cx_version_decode(loaded.cudnn.reported_version);
+    cx_companions blas = cx_locate_blas(&finder, version, loaded.cuda);
+    cx_companions compiler = cx_locate_compiler(&finder, &parts, version, loaded.cuda);
+    CX_TRY(cx_arena_status(arena));
+    CX_TRY(open_companions(blas));
+    loaded.cudnn.can.has_nvrtc = open_companions(compiler) == CX_OK;
   }
-  cx_finder finder = {.arena = arena, .near = loaded.near};
+  CX_TRY(cx_arena_status(arena));
   return cx_open_gpu_parts(&finder, &loaded.install, &loaded.cudnn);
 }
 
@@ -116,17 +135,39 @@ cx_status cx_load_gpu_libraries(void) {
   return status;
 }
 
-cx_status cx_diagnose(cx_arena *arena, cx_survey *survey, const char **mixture) {
+cx_status cx_diagnose(cx_arena *arena, cx_survey *survey, const char **mixed_with) {
   *survey = (cx_survey){.arena = arena, .afresh = true, .every_group = true};
-  *mixture = NULL;
+  *mixed_with = NULL;
   CX_TRY(cx_request_read(arena, &survey->request));
   if (survey->request.policy == CX_DEVICE_CPU) return CX_OK;
   cx_process_lock();
   survey->loaded = loaded.install.path;
   survey->loaded_by_search = loaded.by_search;
-  if (survey->loaded && cx_check_unmixed(arena, &loaded.install) != CX_OK)
-    *mixture = cx_format(arena, "%s", cx_message());
   cx_process_unlock();
   CX_TRY(cx_survey_run(survey));
-  return survey->selected ? CX_OK : cx_survey_failure(survey);
+  if (!survey->selected) return cx_survey_failure(survey);
+  const cx_verdict *verdict = &survey->selected->verdict;
+  *mixed_with = cx_foreign_mapped_part(arena, verdict->version.number[CX_MAJOR], &verdict->parts);
+  return CX_OK;
+}
+
+bool cx_diagnose_variables(const cx_survey *survey, cx_strings *obstacles) {
+  static const char *const names[] = {"CUDNNX_VERSION", "CUDNN_PATH", "CUDNNX_SEARCH_PATH"};
+  enum { VERSION = 1, PATH = 2, SEARCH_PATH = 4 };
+  const cx_request *asked = &survey->request;
+  unsigned set = (asked->version_text ? VERSION : 0) | (asked->cudnn_path ? PATH : 0) |
+                 (asked->has_search_path ? SEARCH_PATH : 0);
+  unsigned unset = 0;
+  bool cured = false;
+  while (!cured && unset < set) {
+    if (++unset & ~set) continue;
+    cx_survey trial = {.arena = survey->arena, .request = *asked};
+    if (unset & VERSION) trial.request.versions.count = 0;
+    if (unset & PATH) trial.request.cudnn_path = NULL;
+    if (unset & SEARCH_PATH) trial.request.has_search_path = false;
+    cured = cx_survey_run(&trial) == CX_OK && trial.selected && !trial.selected->doubt;
+  }
+  for (int i = 0; i < CX_COUNT(names); i++)
+    if (unset >> i & 1) cx_strings_add(survey->arena, obstacles, names[i]);
+  return cured;
 }

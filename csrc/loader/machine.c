@@ -36,6 +36,13 @@ cx_machine cx_machine_from(cx_arena *arena, const cx_record *answer) {
   return machine;
 }
 
+const char *cx_machine_summary(cx_arena *arena, const cx_machine *machine) {
+  const char *lines = cx_format(arena, "version %d", machine->driver_version);
+  for (int i = 0; i < machine->gpus.count; i++)
+    lines = cx_format(arena, "%s,gpu %d", lines, machine->gpus.at[i].capability);
+  return lines;
+}
+
 /* GPUs change only with a restart or with the device files, and a home folder may be shared. */
 static cx_question question_about_driver(const cx_prober *prober, const char *file) {
   cx_arena *arena = prober->arena;
@@ -57,12 +64,12 @@ cx_machine cx_machine_inspect(cx_prober *prober, bool afresh) {
   if (!afresh && cx_prober_recall(prober, question, &answer))
     return cx_machine_from(arena, &answer);
   answer = (cx_record){0};
-  if (!cx_prober_ask(prober, "driver", file, "", &answer))
+  if (!cx_prober_ask(prober, "driver", file, "", "", &answer))
     return (cx_machine){.state = CX_DRIVER_UNKNOWN,
                         .driver_path = file[0] ? cx_resolve(arena, file) : NULL,
                         .reason = "the driver was not asked, for want of the probe"};
   cx_machine machine = cx_machine_from(arena, &answer);
-  if (machine.state == CX_DRIVER_BROKEN)
+  if (machine.state == CX_DRIVER_BROKEN || machine.state == CX_DRIVER_STUB_WITH_GPU)
     cx_prober_forget(prober, question);
   else
     cx_prober_remember(prober, question, answer);

@@ -18,5 +18,7 @@ typedef struct {
 
 cx_machine cx_machine_inspect(cx_prober *prober, bool afresh);
 cx_machine cx_machine_from(cx_arena *arena, const cx_record *answer);
+/* All that a library's fit depends on, as a record's lines with commas between them. */
+const char *cx_machine_summary(cx_arena *arena, const cx_machine *machine);
 
 #endif

@@ -7,8 +7,8 @@
 #include "loader/driver.h"
 
 /* The system loader gets the first try. It cannot know the folders of a wheel's neighbours. */
-static cx_status open_with_needs(cx_finder *finder, const char *path, const cx_strings *needed,
-                                 cx_library **library) {
+static cx_status open_with_needs(const cx_finder *finder, const char *path,
+                                 const cx_strings *needed, cx_library **library) {
   if (cx_library_open(path, library) == CX_OK) return CX_OK;
   const char *absent = NULL;
   for (int round = 0; round < 2; round++) { /* cuBLAS needs cuBLASLt, which may be listed later */
@@ -45,7 +45,7 @@ static cx_status part_failure(const cx_part *part) {
 
 typedef enum { API_PARTS, GPU_PARTS, GPU_PARTS_ON_TRIAL } part_set;
 
-static cx_status open_parts(cx_finder *finder, const cx_install *install, part_set set) {
+static cx_status open_parts(const cx_finder *finder, const cx_install *install, part_set set) {
   for (int i = 0; i < install->parts.count; i++) {
     const cx_part *part = &install->parts.at[i];
     cx_library *library;
@@ -85,7 +85,7 @@ static cx_status run_version_checks(cx_arena *arena, const cx_install *install,
   return CX_OK;
 }
 
-cx_status cx_open_install(cx_finder *finder, const cx_install *install, cx_cudnn *cudnn) {
+cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx_cudnn *cudnn) {
   cx_arena *arena = finder->arena;
   cx_library *library;
   *cudnn = (cx_cudnn){0};
@@ -99,26 +99,29 @@ cx_status cx_open_install(cx_finder *finder, const cx_install *install, cx_cudnn
   return cx_check_unmixed(arena, install);
 }
 
-static cx_status check_and_open(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn,
-                                part_set set) {
+static cx_status check_and_open(const cx_finder *finder, const cx_install *install,
+                                const cx_cudnn *cudnn, part_set set) {
   CX_TRY(run_version_checks(finder->arena, install, cudnn));
   CX_TRY(open_parts(finder, install, set));
   return cx_check_unmixed(finder->arena, install);
 }
 
-cx_status cx_open_gpu_parts(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn) {
+cx_status cx_open_gpu_parts(const cx_finder *finder, const cx_install *install,
+                            const cx_cudnn *cudnn) {
   return check_and_open(finder, install, cudnn, GPU_PARTS);
 }
 
-cx_status cx_try_gpu_parts(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn) {
+cx_status cx_try_gpu_parts(const cx_finder *finder, const cx_install *install,
+                           const cx_cudnn *cudnn) {
   return check_and_open(finder, install, cudnn, GPU_PARTS_ON_TRIAL);
 }
 
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install) {
-  cx_strings mapped = cx_mapped_files(arena), own = cx_install_part_paths(arena, install);
-  cx_status status = cx_check_mapped_parts(arena, &mapped, install->version.number[CX_MAJOR], &own);
+  cx_strings own = cx_install_part_paths(arena, install);
+  const char *foreign = cx_foreign_mapped_part(arena, install->version.number[CX_MAJOR], &own);
   CX_TRY(cx_arena_status(arena));
-  return status;
+  if (!foreign) return CX_OK;
+  return cx_fail(CX_FAILED, "it would be mixed with a part of another copy: %s", foreign);
 }
 
 int cx_cuda_of(const cx_cudnn *cudnn) {

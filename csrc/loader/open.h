@@ -8,12 +8,14 @@
 
 /* Opens the parts behind the API, then the main file, and checks what came of it. `cudnn` has its
  * version whenever that could be read, even after a failure. */
-cx_status cx_open_install(cx_finder *finder, const cx_install *install, cx_cudnn *cudnn);
+cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx_cudnn *cudnn);
 /* Runs cuDNN's own version checks, which initialise CUDA, and opens the parts with the kernels. */
-cx_status cx_open_gpu_parts(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn);
+cx_status cx_open_gpu_parts(const cx_finder *finder, const cx_install *install,
+                            const cx_cudnn *cudnn);
 /* The same, to judge the copy. A part may link the driver (one does in 9.27 and 9.28), and a driver
  * that is absent or too old is no fault of the copy's. */
-cx_status cx_try_gpu_parts(cx_finder *finder, const cx_install *install, const cx_cudnn *cudnn);
+cx_status cx_try_gpu_parts(const cx_finder *finder, const cx_install *install,
+                           const cx_cudnn *cudnn);
 
 /* Fails if the process holds a part from any other copy of the same major. */
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install);

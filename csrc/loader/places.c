@@ -6,6 +6,7 @@
 #include "base/os.h"
 #include "base/os_files.h"
 #include "base/path.h"
+#include "loader/binary.h"
 #include "loader/layouts.h"
 
 enum { MAX_LIST_FILE_BYTES = 1 << 20, MAX_CONFIG_FILES = 256 };
@@ -51,15 +52,34 @@ static void add_configured(cx_arena *arena, const char *config, cx_strings *fold
   }
 }
 
+static bool is_module_variable(cx_arena *arena, const char *name, const char *package) {
+  name = cx_lower_case(arena, name);
+  for (const char *at = name; (at = strstr(at, package)); at++) {
+    const char *suffix = at + strlen(package);
+    if ((at == name || at[-1] == '_') &&
+        cx_strings_have(&(cx_strings){module_suffixes, CX_COUNT(module_suffixes)},
+                        suffix + (*suffix == '_')))
+      return true;
+  }
+  return false;
+}
+
+/* The variables that a rule of the kind VARIABLES or MODULE stands for. */
+static cx_strings variables_of(cx_arena *arena, const layout *rule) {
+  cx_strings names = {0};
+  cx_strings entries = cx_environment_from(arena, rule->kind == VARIABLES ? rule->root : "");
+  for (int i = 0; i < entries.count; i++) {
+    const char *name = cx_copy_text(arena, entries.at[i], strcspn(entries.at[i], "="));
+    if (rule->kind == VARIABLES || is_module_variable(arena, name, rule->root))
+      cx_strings_add(arena, &names, name);
+  }
+  cx_sort_newest_first(&names);
+  return names;
+}
+
 static void add_variable(cx_arena *arena, const char *name, cx_strings *roots) {
   const char *path = cx_path_variable(arena, name);
   if (path) cx_strings_add(arena, roots, path);
-}
-
-static void add_variables(cx_arena *arena, const char *prefix, cx_strings *roots) {
-  cx_strings entries = cx_environment_from(arena, prefix);
-  for (int i = 0; i < entries.count; i++)
-    add_variable(arena, cx_copy_text(arena, entries.at[i], strcspn(entries.at[i], "=")), roots);
 }
 
 static void add_conda_list(cx_arena *arena, const char *home_variable, cx_strings *roots) {
@@ -82,7 +102,6 @@ static cx_strings roots_of(cx_arena *arena, const layout *rule) {
   if (rule->kind == FIXED) cx_strings_add(arena, &roots, rule->root);
   if (rule->kind == VARIABLE) add_variable(arena, rule->root, &roots);
   if (rule->kind == VARIABLE_LIST) roots = cx_path_list_variable(arena, rule->root);
-  if (rule->kind == VARIABLES) add_variables(arena, rule->root, &roots);
   if (rule->kind == LOADER_CONFIG) add_configured(arena, rule->root, &roots);
   if (rule->kind == CONDA_LIST) add_conda_list(arena, rule->root, &roots);
   if (rule->kind == MAPPED) add_mapped(arena, rule->root, &roots);
@@ -117,27 +136,83 @@ static void add_root(cx_arena *arena, const layout *rule, const char *root, cx_p
   CX_APPEND(arena, places, place);
 }
 
+/* CMake's CUDNN_LIBRARY names the file, and some modules give a list. */
+static void add_variables(cx_arena *arena, const layout *rule, cx_places *places) {
+  cx_strings names = variables_of(arena, rule);
+  for (int n = 0; n < names.count; n++) {
+    layout named = *rule;
+    named.root = names.at[n];
+    cx_strings roots = cx_path_list_variable(arena, named.root);
+    for (int i = 0; i < roots.count; i++) {
+      bool file = cx_kind_of_file(roots.at[i]) == CX_FILE;
+      add_root(arena, &named, file ? cx_path_folder(arena, roots.at[i]) : roots.at[i], places);
+    }
+  }
+}
+
 cx_places cx_places_of(cx_arena *arena, cx_group group) {
   cx_places places = {0};
-  for (int l = 0; l < CX_COUNT(layouts); l++) {
-    if (layouts[l].group != group) continue;
-    cx_strings roots = roots_of(arena, &layouts[l]);
-    for (int i = 0; i < roots.count; i++) add_root(arena, &layouts[l], roots.at[i], &places);
+  for (const layout *rule = layouts; rule < layouts + CX_COUNT(layouts); rule++) {
+    if (rule->group != group) continue;
+    if (rule->kind == VARIABLES || rule->kind == MODULE) add_variables(arena, rule, &places);
+    cx_strings roots = roots_of(arena, rule);
+    for (int i = 0; i < roots.count; i++) add_root(arena, rule, roots.at[i], &places);
   }
   return places;
 }
 
-cx_strings cx_loader_folders(cx_arena *arena) {
+static void add_run_path(cx_arena *arena, const char *list, const char *library,
+                         cx_strings *folders) {
+  static const char *const origins[] = {"$ORIGIN", "${ORIGIN}"};
+  cx_strings entries = list ? cx_split(arena, list, ':') : (cx_strings){0};
+  for (int i = 0; i < entries.count; i++) {
+    const char *folder = entries.at[i];
+    for (int o = 0; o < CX_COUNT(origins); o++)
+      if (cx_starts_with(folder, origins[o]))
+        folder =
+            cx_format(arena, "%s%s", cx_path_folder(arena, library), folder + strlen(origins[o]));
+    if (cx_path_is_absolute(folder) && !cx_strings_have(folders, folder))
+      cx_strings_add(arena, folders, folder);
+  }
+}
+
+void cx_add_run_paths(cx_arena *arena, const char *library, cx_strings *folders) {
+  cx_binary binary;
+  if (cx_binary_read(arena, library, &binary) == CX_OK)
+    add_run_path(arena, binary.runpath ? binary.runpath : binary.rpath, library, folders);
+}
+
+static cx_strings search_order(cx_arena *arena, const char *library) {
   cx_strings folders = {0}, entries = cx_path_list_variable(arena, CX_LOADER_PATH_VARIABLE);
+  cx_binary binary = {0};
+  if (library) (void)cx_binary_read(arena, library, &binary);
   const char *windows = CX_WINDOWS ? cx_path_variable(arena, "SystemRoot") : NULL;
   if (windows) cx_strings_add(arena, &folders, cx_path_join(arena, windows, "System32"));
+  if (!binary.runpath) add_run_path(arena, binary.rpath, library, &folders);
   for (int i = 0; i < entries.count; i++)
     if (cx_path_is_absolute(entries.at[i])) cx_strings_add(arena, &folders, entries.at[i]);
   if (CX_WINDOWS) return folders;
+  add_run_path(arena, binary.runpath, library, &folders);
   add_configured(arena, "/etc/ld.so.conf", &folders);
   for (int i = 0; i < CX_COUNT(default_loader_folders); i++)
     cx_strings_add(arena, &folders, default_loader_folders[i]);
   return folders;
+}
+
+cx_strings cx_loader_folders(cx_arena *arena) {
+  return search_order(arena, NULL);
+}
+
+const char *cx_loader_would_open(cx_arena *arena, const char *library, const char *name) {
+  cx_strings folders = search_order(arena, library);
+  for (int i = 0; i < folders.count; i++) {
+    const char *path = cx_path_join(arena, folders.at[i], name);
+    cx_binary binary;
+    if (cx_kind_of_file(path) == CX_FILE &&
+        (cx_binary_read(arena, path, &binary) == CX_OK || !(binary.foreign || binary.unreadable)))
+      return path;
+  }
+  return NULL;
 }
 
 bool cx_bare_name_is_safe(cx_arena *arena, const char *name) {

@@ -34,6 +34,10 @@ cx_places cx_places_of(cx_arena *arena, cx_group group);
 
 /* The absolute folders that the system loader searches for a bare name, in its order. */
 cx_strings cx_loader_folders(cx_arena *arena);
+/* The file that the system loader would give to `library` for a bare name, or NULL. */
+const char *cx_loader_would_open(cx_arena *arena, const char *library, const char *name);
+/* The folders of a library's RUNPATH or RPATH. */
+void cx_add_run_paths(cx_arena *arena, const char *library, cx_strings *folders);
 /* False if the system loader could take this name from the current folder. */
 bool cx_bare_name_is_safe(cx_arena *arena, const char *name);
 

@@ -41,7 +41,8 @@ cx_prober cx_prober_start(cx_arena *arena, double seconds) {
   return prober;
 }
 
-static cx_status run(cx_prober *prober, const char *topic, const char *file, const char *detail) {
+static cx_status run(cx_prober *prober, const char *topic, const char *file, const char *found_as,
+                     const char *machine) {
   cx_arena *arena = prober->arena;
   const char *own = cx_own_file(arena);
   if (!own) return cx_fail(CX_FAILED, "cudnnx cannot tell where it is installed");
@@ -49,7 +50,7 @@ static cx_status run(cx_prober *prober, const char *topic, const char *file, con
   if (!prober->child) return cx_fail(CX_NO_MEMORY, "out of host memory");
   const char *program = cx_path_join(arena, cx_path_folder(arena, own),
                                      CX_WINDOWS ? "cudnnx-probe.exe" : "cudnnx-probe");
-  const char *words[] = {program, topic, file, detail};
+  const char *words[] = {program, topic, file, found_as, machine};
   cx_strings arguments = {words, CX_COUNT(words)};
   if (cx_child_run(arena, &arguments, prober->seconds, prober->child) == CX_OK) return CX_OK;
   return cx_fail(CX_FAILED, "%s cannot be run: %s", program, cx_message());
@@ -73,15 +74,20 @@ static const char *read_output(cx_arena *arena, cx_child *child, cx_record *answ
   return last_words;
 }
 
-bool cx_prober_ask(cx_prober *prober, const char *topic, const char *file, const char *detail,
-                   cx_record *answer) {
+bool cx_prober_ask(cx_prober *prober, const char *topic, const char *file, const char *found_as,
+                   const char *machine, cx_record *answer) {
   cx_arena *arena = prober->arena;
   if (prober->unavailable) return false;
-  if (run(prober, topic, file, detail) != CX_OK) {
+  if (run(prober, topic, file, found_as, machine) != CX_OK) {
     prober->unavailable = cx_format(arena, "%s", cx_message());
     return false;
   }
   cx_child *child = prober->child;
+  prober->interrupted = child->interrupted;
+  if (prober->interrupted) {
+    prober->unavailable = "it was interrupted";
+    return false;
+  }
   const char *words = read_output(arena, child, answer);
   if (cx_record_text(answer, "finished")) return true;
   bool flooded = child->length >= sizeof child->output / 2;

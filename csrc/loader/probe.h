@@ -19,6 +19,7 @@ typedef struct {
   uint64_t settings;     /* of the variables that may change an answer */
   uint64_t surroundings; /* of the folders that the system loader takes libraries from */
   bool used_cache, pruned;
+  bool interrupted; /* by Ctrl-C, which says nothing about the library */
   cx_child *child;
 } cx_prober;
 
@@ -31,8 +32,8 @@ cx_prober cx_prober_start(cx_arena *arena, double seconds);
 
 /* Adds the probe's lines to `answer`, and a "fault" if it crashed or hung. False if it could not
  * be run at all. */
-bool cx_prober_ask(cx_prober *prober, const char *topic, const char *file, const char *detail,
-                   cx_record *answer);
+bool cx_prober_ask(cx_prober *prober, const char *topic, const char *file, const char *found_as,
+                   const char *machine, cx_record *answer);
 
 cx_question cx_question_about(const cx_prober *prober, const char *subject);
 void cx_question_depends_on(cx_question *question, const char *path);

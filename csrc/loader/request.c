@@ -43,6 +43,7 @@ static bool contradicts_itself(const cx_version_rules *rules) {
 static cx_status read_search(cx_arena *arena, cx_request *request) {
   request->cudnn_path = cx_path_variable(arena, "CUDNN_PATH");
   request->has_search_path = cx_variable(arena, "CUDNNX_SEARCH_PATH") != NULL;
+  request->bad_variable = "CUDNNX_VERSION";
   request->version_text = cx_variable(arena, "CUDNNX_VERSION");
   if (request->version_text && !cx_version_rules_parse(request->version_text, &request->versions))
     return cx_fail(CX_BAD_INPUT,
@@ -55,11 +56,12 @@ static cx_status read_search(cx_arena *arena, cx_request *request) {
         "CUDNNX_VERSION is \"%s\", which no version can match: a comma means \"and\", as "
         "in >=7,<=8",
         request->version_text);
+  request->bad_variable = "CUDNNX_PROBE_TIMEOUT";
   return read_probe_seconds(arena, &request->probe_seconds);
 }
 
 cx_status cx_request_read(cx_arena *arena, cx_request *request) {
-  *request = (cx_request){0};
+  *request = (cx_request){.bad_variable = "CUDNNX_DEVICE"};
   CX_TRY(read_policy(arena, &request->policy));
   cx_status status = request->policy == CX_DEVICE_CPU ? CX_OK : read_search(arena, request);
   CX_TRY(cx_arena_status(arena));

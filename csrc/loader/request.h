@@ -12,6 +12,7 @@ typedef struct {
   const char *version_text;
   cx_version_rules versions;
   double probe_seconds;
+  const char *bad_variable; /* the one that a failure is about */
 } cx_request;
 
 /* A failure names the variable. Under CX_DEVICE_CPU the others are not read. */

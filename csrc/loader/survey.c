@@ -68,50 +68,72 @@ static void search_group(cx_survey *survey, cx_group group) {
   }
 }
 
-static bool has_companions(const cx_candidate *candidate) {
-  return candidate->verdict.parts.count && candidate->verdict.cuda;
+static void note_gpu_fault(cx_candidate *candidate, cx_cause cause, const char *fault) {
+  candidate->cause = cause;
+  candidate->gpu_fault = fault;
 }
 
-static void check_gpu_needs(cx_survey *survey, cx_candidate *candidate) {
+void cx_survey_check_gpu_needs(cx_survey *survey, cx_candidate *candidate) {
+  cx_arena *arena = survey->arena;
   const cx_verdict *verdict = &candidate->verdict;
-  if (has_companions(candidate))
-    candidate->companions = cx_locate_blas(&survey->finder, verdict->version, verdict->cuda);
-  candidate->gpu_fault = verdict->gpu_fault;
+  const char *foreign = verdict->foreign_part;
+  if (foreign)
+    note_gpu_fault(candidate, CX_CAUSE_FOREIGN_PART,
+                   cx_format(arena,
+                             "it has no %s part of its own, and would take another copy's: %s",
+                             cx_file_name_parse(arena, cx_path_name(foreign)).part,
+                             cx_resolve(arena, foreign)));
   /* cuDNN reads this only with its first handle, so the probe cannot see what it does. */
-  const char *config = cx_variable(survey->arena, "CUDNN_LIB_CONFIG");
+  const char *config = cx_variable(arena, "CUDNN_LIB_CONFIG");
   if (config && strcmp(config, "GRAPH_JIT_ONLY") == 0 && verdict->version.number[CX_MAJOR] >= 9)
-    candidate->gpu_fault = "CUDNN_LIB_CONFIG=GRAPH_JIT_ONLY switches most of its operations off";
-  if (candidate->companions.missing)
-    candidate->gpu_fault = cx_format(survey->arena, "it needs %s for GPU work, which was not found",
-                                     candidate->companions.missing);
+    note_gpu_fault(candidate, CX_CAUSE_GRAPH_ONLY,
+                   "CUDNN_LIB_CONFIG=GRAPH_JIT_ONLY switches most of its operations off");
+  if (!verdict->parts.count || !verdict->cuda) return;
+  const char *missing = cx_locate_blas(&candidate->finder, verdict->version, verdict->cuda).missing;
+  if (missing)
+    note_gpu_fault(candidate, CX_CAUSE_NO_CUBLAS,
+                   cx_format(arena, "it needs %s for GPU work, which was not found", missing));
+}
+
+/* Compiling a whole cuDNN's PTX is slow and unsupported, so only a copy that was asked for may. */
+static bool may_compile_ptx(cx_arena *arena, const cx_candidate *candidate) {
+  const char *disabled = cx_variable(arena, "CUDA_DISABLE_PTX_JIT");
+  return candidate->group == CX_GROUP_CUDNN_PATH && !(disabled && strcmp(disabled, "1") == 0);
 }
 
 static const char *refusal_of(cx_survey *survey, cx_candidate *candidate) {
   cx_arena *arena = survey->arena;
   const cx_verdict *verdict = &candidate->verdict;
+  if (verdict->unreadable) candidate->cause = CX_CAUSE_UNREADABLE;
   if (verdict->fault) return verdict->fault;
   for (int i = 0; i < survey->failed.count && i < survey->failures.count; i++)
     if (strcmp(survey->failed.at[i], candidate->path) == 0) return survey->failures.at[i];
   if (!cx_version_rules_allow(&survey->request.versions, verdict->version))
     return cx_format(arena, "cuDNN %s is excluded by CUDNNX_VERSION=%s",
                      cx_version_text(arena, verdict->version), survey->request.version_text);
-  if (!survey->loaded &&
-      cx_check_mapped_parts(arena, &survey->mapped, verdict->version.number[CX_MAJOR],
-                            &verdict->parts) != CX_OK)
-    return cx_format(arena, "%s, which is already in the process", cx_message());
-  cx_fit fit = cx_fit_of(arena, &survey->machine, verdict->version, verdict->cuda);
+  const char *foreign =
+      cx_foreign_mapped_part(arena, verdict->version.number[CX_MAJOR], &verdict->parts);
+  if (foreign && !survey->loaded)
+    return cx_format(
+        arena, "it would be mixed with a part of another copy: %s, which is already in the process",
+        foreign);
+  cx_fit fit = cx_fit_of(arena, &survey->machine, verdict->version, verdict->cuda,
+                         may_compile_ptx(arena, candidate));
   if (fit.refusal) return fit.refusal;
   candidate->doubt = fit.doubt;
+  candidate->compiles_ptx = fit.compiles_ptx && may_compile_ptx(arena, candidate);
   if (!survey->machine.gpus.count) return NULL;
-  check_gpu_needs(survey, candidate);
+  cx_survey_check_gpu_needs(survey, candidate);
   return candidate->gpu_fault;
 }
 
 static void assess(cx_survey *survey, cx_candidate *candidate) {
   const char *found_as = candidate->found_as.at[0];
-  cx_finder_aim(&survey->finder, candidate->path, found_as);
-  candidate->verdict =
-      cx_judge(&survey->prober, &survey->finder, candidate->path, found_as, survey->afresh);
+  candidate->finder = cx_finder_for(survey->arena, candidate->path, found_as);
+  candidate->verdict = cx_judge(&survey->prober, &candidate->finder, &survey->machine,
+                                candidate->path, found_as, survey->afresh);
+  for (int i = 0; i < candidate->verdict.parts.count; i++)
+    cx_add_run_paths(survey->arena, candidate->verdict.parts.at[i], &candidate->finder.near);
   candidate->refusal = refusal_of(survey, candidate);
 }
 
@@ -184,17 +206,9 @@ static int cuda_in_process(const cx_strings *mapped) {
   return 0;
 }
 
-void cx_survey_locate_companions(cx_survey *survey, cx_candidate *chosen) {
-  cx_finder_aim(&survey->finder, chosen->path, chosen->found_as.at[0]);
-  if (!survey->machine.gpus.count) check_gpu_needs(survey, chosen);
-  if (has_companions(chosen))
-    cx_locate_compiler(&survey->finder, chosen->verdict.cuda, &chosen->companions);
-}
-
 cx_status cx_survey_run(cx_survey *survey) {
   cx_arena *arena = survey->arena;
   survey->prober = cx_prober_start(arena, survey->request.probe_seconds);
-  survey->finder = (cx_finder){.arena = arena};
   survey->machine = cx_machine_inspect(&survey->prober, survey->afresh);
   survey->mapped = cx_mapped_files(arena);
   survey->process_cuda = cuda_in_process(&survey->mapped);
@@ -213,6 +227,8 @@ cx_status cx_survey_run(cx_survey *survey) {
     add_candidate(survey, survey->loaded, "process", CX_GROUP_PROCESS);
     assess_from(survey, known);
   }
-  if (survey->selected) cx_survey_locate_companions(survey, survey->selected);
+  if (survey->prober.interrupted) return cx_fail(CX_FAILED, "interrupted!");
+  if (survey->selected && !survey->machine.gpus.count)
+    cx_survey_check_gpu_needs(survey, survey->selected);
   return cx_arena_status(arena);
 }

@@ -10,16 +10,27 @@
 
 enum { CX_MAX_CANDIDATES = 1000 };
 
+/* What is wrong with a copy that can be repaired. The doctor has a fix for each. */
+typedef enum {
+  CX_CAUSE_OTHER,
+  CX_CAUSE_UNREADABLE,
+  CX_CAUSE_NO_CUBLAS,
+  CX_CAUSE_GRAPH_ONLY,
+  CX_CAUSE_FOREIGN_PART
+} cx_cause;
+
 typedef struct {
   const char *path;    /* resolved */
   cx_strings found_as; /* every path that led to it */
   const char *source;
   cx_group group;
   cx_verdict verdict;
-  cx_companions companions;
+  cx_finder finder;
   const char *refusal;   /* why it cannot be used, or NULL */
   const char *doubt;     /* why it is a last resort, or NULL */
   const char *gpu_fault; /* what would refuse it if there were a GPU, or NULL */
+  cx_cause cause;        /* of the refusal or the GPU fault */
+  bool compiles_ptx;
 } cx_candidate;
 
 typedef struct {
@@ -33,7 +44,6 @@ typedef struct {
   cx_strings failed, failures; /* the paths that failed to load in this process, and why */
 
   cx_prober prober;
-  cx_finder finder;
   cx_machine machine;
   cx_strings mapped;
   int process_cuda; /* the major of the CUDA runtime in the process, or 0 */
@@ -46,11 +56,13 @@ typedef struct {
   cx_candidate *selected;
 } cx_survey;
 
-/* Fails only for want of memory; `selected` is NULL when nothing can be used. */
+/* Fails only for want of memory or on Ctrl-C; `selected` is NULL when nothing can be used. */
 cx_status cx_survey_run(cx_survey *survey);
 
-/* Done for the selected copy; repeat it if its verdict learns more. */
-void cx_survey_locate_companions(cx_survey *survey, cx_candidate *chosen);
+/* Sets the candidate's GPU fault. Repeat it if its verdict learns more. */
+void cx_survey_check_gpu_needs(cx_survey *survey, cx_candidate *candidate);
+/* A folder below CUDNN_PATH that this user may not enter, or NULL. */
+const char *cx_survey_closed_folder(const cx_survey *survey);
 
 /* Why a candidate was or was not taken. */
 const char *cx_survey_reason(const cx_survey *survey, const cx_candidate *candidate);

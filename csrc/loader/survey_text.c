@@ -67,15 +67,20 @@ static const char *search_path_lines(const cx_survey *survey) {
   return lines;
 }
 
-static cx_status cudnn_path_failure(const cx_survey *survey) {
-  const char *path = survey->request.cudnn_path, *finding = "which holds no cuDNN";
-  if (cx_kind_of_file(path) == CX_ABSENT) finding = "which does not exist";
-  for (int i = 0; i < survey->places.count && !CX_WINDOWS; i++) {
+const char *cx_survey_closed_folder(const cx_survey *survey) {
+  for (int i = 0; i < survey->places.count && survey->request.cudnn_path && !CX_WINDOWS; i++) {
     const cx_place *place = &survey->places.at[i];
     const char *inside = cx_path_join(survey->arena, place->folder, ".");
-    if (!place->skipped && cx_kind_of_file(inside) == CX_ABSENT)
-      finding = cx_format(survey->arena, "but you have no permission to enter %s", place->folder);
+    if (!place->skipped && cx_kind_of_file(inside) == CX_ABSENT) return place->folder;
   }
+  return NULL;
+}
+
+static cx_status cudnn_path_failure(const cx_survey *survey) {
+  const char *path = survey->request.cudnn_path, *finding = "which holds no cuDNN";
+  const char *closed = cx_survey_closed_folder(survey);
+  if (cx_kind_of_file(path) == CX_ABSENT) finding = "which does not exist";
+  if (closed) finding = cx_format(survey->arena, "but you have no permission to enter %s", closed);
   if (survey->candidates.count) finding = "where no supported cuDNN was found";
   return cx_fail(CX_FAILED,
                  "CUDNN_PATH is %s, %s (supported: " CX_SUPPORTED_VERSIONS ").\n%s"

@@ -9,17 +9,19 @@ cx_verdict cx_verdict_from(cx_arena *arena, const cx_record *answer) {
                       .cuda = (int)(cx_record_number(answer, "cuda") % 1000000),
                       .parts = cx_record_all(arena, answer, "part"),
                       .fault = cx_record_text(answer, "fault"),
-                      .gpu_fault = cx_record_text(answer, "gpu-fault"),
+                      .foreign_part = cx_record_text(answer, "foreign-part"),
+                      .unreadable = cx_record_text(answer, "unreadable") != NULL,
                       .tried = cx_record_text(answer, "finished") != NULL};
 }
 
 static cx_status read_files(cx_arena *arena, const char *path, cx_install *install,
                             cx_record *answer) {
-  const char *gpu_fault = NULL;
+  const char *foreign_part = NULL;
   cx_status status = cx_install_read(arena, path, install);
-  if (status == CX_OK) status = cx_install_check_late_parts(arena, install, &gpu_fault);
+  if (status == CX_OK) status = cx_install_check_late_parts(arena, install, &foreign_part);
   if (status != CX_OK) cx_record_add(arena, answer, "fault", cx_message());
-  if (gpu_fault) cx_record_add(arena, answer, "gpu-fault", gpu_fault);
+  if (foreign_part) cx_record_add(arena, answer, "foreign-part", foreign_part);
+  if (install->unreadable) cx_record_add(arena, answer, "unreadable", "yes");
   cx_record_add(arena, answer, "named", cx_version_text(arena, install->version));
   for (int i = 0; i < install->parts.count; i++) {
     cx_record_add(arena, answer, "part", install->parts.at[i].path);
@@ -29,28 +31,29 @@ static cx_status read_files(cx_arena *arena, const char *path, cx_install *insta
 }
 
 static cx_record examine(cx_prober *prober, cx_question question, const char *path,
-                         const char *found_as) {
+                         const char *found_as, const char *gpus) {
   cx_arena *arena = prober->arena;
   cx_record answer = {0};
   cx_install install;
   if (read_files(arena, path, &install, &answer) != CX_OK) return answer;
-  if (cx_prober_ask(prober, "cudnn", path, found_as, &answer))
+  if (cx_prober_ask(prober, "cudnn", path, found_as, gpus, &answer))
     cx_prober_remember(prober, question, answer);
   else if (cx_version_check_supported(arena, install.version) != CX_OK)
     cx_record_add(arena, &answer, "fault", cx_message());
   return answer;
 }
 
-cx_verdict cx_judge(cx_prober *prober, const cx_finder *finder, const char *path,
-                    const char *found_as, bool retry_faults) {
-  cx_question question = cx_question_about(prober, path);
+cx_verdict cx_judge(cx_prober *prober, const cx_finder *finder, const cx_machine *machine,
+                    const char *path, const char *found_as, bool retry_faults) {
+  const char *gpus = cx_machine_summary(prober->arena, machine);
+  cx_question question = cx_question_about(prober, cx_format(prober->arena, "%s %s", path, gpus));
   cx_question_depends_on(&question, path);
   for (int i = 0; i < finder->near.count; i++)
     cx_question_depends_on(&question, finder->near.at[i]);
   cx_record answer;
   if (!cx_prober_recall(prober, question, &answer) ||
       (retry_faults && cx_record_text(&answer, "fault")))
-    answer = examine(prober, question, path, found_as);
+    answer = examine(prober, question, path, found_as, gpus);
   cx_verdict verdict = cx_verdict_from(prober->arena, &answer);
   verdict.question = question;
   return verdict;

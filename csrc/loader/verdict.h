@@ -3,22 +3,24 @@
 #define CX_LOADER_VERDICT_H
 
 #include "loader/companions.h"
+#include "loader/machine.h"
 #include "loader/probe.h"
 #include "loader/version.h"
 
 typedef struct {
   cx_version version;
-  int cuda;              /* the release it was built for (12020 for 12.2), or 0 */
-  cx_strings parts;      /* their resolved paths */
-  const char *fault;     /* why it cannot be used, or NULL */
-  const char *gpu_fault; /* why it cannot be used on a GPU, or NULL */
-  bool tried;            /* false if only its files were read */
+  int cuda;                 /* the release it was built for (12020 for 12.2), or 0 */
+  cx_strings parts;         /* their resolved paths */
+  const char *fault;        /* why it cannot be used, or NULL */
+  const char *foreign_part; /* another copy's, which it would open for GPU work, or NULL */
+  bool unreadable;
+  bool tried; /* false if only its files were read */
   cx_question question;
 } cx_verdict;
 
-/* The finder must be aimed at this copy. */
-cx_verdict cx_judge(cx_prober *prober, const cx_finder *finder, const char *path,
-                    const char *found_as, bool retry_faults);
+/* The finder must be this copy's. The probe starts CUDA only if the copy fits the machine. */
+cx_verdict cx_judge(cx_prober *prober, const cx_finder *finder, const cx_machine *machine,
+                    const char *path, const char *found_as, bool retry_faults);
 cx_verdict cx_verdict_from(cx_arena *arena, const cx_record *answer);
 
 #endif

@@ -1,10 +1,11 @@
 /* cudnnx-probe tries a library where a crash or a hang costs nothing, and reports in lines:
- *   cudnnx-probe driver FILE ""         the driver (FILE may be empty) and its GPUs
- *   cudnnx-probe cudnn FILE FOUND_AS    whether a cuDNN loads, and what it is */
+ *   cudnnx-probe driver FILE "" ""             the driver (FILE may be empty) and its GPUs
+ *   cudnnx-probe cudnn FILE FOUND_AS MACHINE   whether a cuDNN loads, and what it is */
 #include <stdio.h>
 #include <string.h>
 
 #include "base/os_child.h"
+#include "loader/fit.h"
 #include "loader/open.h"
 #include "loader/probe.h"
 
@@ -32,20 +33,24 @@ static void probe_driver(cx_arena *arena, const char *file, cx_record *answer) {
 }
 
 static cx_status open_whole(cx_arena *arena, const char *path, const char *found_as,
-                            cx_cudnn *cudnn) {
-  cx_finder finder = {.arena = arena};
+                            const cx_machine *machine, cx_cudnn *cudnn) {
+  cx_finder finder = cx_finder_for(arena, path, found_as);
   cx_install install;
-  cx_finder_aim(&finder, path, found_as);
   CX_TRY(cx_install_read(arena, path, &install));
   CX_TRY(cx_open_install(&finder, &install, cudnn));
-  return cx_try_gpu_parts(&finder, &install, cudnn);
+  /* The rest starts CUDA, which can spend minutes on the PTX of a release older than the GPU. */
+  cx_fit fit = cx_fit_of(arena, machine, cx_version_decode(cudnn->reported_version),
+                         cx_cuda_of(cudnn), false);
+  return fit.refusal || fit.compiles_ptx ? CX_OK : cx_try_gpu_parts(&finder, &install, cudnn);
 }
 
 static void probe_cudnn(cx_arena *arena, const char *path, const char *found_as,
-                        cx_record *answer) {
+                        const char *summary, cx_record *answer) {
+  cx_record lines = cx_split(arena, summary, ',');
+  cx_machine machine = cx_machine_from(arena, &lines);
   cx_strings before = cx_mapped_files(arena);
   cx_cudnn cudnn = {0};
-  if (open_whole(arena, path, found_as, &cudnn) == CX_OK)
+  if (open_whole(arena, path, found_as, &machine, &cudnn) == CX_OK)
     add_number(arena, answer, "cuda", cx_cuda_of(&cudnn));
   else
     cx_record_add(arena, answer, "fault", cx_message());
@@ -67,7 +72,7 @@ int main(int count, char **words) {
   cx_arena arena = {0};
   cx_record answer = {0};
   cx_strings arguments = cx_child_begin(&arena, count, words);
-  if (arguments.count != 4) {
+  if (arguments.count != 5) {
     fputs("cudnnx runs this program for itself. Try `cudnnx doctor`.\n", stderr);
     cx_child_end(2);
   }
@@ -75,7 +80,7 @@ int main(int count, char **words) {
   if (strcmp(arguments.at[1], "driver") == 0)
     probe_driver(&arena, arguments.at[2], &answer);
   else
-    probe_cudnn(&arena, arguments.at[2], arguments.at[3], &answer);
+    probe_cudnn(&arena, arguments.at[2], arguments.at[3], arguments.at[4], &answer);
   if (arena.failed) cx_child_end(1);
   for (int i = 0; i < answer.count; i++) say(answer.at[i]);
   say("finished yes");

@@ -8,17 +8,26 @@
 ---@field cutorchError? string why cutorch did not load, when it was tried
 local M = {}
 
----A failed require leaves a marker that would make the next one complain of a loop.
+-- Without require's marker, a second try after Ctrl-C does not complain of a loop.
+package.loaded['cudnnx.environment'] = nil
+
+---A failure leaves nothing behind: neither require's markers, nor the global that cutorch sets
+---before it starts CUDA, by which programs would take it for loaded. Ctrl-C is raised again.
 ---@param name string
 ---@return table? library
 ---@return string? why
 local function try(name)
+  local global, native = rawget(_G, name), package.loaded['lib' .. name]
   local ok, result = pcall(require, name)
   if ok then
     local library = type(result) == 'table' and result or rawget(_G, name)
     return type(library) == 'table' and library or nil
   end
-  package.loaded[name] = nil
+  rawset(_G, name, global)
+  package.loaded[name], package.loaded['lib' .. name] = nil, native
+  if tostring(result):find('interrupted!', 1, true) then
+    error(result, 0)
+  end
   return nil, tostring(result)
 end
 

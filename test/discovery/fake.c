@@ -1,5 +1,6 @@
 /* A library that loads as cuDNN does and computes nothing. Like the real main file of 8 and 9, it
  * opens its parts by bare name, reports the first one's version, and aborts if one is absent. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,18 +39,26 @@ static size_t number(const char *key) {
   return strtoul(setting(key, value), NULL, 10);
 }
 
+static void append_to(const char *key) {
+  char path[SETTINGS_BYTES];
+  FILE *log = setting(key, path)[0] ? fopen(path, "a") : NULL;
+  if (!log) return;
+  fputc('x', log);
+  fclose(log);
+}
+
 __attribute__((constructor)) static void on_load(void) {
   char value[SETTINGS_BYTES];
-  FILE *log = setting("log", value)[0] ? fopen(value, "a") : NULL;
-  if (log) {
-    fputc('x', log);
-    fclose(log);
-  }
+  append_to("log");
   setting("onLoad", value);
   if (strcmp(value, "abort") == 0) {
     fputs("the fake's last words\n", stderr);
     fflush(stderr);
     abort();
+  }
+  if (strcmp(value, "interrupt") == 0 && getenv("FAKE_INTERRUPT")) {
+    signal(SIGINT, SIG_DFL);
+    raise(SIGINT);
   }
   if (strcmp(value, "exit") == 0) exit(0);
   while (strcmp(value, "hang") == 0) PAUSE();
@@ -84,6 +93,7 @@ static size_t version(void) {
 
 static size_t version_check(void) {
   int mixed = 0;
+  append_to("checkLog"); /* the real checks start CUDA */
   size_t first = open_parts(&mixed);
   return mixed ? (first >= 90000 ? 1002 : 14) : 0;
 }

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   cx_machine machine = cx_machine_from(&arena, &record);
   EXPECT(verdict.cuda >= 0 && verdict.version.known <= CX_VERSION_FIELDS);
   EXPECT(machine.state <= CX_DRIVER_UNKNOWN && machine.driver_version >= 0);
-  cx_fit fit = cx_fit_of(&arena, &machine, verdict.version, verdict.cuda);
+  cx_fit fit = cx_fit_of(&arena, &machine, verdict.version, verdict.cuda, size % 2);
   EXPECT(!fit.refusal || machine.gpus.count > 0);
   cx_arena_release(&arena);
   return 0;

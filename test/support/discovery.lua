@@ -26,6 +26,20 @@ discovery.driver = backend.build .. '/sim/driver'
 local Machine = {}
 Machine.__index = Machine
 
+-- Stand-ins for the programs that the doctor's fixes run. pip installs the package that a test has
+-- put in ~/index under the name that it is asked for, and conda likewise.
+local PROGRAMS = {
+  pip = 'for name; do :; done; to=$HOME/.local/lib/python3.12/site-packages\n'
+    .. 'mkdir -p "$to" && cp -RP "$HOME/index/$name/." "$to"',
+  conda = 'for name; do :; done; cp -RP "$HOME/index/$name/." "$CONDA_PREFIX"',
+  sudo = 'exec "$@"',
+}
+local programs = files.tempDir() .. '/bin'
+for name, script in entries(PROGRAMS) do
+  files.write(programs .. '/' .. name, '#!/bin/sh\n' .. script .. '\n')
+end
+process.check({ 'chmod', '-R', '+x', programs })
+
 -- `root` is the only folder searched, unless a test sets CUDNNX_SEARCH_PATH to something else.
 function discovery.machine()
   local home = process.check({ 'realpath', files.tempDir() }):match('[^\n]*')
@@ -43,7 +57,7 @@ end
 
 function Machine:options(variables)
   local env = {
-    PATH = os.getenv('PATH'),
+    PATH = programs .. ':' .. os.getenv('PATH'),
     HOME = self.home,
     CUDNNX_SEARCH_PATH = self.root,
     SIM_GPUS = 0,

@@ -25,12 +25,12 @@ local function overwrite(bytes, old, new)
   return bytes:sub(1, at - 1) .. new .. bytes:sub(at + #new)
 end
 
--- Options: needs (a library's name), onLoad ('abort', 'exit', 'hang' or 'flood'), log (a file that
--- grows by one byte at each load), lacks (a function), imports (a function that nothing has, of up
--- to six letters), and the settings in fake.c.
+-- Options: needs (a library's name), runpath, onLoad ('abort', 'exit', 'hang', 'flood' or
+-- 'interrupt'), log (a file that grows by one byte at each load), lacks (a function), imports (a
+-- function that nothing has, of up to six letters), and the settings in fake.c.
 local function library(kind, ownName, options)
   local lines = { 'fake-settings' }
-  for _, key in ipairs({ 'version', 'cuda', 'parts', 'onLoad', 'log' }) do
+  for _, key in ipairs({ 'version', 'cuda', 'parts', 'onLoad', 'log', 'checkLog' }) do
     lines[#lines + 1] = options[key] and key .. '=' .. options[key]
   end
   local bytes = overwrite(templates[kind], 'fake-settings', table.concat(lines, '\n'))
@@ -39,6 +39,9 @@ local function library(kind, ownName, options)
     bytes = overwrite(bytes, 'needed' .. FILLER, options.needs or 'libc.so.6')
   elseif options.needs then
     bytes = overwrite(bytes, 'KERNEL32.dll', options.needs)
+  end
+  if options.runpath then
+    bytes = overwrite(bytes, '/runpath-', options.runpath .. '\0')
   end
   if options.imports then
     bytes = overwrite(bytes, 'fflush', options.imports)

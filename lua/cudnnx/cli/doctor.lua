@@ -22,6 +22,6 @@ return function(args)
   end
   local report = doctor.report()
   options.colour = wantsColour()
-  io.write(require(options.json and 'cudnnx.doctor.json' or 'cudnnx.doctor.text')(report, options))
+  cli.write(require(options.json and 'cudnnx.doctor.json' or 'cudnnx.doctor.text')(report, options))
   return report.ok and 0 or 1
 end

@@ -34,6 +34,18 @@ function cli.usageError(problem)
   return 2
 end
 
+---Writes to standard output, and raises if that fails, as it does on a full disk.
+---@param text string
+function cli.write(text)
+  local written, why = io.stdout:write(text)
+  if written then
+    written, why = io.stdout:flush()
+  end
+  if not written then
+    error('the output could not be written: ' .. tostring(why), 0)
+  end
+end
+
 ---@param args string[]
 ---@return boolean
 local function asksForHelp(args)
@@ -45,36 +57,33 @@ local function asksForHelp(args)
   return args[1] == 'help'
 end
 
----@param name string
 ---@param args string[]
 ---@return integer exitCode
-local function run(name, args)
-  local ok, result = pcall(function()
-    return require('cudnnx.cli.' .. name)(args)
-  end)
+local function run(args)
+  local name = args[1]
+  if asksForHelp(args) then
+    cli.write(HELP)
+    return 0
+  elseif name == '--version' then
+    cli.write('cudnnx ' .. VERSION .. '\n')
+    return 0
+  elseif COMMANDS[name] then
+    return require('cudnnx.cli.' .. name)({ unpack(args, 2) })
+  end
+  local problem = name and ("there is no command '%s'"):format(name) or 'a command is needed'
+  return cli.usageError(problem .. ' (doctor, selftest or convert)')
+end
+
+---@param args string[] the words after the program's name
+---@return integer exitCode
+function cli.main(args)
+  local ok, result = pcall(run, args)
   if ok then
     return result
   end
   local message = tostring(result)
   io.stderr:write(message:match('^cudnnx:') and '' or 'cudnnx: ', message, '\n')
   return 1
-end
-
----@param args string[] the words after the program's name
----@return integer exitCode
-function cli.main(args)
-  local name = args[1]
-  if asksForHelp(args) then
-    io.write(HELP)
-    return 0
-  elseif name == '--version' then
-    io.write('cudnnx ', VERSION, '\n')
-    return 0
-  elseif COMMANDS[name] then
-    return run(name, { unpack(args, 2) })
-  end
-  local problem = name and ("there is no command '%s'"):format(name) or 'a command is needed'
-  return cli.usageError(problem .. ' (doctor, selftest or convert)')
 end
 
 return cli

@@ -4,13 +4,18 @@ local unpack = require('cudnnx.unpack')
 
 local ROW = '%-62s %-13s %-13s %s'
 
+---@param line string
+local function say(line)
+  cli.write(line .. '\n')
+end
+
 local function printHeader(core)
   local _, gpu, _, driver = core.gpu('selftest needs a GPU')
   local path, _, major, minor, patch = core.library()
-  print(('cuDNN   %d.%d.%d, %s'):format(major, minor, patch, path))
-  print('driver  ' .. driver)
-  print('GPU     ' .. gpu)
-  print('\nLargest difference from the CPU engine, relative to the largest value:\n')
+  say(('cuDNN   %d.%d.%d, %s'):format(major, minor, patch, path))
+  say('driver  ' .. driver)
+  say('GPU     ' .. gpu)
+  say('\nLargest difference from the CPU engine, relative to the largest value:\n')
 end
 
 ---@param args string[]
@@ -21,12 +26,15 @@ return function(args)
   end
   local selftest = require('cudnnx.selftest')
   printHeader(require('cudnnx.core'))
-  print(ROW:format('', unpack(selftest.TYPES)))
+  say(ROW:format('', unpack(selftest.TYPES)))
   local passed, failures = 0, {}
   for _, case in ipairs(selftest.cases()) do
     local cells = { float = '-', double = '-', half = '-' }
     for _, typeName in ipairs(case.types or selftest.TYPES) do
       local ran, close, difference = pcall(selftest.compare, case, typeName)
+      if not ran and tostring(close):find('interrupted!', 1, true) then
+        error(close, 0)
+      end
       cells[typeName] = ran and ('%.0e %s'):format(difference, close and 'ok' or 'WRONG') or 'ERROR'
       if ran and close then
         passed = passed + 1
@@ -35,10 +43,9 @@ return function(args)
         failures[#failures + 1] = ('%s, %s: %s'):format(case.name, typeName, why)
       end
     end
-    print(ROW:format(case.name, cells.float, cells.double, cells.half))
-    io.stdout:flush()
+    say(ROW:format(case.name, cells.float, cells.double, cells.half))
   end
-  print(#failures > 0 and '\n' .. table.concat(failures, '\n') .. '\n' or '')
-  print(('%d passed, %d failed, 0 skipped'):format(passed, #failures))
+  say(#failures > 0 and '\n' .. table.concat(failures, '\n') .. '\n' or '')
+  say(('%d passed, %d failed, 0 skipped'):format(passed, #failures))
   return #failures == 0 and 0 or 1
 end

@@ -28,6 +28,17 @@ function commands.unset(name)
   return commands.windows and ('set %s='):format(name) or 'unset ' .. name
 end
 
+---One command after another. Those that are nil are left out.
+---@param ... string?
+---@return string
+function commands.chain(...)
+  local steps = {}
+  for index = 1, select('#', ...) do
+    steps[#steps + 1] = select(index, ...)
+  end
+  return table.concat(steps, ' && ')
+end
+
 ---@param from string
 ---@param to string
 ---@return string
@@ -36,29 +47,126 @@ function commands.move(from, to)
   return ('%s %s %s'):format(program, commands.quote(from), commands.quote(to))
 end
 
----@param version string?
----@return integer?
-local function majorOf(version)
-  return tonumber((version or ''):match('^%d+')) --[[@as integer?]]
+---@param path string
+---@return boolean
+function commands.exists(path)
+  local file = io.open(path, 'rb')
+  return file ~= nil and file:close() == true
 end
 
----Keeps the other folders, which may hold cuDNN or the real driver.
----@return string?
-function commands.dropDriverFolder()
-  local kept, dropped = {}, false
-  for folder in (os.getenv('LD_LIBRARY_PATH') or ''):gmatch('[^:]+') do
-    local driver = not dropped and folder:match('^/') and io.open(folder .. '/libcuda.so.1', 'rb')
-    if driver then
-      driver:close()
+---@param path string
+---@return string
+function commands.folderOf(path)
+  return path:match('^(.*)[/\\]') or '.'
+end
+
+---The first of these programs that is on PATH.
+---@param ... string
+---@return string? name
+---@return string? folder
+local function which(...)
+  for _, name in ipairs({ ... }) do
+    for folder in (os.getenv('PATH') or ''):gmatch(commands.windows and '[^;]+' or '[^:]+') do
+      if commands.exists(folder .. '/' .. name .. (commands.windows and '.exe' or '')) then
+        return name, folder
+      end
+    end
+  end
+end
+
+---@param command string
+---@return string
+function commands.asRoot(command)
+  local EACCES = 13 -- Red Hat's sudo may be run, but not read
+  local sudo = which('sudo') or select(3, io.open('/usr/bin/sudo')) == EACCES
+  return sudo and 'sudo ' .. command or command
+end
+
+---@return string
+function commands.reinstall()
+  return (which('luarocks') and 'luarocks make' or 'make install') .. '   # in the cudnnx checkout'
+end
+
+---Takes a module off Lua's path: through LuaRocks if it is a rock's, and else by renaming its file.
+---@param rock string
+---@param path string
+---@return string
+function commands.removeModule(rock, path)
+  local tree, version = path:match('^(.*)/share/lua/(5%.%d)/')
+  for _, rocks in ipairs(tree and { 'rocks', 'rocks-' .. version } or {}) do
+    local luarocks = commands.exists(tree .. '/bin/luarocks') and tree .. '/bin/luarocks'
+      or which('luarocks')
+    if luarocks and commands.exists(('%s/lib/luarocks/%s/%s'):format(tree, rocks, rock)) then
+      local command = '%s --tree=%s remove --force %s'
+      return command:format(commands.quote(luarocks), commands.quote(tree), rock)
+    end
+  end
+  return commands.move(path, path .. '.old')
+end
+
+local LOADER_PATH = commands.windows and 'PATH' or 'LD_LIBRARY_PATH'
+local SEPARATOR = commands.windows and ';' or ':'
+
+---@param folder string
+---@return string
+function commands.prependFolder(folder)
+  local rest = os.getenv(LOADER_PATH) or ''
+  return commands.set(LOADER_PATH, rest == '' and folder or folder .. SEPARATOR .. rest)
+end
+
+---Takes the folders that hold a file of this name off the loader path, and keeps the others.
+---@param name string
+---@param upTo string? a folder that stays, with all after it
+---@return string? command nil if there is no such folder
+function commands.dropFolders(name, upTo)
+  local kept, dropped, done = {}, false, false
+  for folder in (os.getenv(LOADER_PATH) or ''):gmatch('[^' .. SEPARATOR .. ']+') do
+    done = done or folder:gsub('[/\\]+$', '') == upTo
+    if not done and commands.exists(folder .. '/' .. name) then
       dropped = true
     else
       kept[#kept + 1] = folder
     end
   end
   if dropped then
-    return kept[1] and commands.set('LD_LIBRARY_PATH', table.concat(kept, ':'))
-      or commands.unset('LD_LIBRARY_PATH')
+    return kept[1] and commands.set(LOADER_PATH, table.concat(kept, SEPARATOR))
+      or commands.unset(LOADER_PATH)
   end
+end
+
+---@param package string
+---@return string
+local function conda(package)
+  local program = which('conda', 'mamba', 'micromamba')
+  local command = ('%s install -c conda-forge %s'):format(program or 'conda', package)
+  return program and command or command .. '   # no wheel is so old: install Miniforge first'
+end
+
+---A distribution's Python refuses to install anything unless told twice (PEP 668). NVIDIA's wheels
+---hold no Python, so in the user's folder they break nothing.
+---@param words string
+---@return string
+local function pip(words)
+  local program, folder = which('pip', 'pip3')
+  if not program then
+    local python = which('python3', 'python')
+    local fetch = which('apt-get') and commands.asRoot('apt-get install python3-pip')
+      or (python or 'python3') .. ' -m ensurepip --user'
+    local command = (python or 'python3') .. ' -m pip install --user ' .. words
+    return commands.chain(fetch, commands.set('PIP_BREAK_SYSTEM_PACKAGES', '1'), command)
+  end
+  for minor = 8, 30 do
+    if commands.exists(('%s/../lib/python3.%d/EXTERNALLY-MANAGED'):format(folder, minor)) then
+      return program .. ' install --user --break-system-packages ' .. words
+    end
+  end
+  return program .. ' install ' .. words
+end
+
+---@param version string?
+---@return integer?
+local function majorOf(version)
+  return tonumber((version or ''):match('^%d+')) --[[@as integer?]]
 end
 
 ---pip leaves a damaged wheel alone if it is the newest.
@@ -82,22 +190,43 @@ function commands.installCudnn(report)
     oldest = math.min(oldest, tonumber(gpu.capability) or oldest)
   end
   if cuda < 11 or oldest < 3.5 then
-    return 'conda install -c conda-forge cudnn=7.6' -- there are no wheels so old
+    return conda('cudnn=7.6')
   end
   local wheel = 'nvidia-cudnn-cu' .. ((cuda < 12 or oldest < 5) and 11 or 12)
   local limit = oldest < 5 and '<8.7' or oldest < 7.5 and '<9.11' or ''
   local force = hasUnusableWheel(report) and '--force-reinstall ' or ''
-  return 'pip install --upgrade ' .. force .. commands.quote(wheel .. limit)
+  return pip('--upgrade ' .. force .. commands.quote(wheel .. limit))
 end
 
----NVIDIA's wheels lost their suffix with CUDA 13.
+---NVIDIA's wheels begin with CUDA 11.2's NVRTC, and lost their suffix with CUDA 13.
 ---@param library 'cublas'|'cuda-nvrtc'
----@param cuda string?
+---@param cuda string the release, such as '12.2'
 ---@return string
-function commands.installCompanion(library, cuda)
+function commands.installLibrary(library, cuda)
   local major = majorOf(cuda) or 12
+  if major < 11 or library == 'cuda-nvrtc' and (cuda == '11.0' or cuda == '11.1') then
+    return conda('cudatoolkit=' .. cuda)
+  end
   local wheel = major < 13 and 'nvidia-%s-cu%d' or 'nvidia-%s==%d.*'
-  return 'pip install ' .. commands.quote(wheel:format(library, major))
+  return pip(commands.quote(wheel:format(library, major)))
+end
+
+---For the releases that ask for NVRTC by its plain name, which only the loader path can answer.
+---@param cuda string
+---@param nvrtc string? where it is, if it is installed
+---@return string
+function commands.exposeNvrtc(cuda, nvrtc)
+  if not nvrtc then
+    local path = 'export LD_LIBRARY_PATH="$CONDA_PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
+    return commands.chain(path, conda('cudatoolkit=' .. cuda))
+  end
+  local folder, name = nvrtc:match('^(.*)/(.*)')
+  local link = ('ln -s %s %s'):format(
+    commands.quote(name),
+    commands.quote(folder .. '/libnvrtc.so')
+  )
+  local linked = commands.exists(folder .. '/libnvrtc.so')
+  return commands.chain(not linked and link or nil, commands.prependFolder(folder))
 end
 
 return commands

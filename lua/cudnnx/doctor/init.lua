@@ -15,14 +15,17 @@ local doctor = {}
 ---@field misnamed string? a path to it whose name gives another version
 ---@field doubt string? why it is a last resort
 ---@field gpuFault string? why it cannot do GPU work
----@field missingBlas string?
----@field missingCompiler string?
+---@field cause 'unreadable'|'no-cublas'|'graph-only'|'foreign-part'? if it can be repaired
+---@field foreignPart string? the file behind 'foreign-part'
+---@field foundAs string[] every path that led to it
 
 ---@class cudnnx.Driver
 ---@field state 'ready'|'absent'|'stub'|'no-gpu'|'hidden'|'broken'|'unknown'
 ---@field path string?
 ---@field version string? the newest CUDA release that it serves
 ---@field reason string? why it is not ready
+---@field stub boolean?
+---@field alternative string? a driver that this one hides
 
 ---@class cudnnx.LuaFacts
 ---@field interpreter string
@@ -30,6 +33,7 @@ local doctor = {}
 ---@field torchError string?
 ---@field cutorch boolean
 ---@field cutorchError string?
+---@field cutorchModule string?
 ---@field cudnnModule string? the file that `require 'cudnn'` finds
 ---@field cudnnModuleIsOurs boolean
 
@@ -52,11 +56,17 @@ local doctor = {}
 ---@field gpus table[]?
 ---@field searched table[]?
 ---@field failure string? the error that loading would raise
----@field badVariable boolean?
+---@field badVariable string?
 ---@field coreFault string?
 ---@field probeFault string?
 ---@field cacheFault string?
----@field mixture string?
+---@field cudnnPath string?
+---@field closedFolder string? one below CUDNN_PATH that may not be entered
+---@field obstacles string[]? the variables that keep the search from a good copy
+---@field installed boolean? whether there is a good copy once they are unset
+---@field missingNvrtc string? the name by which the chosen copy asks for NVRTC in vain
+---@field hiddenNvrtc string? where that NVRTC is
+---@field mixedWith string? another copy's part in the process
 ---@field cutShort boolean?
 
 ---@param name string
@@ -74,9 +84,20 @@ local function findModule(name)
   end
 end
 
+---As pcall, but Ctrl-C is no finding.
+---@return boolean ok
+---@return any result
+local function attempt(...)
+  local ok, result = pcall(...)
+  if not ok and tostring(result):find('interrupted!', 1, true) then
+    error(result, 0)
+  end
+  return ok, result
+end
+
 ---@return cudnnx.LuaFacts
 local function luaFacts()
-  local loads, environment = pcall(require, 'cudnnx.environment')
+  local loads, environment = attempt(require, 'cudnnx.environment')
   environment = loads and environment or {}
   local path, source = findModule('cudnn')
   local torch = environment.torch ~= nil
@@ -86,6 +107,7 @@ local function luaFacts()
     torchError = not torch and findModule('nn') and environment.torchError or nil,
     cutorch = environment.cutorch ~= nil,
     cutorchError = findModule('cutorch') and environment.cutorchError or nil,
+    cutorchModule = findModule('cutorch'),
     cudnnModule = path,
     cudnnModuleIsOurs = source ~= nil and source:find('cudnnx', 1, true) ~= nil,
   }
@@ -94,7 +116,7 @@ end
 ---@return cudnnx.Survey
 local function survey()
   local loaded = package.loaded['cudnnx.core']
-  local ok, result = pcall(function()
+  local ok, result = attempt(function()
     return require('cudnnx.core').survey()
   end)
   if ok then
@@ -104,7 +126,7 @@ local function survey()
   return { coreFault = tostring(result) }
 end
 
----Never raises, loads no cuDNN and does not initialise CUDA itself.
+---Raises only on Ctrl-C, loads no cuDNN and does not initialise CUDA itself.
 ---@return cudnnx.Report
 function doctor.report()
   local lua = luaFacts() -- first, as in a load: cutorch's CUDA bears on the choice

@@ -8,42 +8,57 @@ local commands = require 'cudnnx.doctor.commands'
 
 ---@alias cudnnx.AddProblem fun(code: string, message: string, fix: string)
 
-local REINSTALL = 'luarocks make   # in the cudnnx checkout'
-
 ---@param text string
 ---@return string
 local function firstLine(text)
   return (text:match('^[^\n]*'):gsub('[.:]$', ''))
 end
 
----A command that makes one of the refused copies usable, if there is one.
+---The fix for each cause that the search gives.
+---@type table<string, fun(candidate: cudnnx.Candidate): string?>
+local REPAIRS = {
+  ['unreadable'] = function(candidate)
+    local chmod = ('chmod a+r %s/libcudnn*'):format(
+      commands.quote(commands.folderOf(candidate.path))
+    )
+    return not commands.windows and commands.asRoot(chmod) or nil
+  end,
+  ['no-cublas'] = function(candidate)
+    return commands.installLibrary('cublas', candidate.cuda)
+  end,
+  ['graph-only'] = function()
+    return commands.unset('CUDNN_LIB_CONFIG')
+  end,
+  ['foreign-part'] = function(candidate)
+    local part = assert(candidate.foreignPart)
+    local folder = commands.folderOf(part)
+    if folder == commands.folderOf(candidate.path) then
+      return commands.move(part, part .. '.old')
+    end
+    return commands.dropFolders(part:match('[^/\\]*$')) or commands.set('CUDNN_PATH', folder)
+  end,
+}
+
+---Repairs a refused copy. Failing that, it widens the search and installs one if there is none.
 ---@param report cudnnx.Report
----@return string?
-local function repair(report)
+---@param survey cudnnx.Survey
+---@return string
+local function getGoodCudnn(report, survey)
+  if survey.closedFolder then
+    return commands.asRoot('chmod a+rx ' .. commands.quote(survey.closedFolder))
+  end
   for _, candidate in ipairs(report.candidates) do
-    local variable = candidate.reason:match('excluded by (CUDNNX_VERSION)')
-      or candidate.reason:match('^CUDNN_LIB_CONFIG')
-    if variable then
-      return commands.unset(variable)
-    elseif candidate.missingBlas then
-      return commands.installCompanion('cublas', candidate.cuda)
-    elseif
-      candidate.reason:match('cannot be read: Permission denied$') and not commands.windows
-    then
-      return ('sudo chmod a+r %slibcudnn*'):format(
-        commands.quote(candidate.path:match('^.*/') or './')
-      )
+    local repair = not candidate.usable and candidate.cause and REPAIRS[candidate.cause](candidate)
+    if repair then
+      return repair
     end
   end
-end
-
----@param report cudnnx.Report
----@return string
-local function fixForNoCudnn(report)
-  if (os.getenv('CUDNNX_SEARCH_PATH') or ''):match('%S') then
-    return commands.unset('CUDNNX_SEARCH_PATH')
+  local steps = {}
+  for index, variable in ipairs(survey.obstacles or {}) do
+    steps[index] = commands.unset(variable)
   end
-  return commands.installCudnn(report)
+  steps[#steps + 1] = not survey.installed and commands.installCudnn(report) or nil
+  return table.concat(steps, ' && ')
 end
 
 ---@param add cudnnx.AddProblem
@@ -51,16 +66,12 @@ end
 ---@param survey cudnnx.Survey
 local function loading(add, report, survey)
   if survey.coreFault then
-    add('no-core', 'the native module does not load: ' .. survey.coreFault, REINSTALL)
+    add('no-core', 'the native module does not load: ' .. survey.coreFault, commands.reinstall())
+  elseif survey.badVariable then
+    add('bad-variable', firstLine(survey.failure), commands.unset(survey.badVariable))
   elseif survey.failure then
-    local message = firstLine(survey.failure)
-    local variable = message:match('^CUDNN[%u_]+')
-    if variable then
-      local code = survey.badVariable and 'bad-variable' or 'bad-cudnn-path'
-      add(code, message, repair(report) or commands.unset(variable))
-    else
-      add('no-cudnn', message, repair(report) or fixForNoCudnn(report))
-    end
+    local code = survey.cudnnPath and 'bad-cudnn-path' or 'no-cudnn'
+    add(code, firstLine(survey.failure), getGoodCudnn(report, survey))
   end
 end
 
@@ -72,42 +83,45 @@ local function chosenCopy(add, report, survey)
   if not chosen then
     return
   end
-  if chosen.missingBlas then
-    local fix = commands.installCompanion('cublas', chosen.cuda)
-    add('no-cublas', chosen.path .. ': ' .. chosen.gpuFault, fix)
-  elseif (chosen.gpuFault or ''):match('^CUDNN_LIB_CONFIG') then
-    add('graph-only', chosen.gpuFault, commands.unset('CUDNN_LIB_CONFIG'))
-  elseif chosen.gpuFault then
-    add('foreign-part', chosen.path .. ': ' .. chosen.gpuFault, commands.installCudnn(report))
+  if chosen.gpuFault then
+    add(chosen.cause, chosen.path .. ': ' .. chosen.gpuFault, REPAIRS[chosen.cause](chosen))
   end
-  if chosen.missingCompiler then
-    local message = ' was not found, so engines that are compiled at run time may be unusable'
-    local fix = commands.installCompanion('cuda-nvrtc', chosen.cuda)
-    add('no-nvrtc', chosen.missingCompiler .. message, fix)
+  if survey.missingNvrtc then
+    local message = 'cuDNN will not find its %s, so it cannot use the engines that it compiles'
+    local fix = survey.missingNvrtc == 'libnvrtc.so'
+        and commands.exposeNvrtc(chosen.cuda, survey.hiddenNvrtc)
+      or commands.installLibrary('cuda-nvrtc', chosen.cuda)
+    add('no-nvrtc', message:format(survey.missingNvrtc), fix)
   end
   if chosen.doubt then
-    add('doubtful-cudnn', chosen.doubt, commands.installCudnn(report))
+    add('doubtful-cudnn', chosen.doubt, getGoodCudnn(report, survey))
   end
-  if survey.mixture then
-    add('mixed-parts', chosen.path .. ': ' .. survey.mixture, commands.installCudnn(report))
+  if survey.mixedWith then
+    local message = '%s is mixed with a part of another copy: %s'
+    local fix = commands.set('CUDNN_PATH', commands.folderOf(survey.mixedWith))
+    add('mixed-parts', message:format(chosen.path, survey.mixedWith), fix)
   end
 end
 
 ---Never a command that could lose the file, or the only name by which it is found.
 ---@param candidate cudnnx.Candidate
----@return string?
+---@return string
 local function renaming(candidate)
   local path = assert(candidate.misnamed)
   local name = commands.windows and 'cudnn64_%s.dll' or 'libcudnn.so.%s'
-  local right = (path:match('^.*[/\\]') or '') .. name:format(candidate.version:match('^%d+'))
-  local taken = io.open(right, 'rb')
-  if not taken then
-    return commands.move(path, right)
+  local folder = path:match('^.*[/\\]') or ''
+  local right = folder .. name:format(candidate.version:match('^%d+'))
+  local steps, target = {}, commands.exists(right) and path .. '.misnamed' or right
+  if path == candidate.path and not commands.windows then -- links to it must follow
+    local full = folder .. name:format(candidate.version)
+    target = target ~= right and not commands.exists(full) and full or target
+    for _, link in ipairs(candidate.foundAs) do
+      local relink = ('ln -sf %s %s'):format(commands.quote(target), commands.quote(link))
+      steps[#steps + 1] = link:match('[^/]*$') ~= path:match('[^/]*$') and relink or nil
+    end
   end
-  taken:close()
-  if path ~= candidate.path and path ~= right then
-    return commands.move(path, path .. '.misnamed')
-  end
+  table.insert(steps, 1, commands.move(path, target))
+  return table.concat(steps, ' && ')
 end
 
 ---@param add cudnnx.AddProblem
@@ -115,12 +129,19 @@ end
 local function names(add, report)
   for _, candidate in ipairs(report.candidates) do
     if candidate.misnamed then
-      local message = ('%s is misnamed: it is cuDNN %s'):format(
-        candidate.misnamed,
-        candidate.version
-      )
-      add('misnamed', message, renaming(candidate) or commands.installCudnn(report))
+      local message = '%s is misnamed: it is cuDNN %s'
+      add('misnamed', message:format(candidate.misnamed, candidate.version), renaming(candidate))
     end
+  end
+end
+
+---A stub, or a container's compatibility driver, may stand in front of the machine's own.
+---@param driver cudnnx.Driver
+---@return string?
+local function uncoverDriver(driver)
+  local folder = driver.alternative and commands.folderOf(driver.alternative)
+  if folder or driver.stub then
+    return commands.dropFolders('libcuda.so.1', folder) or folder and commands.prependFolder(folder)
   end
 end
 
@@ -136,30 +157,34 @@ local function driver(add, report)
     add('no-driver', reason .. effect, onCpu)
   elseif state == 'no-gpu' then
     add('no-gpu', reason .. effect, onCpu)
-  elseif reason:find("toolkit's stub", 1, true) then -- beside a GPU, its state is 'broken'
-    local fix = commands.dropDriverFolder() or 'ldconfig -p | grep libcuda.so'
-    add('stub-driver', reason .. (state == 'stub' and effect or ''), fix)
+  elseif report.driver.stub then -- beside a GPU, its state is 'broken'
+    local message = reason .. (state == 'stub' and effect or '')
+    add('stub-driver', message, uncoverDriver(report.driver) or onCpu)
   elseif state == 'hidden' then
     add('hidden-gpus', reason .. effect, commands.unset('CUDA_VISIBLE_DEVICES'))
   elseif state == 'broken' then
-    add('broken-driver', reason, 'nvidia-smi')
+    local fix = uncoverDriver(report.driver)
+    local advice = '; check nvidia-smi, and restart the machine if the driver was updated'
+    add('broken-driver', fix and reason or reason .. advice, fix or onCpu)
   end
 end
 
 ---@param add cudnnx.AddProblem
----@param _ cudnnx.Report
+---@param report cudnnx.Report
 ---@param survey cudnnx.Survey
-local function search(add, _, survey)
+local function search(add, report, survey)
   if survey.probeFault then
-    add('no-probe', 'copies were judged by their files alone: ' .. survey.probeFault, REINSTALL)
+    local message = 'copies were judged by their files alone: ' .. survey.probeFault
+    add('no-probe', message, commands.reinstall())
   end
   if survey.cacheFault then
     local fix = commands.set('CUDNNX_CACHE_DIR', 'off')
     add('no-cache', 'results are not cached: ' .. survey.cacheFault, fix)
   end
   if survey.cutShort then
-    local message = ('the search stopped after %d copies'):format(#survey.candidates)
-    add('too-many-copies', message, commands.set('CUDNN_PATH', survey.candidates[1].path))
+    local message = ('the search stopped after %d copies'):format(#report.candidates)
+    local path = (report.selected or report.candidates[1]).path
+    add('too-many-copies', message, commands.set('CUDNN_PATH', path))
   end
 end
 
@@ -171,12 +196,15 @@ local function modules(add, report)
     add('broken-torch', 'nn does not load: ' .. firstLine(lua.torchError), 'luarocks install nn')
   end
   if lua.cutorchError then
+    -- With no GPU it cannot load, and may be sound. It does not build on a current CUDA.
+    local fix = report.gpus[1] and commands.removeModule('cutorch', lua.cutorchModule)
+      or commands.set('CUDNNX_DEVICE', 'cpu')
     local message = 'cutorch does not load, so there are no CUDA tensors: '
-    add('broken-cutorch', message .. firstLine(lua.cutorchError), 'luarocks install cutorch')
+    add('broken-cutorch', message .. firstLine(lua.cutorchError), fix)
   end
   if lua.cudnnModule and not lua.cudnnModuleIsOurs then
     local message = ("require 'cudnn' finds %s, not cudnnx"):format(lua.cudnnModule)
-    add('other-cudnn-rock', message, 'luarocks remove cudnn')
+    add('other-cudnn-rock', message, commands.removeModule('cudnn', lua.cudnnModule))
   end
 end
 

@@ -49,7 +49,7 @@ local function machine(say, report)
   say('Driver', summary .. (driver.path and '  ' .. driver.path or ''))
   for index, gpu in ipairs(report.gpus) do
     local line = '%s, compute capability %s, %.0f GiB'
-    say('GPU ' .. index - 1, line:format(gpu.name, gpu.capability, gpu.memory / 2 ^ 30))
+    say('GPU ' .. index, line:format(gpu.name, gpu.capability, gpu.memory / 2 ^ 30))
   end
   if driver.state == 'hidden' or driver.state == 'no-gpu' then
     say('GPUs', driver.state == 'hidden' and 'hidden by CUDA_VISIBLE_DEVICES' or 'none')

@@ -24,7 +24,7 @@ describe('the text', function()
     for _, part in ipairs(parts) do
       has(result.stdout, part)
     end
-    has(result.stdout, 'GPU 1     Big GPU, compute capability 8.0, 16 GiB')
+    has(result.stdout, 'GPU 2     Big GPU, compute capability 8.0, 16 GiB')
     has(result.stdout, "require 'cudnn' finds " .. backend.root .. '/lua/cudnn.lua')
     has(result.stdout, 'No problems were found.')
     assert.is_true(select(2, result.stdout:gsub('\n', '')) <= 24)
@@ -101,7 +101,8 @@ describe('the driver', function()
 
   it('is known for the stub on a machine that has a GPU too', function()
     local reason = "this machine has an NVIDIA GPU, but /x is the CUDA toolkit's stub, not a driver"
-    local report = { candidates = {}, lua = {}, driver = { state = 'broken', reason = reason } }
+    local report =
+      { candidates = {}, lua = {}, driver = { state = 'broken', stub = true, reason = reason } }
     local problem = require('cudnnx.doctor.problems')(report, {})[1]
     assert.same({ 'stub-driver', reason }, { problem.code, problem.message })
   end)
@@ -144,13 +145,13 @@ describe('the doctor', function()
     return { LUA_PATH = home .. '/lua/?.lua;' .. package.path }
   end
 
-  it('fails when a load would, and advises a wheel for the GPU at hand', function()
+  it('fails when a load would, and advises the least that gives a good copy', function()
     local report =
       machine:doctor(gpus('6.1', { CUDNNX_SEARCH_PATH = false, CUDNNX_VERSION = '7.9' }))
     assert.same({ 1, 'no-cudnn' }, { report.code, report.problems[1].code })
     fakes.install(root .. '/lib', '9.10.0')
     local fix = machine:doctor(gpus('6.1', { CUDNNX_VERSION = '9.10' })).problems[1].fix
-    assert.equal("pip install --upgrade 'nvidia-cudnn-cu12<9.11'", fix)
+    assert.equal('unset CUDNNX_VERSION', fix)
   end)
 
   it('advises what a Kepler GPU or an old driver can run', function()
@@ -161,15 +162,16 @@ describe('the doctor', function()
         gpus = { { capability = capability } },
       })
     end
-    assert.equal("pip install --upgrade 'nvidia-cudnn-cu11<8.7'", fix('3.7', '11.4'))
-    assert.equal('conda install -c conda-forge cudnn=7.6', fix('6.1', '10.2'))
+    has(fix('3.7', '11.4'), " --upgrade 'nvidia-cudnn-cu11<8.7'")
+    has(fix('6.1', '12.4'), " --upgrade 'nvidia-cudnn-cu12<9.11'")
+    has(fix('6.1', '10.2'), ' install -c conda-forge cudnn=7.6')
   end)
 
   it('advises a pip command that replaces a damaged wheel', function()
     local wheel = files.write(home .. '/packages/nvidia/cudnn/lib/libcudnn.so.9', '')
     local commands = require 'cudnnx.doctor.commands'
     local fix = commands.installCudnn(machine:doctor({ CUDNN_PATH = wheel }))
-    assert.equal('pip install --upgrade --force-reinstall nvidia-cudnn-cu12', fix)
+    has(fix, ' --upgrade --force-reinstall nvidia-cudnn-cu12')
   end)
 
   it('repairs the copy that CUDNN_PATH names, where it can', function()
@@ -226,6 +228,15 @@ describe('the doctor', function()
     local report = machine:doctor({ LUA_INIT = init })
     assert.same({ 0, true, false }, { report.code, report.lua.torch, report.lua.cutorch })
     has(report.problem['broken-cutorch'].message, 'libTHC is gone')
+  end)
+
+  it('exits with 1 when its output cannot be written, as the other commands do', function()
+    machine.launcher = { 'sh', '-c', 'exec "$0" "$@" >/dev/full' }
+    for _, word in ipairs({ 'doctor', '--help', '--version' }) do
+      local result = machine:run({ backend.root .. '/bin/cudnnx', word })
+      assert.equal(1, result.code)
+      has(result.stderr, 'the output could not be written')
+    end
   end)
 
   it('exits with 2 for an unknown option', function()

@@ -39,10 +39,41 @@ describe('the choice', function()
     assert.equal(7605, machine:version())
   end)
 
+  it('runs the 7.6 that CUDNN_PATH names from its PTX, with one notice', function()
+    local variables = gpus('9.0', { CUDNN_PATH = backend.simulator('sim7') })
+    local after = [[
+      local x = result.tensor({ { { 3 } } })
+      outcome.answer = result.conv.forward(x, result.conv.forward(x, x)):totable()[1][1][1] ]]
+    local outcome = machine:load(variables, { after = after })
+    assert.same({ 7605, 27 }, { outcome.version, outcome.answer })
+    assert.matches('^cudnnx: [^\n]*PTX[^\n]*minutes[^\n]*\n$', outcome.stderr)
+    variables.CUDA_DISABLE_PTX_JIT = 1
+    has(machine:refusal(variables), 'cannot serve')
+  end)
+
+  it('prefers a copy that fits below CUDNN_PATH, and takes none that is too new', function()
+    fakes.install(root, '9.1.0', { cuda = 11080 })
+    fakes.install(root .. '/lib', '9.0.0')
+    local outcome = machine:load(gpus('12.0', { CUDNN_PATH = root }))
+    assert.same({ 90000, '' }, { outcome.version, outcome.stderr })
+    has(machine:refusal(gpus('3.5', { CUDNN_PATH = root })), 'cannot serve')
+  end)
+
+  it('is made before the probe lets a copy start CUDA', function()
+    local log = home .. '/log'
+    local path = fakes.install(root, '8.0.5', { checkLog = log })
+    has(machine:refusal(gpus('9.0')), 'cannot serve')
+    assert.equal(8005, machine:version(gpus('9.0', { CUDNN_PATH = path })))
+    assert.is_false(files.exists(log))
+    assert.equal(8005, machine:version(gpus('8.0')))
+    assert.is_true(files.exists(log))
+  end)
+
   it("follows NVIDIA's tables within 8: Hopper from 8.6, and no Kepler in 8.9", function()
     local function usable(version, cuda, capability)
       local path = fakes.install(home .. '/' .. version, version, { cuda = cuda })
-      return machine:doctor(gpus(capability, { CUDNN_PATH = path })).at[path].usable
+      local variables = gpus(capability, { CUDNNX_SEARCH_PATH = home .. '/' .. version })
+      return machine:doctor(variables).at[path].usable
     end
     assert.same({ false, true }, { usable('8.5.0', 11070, '9.0'), usable('8.6.0', 11080, '9.0') })
     assert.same({ true, false }, { usable('8.4.0', 11060, '3.7'), usable('8.9.7', 11080, '3.7') })
@@ -114,6 +145,15 @@ describe('cuBLASLt and NVRTC', function()
     fakes.install(root, '9.19.0', { cuda = 19000, bare = true })
     files.link(fakes.library(home .. '/libcublasLt.so.18'), root .. '/lib/libcublasLt.so.19')
     has(machine:refusal(withGpu()), 'it needs libcublasLt.so.19 for GPU work')
+  end)
+
+  it('may be where only the RUNPATH of a part leads, as on Nix', function()
+    fakes.install(root, '9.19.0', { cuda = 19000, bare = true })
+    fakes.library(home .. '/store/cublas/libcublasLt.so.19')
+    for _, runpath in ipairs({ '/x:' .. home .. '/store/cublas', '$ORIGIN/../store/cublas' }) do
+      fakes.part(root, 'ops', '9.19.0', { runpath = runpath })
+      assert.equal(91900, machine:version(withGpu()))
+    end
   end)
 
   it("may be the user's own, for a cuDNN elsewhere", function()

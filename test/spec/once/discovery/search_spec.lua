@@ -55,6 +55,8 @@ describe('the search', function()
       ['cuda/lib/x86_64-linux-gnu'] = 'CUDA_HOME',
       ['cuda/targets/sbsa-linux/lib'] = 'CUDA_HOME',
       ['hpc/cuda/12.3/lib64'] = 'NVHPC_ROOT',
+      ['spack/.spack-env/view/lib'] = 'SPACK_ENV',
+      ['cmake'] = 'CUDNN_LIBRARY',
       ['toolkit/lib64'] = 'toolkit',
       ['extra/nvidia/cudnn/lib'] = 'PYTHONPATH',
       ['.local/' .. packages .. 'nvidia/cudnn/lib'] = 'pip',
@@ -68,12 +70,15 @@ describe('the search', function()
       CONDA_PREFIX = home .. '/conda',
       CUDA_HOME = home .. '/cuda',
       NVHPC_ROOT = home .. '/hpc',
+      SPACK_ENV = home .. '/spack',
+      CUDNN_LIBRARY = home .. '/cmake/libcudnn.so.7',
       PYTHONPATH = home .. '/extra',
       PATH = files.makeDir(home .. '/toolkit/bin') .. ':' .. os.getenv('PATH'),
     })
     for name in
       ([[CUDA_PATH CUDA_ROOT CUDA_TOOLKIT_ROOT_DIR CUDNN_LIBRARY_PATH CUDNN_INSTALL_PATH CUDNN_LIB
-      TF_CUDA_PATHS]]):gmatch('%S+')
+      TF_CUDA_PATHS CUDNN_ROOT CUDNN_HOME CUDNN_DIR CUDNN_ROOT_DIR cuDNN_ROOT CUDAToolkit_ROOT
+      TACC_CUDNN_DIR EBROOTCUDNN EBROOTCUDACORE CMAKE_PREFIX_PATH]]):gmatch('%S+')
     do
       variables[name], sources[name .. '/lib'] = home .. '/' .. name, name
     end
@@ -87,6 +92,12 @@ describe('the search', function()
       found[folder] = (report.at[home .. '/' .. folder .. '/libcudnn.so.7'] or {}).source
     end
     assert.same(sources, found)
+  end)
+
+  it('takes no other variable that mentions cuDNN for a prefix', function()
+    fakes.install(home .. '/logs', '7.9.1')
+    local variables = { CUDNN_LOG_DIR = home .. '/logs', BARRACUDA_HOME = home .. '/logs' }
+    has(machine:refusal(everywhere(variables)), 'no supported cuDNN was found')
   end)
 
   it('looks in the system folders with no variable set (iTorch 160, cudnn.torch 178)', function()
@@ -187,6 +198,45 @@ describe('a failed load', function()
     local outcome = machine:load({}, { after = after })
     has(outcome.again, 'no supported cuDNN was found')
     assert.is_false(outcome.global)
+  end)
+end)
+
+describe('Ctrl-C', function()
+  it('while a module loads ends the require, which can be repeated', function()
+    fakes.install(machine.root, '9.8.0')
+    files.write(
+      home .. '/nn.lua',
+      [[local ffi = require 'ffi'
+        if once then error('absent') end
+        once = ffi.cdef 'int raise(int)' or true
+        ffi.C.raise(2)
+        for _ = 1, 9 do io.write('') end]]
+    )
+    local outcome = machine:load(
+      { LUA_PATH = home .. '/?.lua;' .. package.path },
+      { after = "outcome.again = require('cudnnx').version" }
+    )
+    has(outcome.error, 'interrupted!')
+    assert.equal(90800, outcome.again)
+  end)
+
+  it('while a copy is probed is not held against it', function()
+    fakes.install(machine.root, '9.8.0', { onLoad = 'interrupt' })
+    fakes.install(machine.root .. '/lib', '9.1.0')
+    has(machine:refusal({ FAKE_INTERRUPT = 1 }), 'interrupted!')
+    assert.equal(90800, machine:version())
+  end)
+end)
+
+describe('a module that fails to load', function()
+  it('leaves no half-made global', function()
+    fakes.install(machine.root, '9.8.0')
+    files.write(home .. '/nn.lua', 'return { Module = {} }')
+    files.write(home .. '/torch.lua', 'return {}')
+    files.write(home .. '/cutorch.lua', "cutorch = {}; error('no CUDA-capable device')")
+    local source = "print(require('cudnnx.environment').cutorchError, cutorch)"
+    local result = machine:run({ '-e', source }, { LUA_PATH = home .. '/?.lua;' .. package.path })
+    has(result.stdout, 'no CUDA-capable device\tnil')
   end)
 end)
 
