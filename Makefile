@@ -1,4 +1,4 @@
-# Shortcuts for working in a checkout. To install, use `luarocks make` or CMake.
+# Shortcuts for working in a checkout. docs/install.md has the ways to install.
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
@@ -22,8 +22,8 @@ sanitized = $(call compile,$(BUILD)/$(1),-DCMAKE_BUILD_TYPE=Sanitized \
 	luajit test/run.lua --build $(BUILD)/$(1) --timeout 1500
 
 MAKEFLAGS += --no-print-directory
-.PHONY: build release demo test test-slow test-faults sanitize sanitize-threads gpu-check bundle \
-	bench lint format clean build-packages test-packages
+.PHONY: build release demo test test-slow test-faults test-lua52 sanitize sanitize-threads \
+	gpu-check bundle rock bench lint format clean build-packages test-packages
 
 build: build-packages
 	@$(call compile,$(BUILD))
@@ -43,11 +43,17 @@ test: test-packages build
 	@luajit test/run.lua --build $(BUILD) $(ARGS)
 
 test-slow: test-packages build
-	@scripts/install-packages git luarocks liblua5.1-0-dev
+	@scripts/install-packages git luarocks liblua5.1-0-dev lua5.2 liblua5.2-dev
 	@luajit test/run.lua --build $(BUILD) --backend slow --timeout 900 $(ARGS)
 
 test-faults: test-packages build
 	@luajit test/run.lua --build $(BUILD) --backend $(FAULT_BACKENDS) --timeout 900 --verbose $(ARGS)
+
+test-lua52: test-packages
+	@scripts/install-packages lua5.2 liblua5.2-dev
+	@$(call compile,$(BUILD)/lua52,-DLUA_INCDIR=/usr/include/lua5.2 -DCMAKE_BUILD_TYPE=Quick \
+	  -DCMAKE_C_FLAGS=-O1)
+	@lua5.2 test/run.lua --build $(BUILD)/lua52 --backend cpu,sim7,sim9,once $(ARGS)
 
 sanitize: test-packages
 	@$(call sanitized,asan,$(ASAN)) --backend cpu,sim5,sim9,once,cpu+faults,sim9+faults $(ARGS)
@@ -61,6 +67,10 @@ gpu-check: test-packages build
 
 bundle: test-packages release
 	@scripts/bundle $(RELEASE) $(BUILD)/bundle
+
+rock:
+	@scripts/install-packages cmake
+	@scripts/rock $(BUILD)
 
 bench: release
 	@scripts/install-packages lua-dkjson libopenblas0-pthread

@@ -7,24 +7,26 @@ package.path = here .. '/?.lua;' .. here .. '/../lua/?.lua;' .. package.path
 local backend = require 'support.backend'
 local files = require 'support.files'
 local process = require 'support.process'
+local unpack = require 'cudnnx.unpack'
 
 local function withoutCurrentFolder(path)
   return ((';' .. path):gsub(';%./[^;]*', ''):sub(2))
 end
 
+-- Only a Torch on the Lua that runs this can load the build.
 local function findTorch()
   local program = process.which('th') or ''
   local guesses = { (os.getenv('HOME') or '') .. '/torch/install', program:match('^(.*)/bin/th$') }
-  local function holdsTorch(prefix)
-    return files.exists(prefix .. '/share/lua/5.1/nn/init.lua')
+  local function holdsTorch(prefix, lua)
+    return files.exists(('%s/share/lua/%s/nn/init.lua'):format(prefix, lua))
   end
-  if backend.torchPrefix then
-    assert(holdsTorch(backend.torchPrefix), 'TORCH_PREFIX names a folder with no Torch in it')
-    return files.absolute(backend.torchPrefix)
+  local named = backend.torchPrefix
+  if named and not (holdsTorch(named, '5.1') or holdsTorch(named, '5.2')) then
+    error('TORCH_PREFIX names a folder with no Torch in it')
   end
-  for _, prefix in ipairs(guesses) do
-    if holdsTorch(prefix) then
-      return prefix
+  for _, prefix in ipairs(named and { named } or guesses) do
+    if holdsTorch(prefix, backend.lua) then
+      return files.absolute(prefix)
     end
   end
   return false
@@ -45,7 +47,8 @@ local function pathHidingTorch(scratch)
   end
   local source = [[
     local prefix = os.getenv('CUDNNX_TEST_TORCH') and os.getenv('TORCH_PREFIX')
-    return dofile(assert(prefix, "module 'nn' not found") .. '/share/lua/5.1/nn/init.lua')]]
+    assert(prefix, "module 'nn' not found")
+    return dofile(prefix .. '/share/lua/' .. _VERSION:match('[%d.]+') .. '/nn/init.lua')]]
   return files.write(scratch .. '/hidden/nn.lua', source):gsub('nn%.lua$', '?.lua;')
 end
 

@@ -20,9 +20,18 @@ local FIELDS_BY_FILE = {
 
 local M = {}
 
+---@param file string
+---@return table
+local function raw(file)
+  if not pcall(require, 'ffi') then
+    error('cudnnx: cudnn.C and its helpers need an FFI, which this Lua lacks: install luaffi', 0)
+  end
+  return require('cudnnx.raw.' .. file)
+end
+
 local function addLazy(lazy)
   function lazy.find()
-    return require('cudnnx.raw.find')
+    return raw('find')
   end
   function lazy.functional()
     return require('cudnnx.functional')
@@ -30,7 +39,7 @@ local function addLazy(lazy)
   for file, fields in entries(FIELDS_BY_FILE) do
     for field in fields:gmatch('%S+') do
       lazy[field] = function()
-        return require('cudnnx.raw.' .. file)[field]
+        return raw(file)[field]
       end
     end
   end

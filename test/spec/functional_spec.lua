@@ -7,7 +7,7 @@ local nested = require 'support.nested'
 local refuses = require 'support.refuses'
 local tensor = require('support.modules').tensor
 
-local F, handle = cudnn.functional, cudnn.getHandle()
+local F, handle = cudnn.functional, require('support.skip').hasFfi and cudnn.getHandle()
 
 local function filled(values, number, type)
   return tensor(values, type):fill(number)

@@ -114,14 +114,6 @@ describe('the raw layer', function()
     assert.equal('2\t2\n', result.output)
   end)
 
-  it('is not needed by require, where there is no FFI', function()
-    local result = process.lua([[
-      package.loaded.ffi, package.preload.ffi = nil, nil
-      local cudnn = require 'cudnn'
-      print(pcall(function() return cudnn.C end))]])
-    assert.matches("^false.*need LuaJIT's FFI", result.output)
-  end)
-
   it('loads only when it is first used', function()
     local result = process.lua([[
       local cudnn = require 'cudnn'

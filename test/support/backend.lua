@@ -13,8 +13,13 @@ backend.build = variable('CUDNNX_TEST_BUILD') or backend.root .. '/build'
 -- Where .ci/run keeps the real cuDNNs and NVIDIA's headers.
 backend.downloads = (variable('XDG_CACHE_HOME') or (variable('HOME') or '') .. '/.cache')
   .. '/cudnnx-ci'
+-- '5.1', which LuaJIT is too, or '5.2'.
+backend.lua = _VERSION:match('[%d.]+')
+-- The interpreter that started the run.
 backend.luajit = variable('CUDNNX_TEST_LUAJIT') or 'luajit'
 backend.torchPrefix = variable('TORCH_PREFIX')
+backend.torchInterpreter = backend.torchPrefix
+  and backend.torchPrefix .. (backend.lua == '5.1' and '/bin/luajit' or '/bin/lua')
 backend.sanitized = variable('CUDNNX_TEST_SANITIZER') ~= nil
 backend.torch = variable('CUDNNX_TEST_TORCH') ~= nil
 

@@ -1,10 +1,8 @@
 -- Child processes, with their output and exit code.
 local backend = require 'support.backend'
 local entries = require 'cudnnx.entries'
-local ffi = require 'ffi'
 local files = require 'support.files'
-
-ffi.cdef('int processSetenv(const char *, const char *, int) __asm__("setenv");')
+local unpack = require 'cudnnx.unpack'
 
 local process = {}
 
@@ -74,6 +72,8 @@ end
 
 -- Sets a variable of this process, which its children inherit.
 function process.setenv(name, value)
+  local ffi = require 'ffi'
+  ffi.cdef('int processSetenv(const char *, const char *, int) __asm__("setenv");')
   assert(ffi.C.processSetenv(name, value, 1) == 0, 'cannot set ' .. name)
 end
 
@@ -91,11 +91,12 @@ function process.interpreter(options)
   local prefix = torch and assert(backend.torchPrefix, 'no Torch was found')
   local path, cpath = os.getenv('CUDNNX_TEST_PATH'), os.getenv('CUDNNX_TEST_CPATH')
   if prefix then
-    path = ('%s;%s/share/lua/5.1/?.lua;%s/share/lua/5.1/?/init.lua'):format(path, prefix, prefix)
-    cpath = ('%s;%s/lib/lua/5.1/?.so;%s/lib/?.so'):format(cpath, prefix, prefix)
+    local modules = prefix .. '/share/lua/' .. backend.lua
+    path = ('%s;%s/?.lua;%s/?/init.lua'):format(path, modules, modules)
+    cpath = ('%s;%s/lib/lua/%s/?.so;%s/lib/?.so'):format(cpath, prefix, backend.lua, prefix)
   end
   local env = { LUA_PATH = path, LUA_CPATH = cpath, CUDNNX_TEST_TORCH = prefix and '1' }
-  local program = options.interpreter or prefix and prefix .. '/bin/luajit' or backend.luajit
+  local program = options.interpreter or prefix and backend.torchInterpreter or backend.luajit
   return program, merged(options, { env = merged(env, options.env) })
 end
 

@@ -5,7 +5,11 @@ local sim = { active = false }
 
 local hasFfi, ffi = pcall(require, 'ffi')
 if not hasFfi then
-  return sim
+  return setmetatable(sim, {
+    __index = function()
+      error('watching the simulator ' .. require('support.skip').NO_FFI)
+    end,
+  })
 end
 
 ffi.cdef([[

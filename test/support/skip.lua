@@ -1,7 +1,9 @@
 -- Skipping, always with a reason: the report lists each one.
 local skip = {}
 
-skip.NO_TORCH = 'needs Torch7: set TORCH_PREFIX to its install folder'
+skip.NO_TORCH = 'needs Torch7 for ' .. _VERSION .. ': set TORCH_PREFIX to its install folder'
+skip.NO_FFI = 'needs an FFI, which this Lua lacks'
+skip.hasFfi = pcall(require, 'ffi')
 
 local MARK = '<skipped> '
 
@@ -25,8 +27,18 @@ function skip.describeIf(condition, reason, describe)
   end
 end
 
+-- Whether a spec, its child or the raw layer failed for want of an FFI. No other part of the
+-- product may: once/without_ffi_spec.lua checks that.
+local function wantedFfi(message)
+  local asker = message:match("([^\n]*)module 'ffi' not found")
+  return message:find('FFI, which this Lua lacks') or asker and not asker:find('lua/cudnnx/')
+end
+
 -- The reason in an error message, if that error is a skip.
 function skip.reasonIn(message)
+  if not skip.hasFfi and wantedFfi(message) then
+    return skip.NO_FFI
+  end
   return message:match('^[^\n]-:%d+: ' .. MARK .. '(.*)')
 end
 

@@ -1,8 +1,9 @@
 -- Reads and forges the tuning file, so that a spec can run a plan which would not win its race.
-local bit = require 'bit'
 local core = require 'cudnnx.core'
 local ffi = require 'ffi'
 local files = require 'support.files'
+
+local bit = require(jit and 'bit' or 'bit32')
 
 ffi.cdef([[
 typedef struct {

@@ -2,11 +2,7 @@
 local core = require('cudnnx.core')
 local declarations = require('cudnnx.raw.declarations')
 local environment = require('cudnnx.environment')
-
-local hasFfi, ffi = pcall(require, 'ffi')
-if not hasFfi then
-  error("cudnnx: cudnn.C and its helpers need LuaJIT's FFI, which this Lua lacks", 0)
-end
+local ffi = require('ffi')
 
 local SLOTS_PER_DEVICE = 1024
 

@@ -3,6 +3,9 @@ local backend = require 'support.backend'
 local files = require 'support.files'
 local json = require 'dkjson'
 local process = require 'support.process'
+local skip = require 'support.skip'
+
+skip.unless(skip.hasFfi, skip.NO_FFI)
 
 local function bench(...)
   local path = files.tempDir() .. '/the "results".json'

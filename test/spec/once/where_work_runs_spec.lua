@@ -97,6 +97,6 @@ describe('cudnnx selftest', function()
     ]]
     local result = process.lua(source, machine({}))
     assert.equal(1, result.code)
-    assert.matches('conv 2%-D %(auto%), float: %S+ WRONG', result.stdout)
+    assert.matches('conv 2%-D %(auto%), float: %S+ WRONG', result.output)
   end)
 end)

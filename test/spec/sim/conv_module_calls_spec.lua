@@ -2,6 +2,7 @@
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
 local modules = require 'support.modules'
+local ffi = require 'ffi'
 local sim = require 'support.sim'
 
 local function layer()
@@ -40,7 +41,7 @@ describe('a convolution module', function()
 
   it("takes the FFI's enum objects in setMode, and keeps them as numbers", function()
     local module, input = layer()
-    local gemm = require('ffi').new('enum { SPEC_GEMM = 2 }', 'SPEC_GEMM')
+    local gemm = ffi.new('enum { SPEC_GEMM = 2 }', 'SPEC_GEMM')
     module:setMode(gemm):forward(input)
     cudnn.synchronize()
     assert.same({ 2, 'number' }, { sim.last().algorithm, type(module.fmode) })

@@ -1,4 +1,4 @@
--- Each way of installing gives an optimised build that works away from the checkout.
+-- Each way of installing gives a build that works away from the checkout.
 local backend = require 'support.backend'
 local files = require 'support.files'
 local process = require 'support.process'
@@ -36,10 +36,11 @@ local function assertOptimised(buildFolder)
 end
 
 local function luaIn(prefix, interpreter, source, backendName)
-  local modules = prefix .. '/share/lua/5.1/?'
+  local version = process.check({ interpreter, '-e', 'io.write(_VERSION:sub(5))' })
+  local modules = prefix .. '/share/lua/' .. version .. '/?'
   local env = {
     LUA_PATH = modules .. '.lua;' .. modules .. '/init.lua',
-    LUA_CPATH = prefix .. '/lib/lua/5.1/?.so',
+    LUA_CPATH = prefix .. '/lib/lua/' .. version .. '/?.so',
   }
   return process.check({ interpreter, '-e', source }, away({ env = env, backend = backendName }))
 end
@@ -83,11 +84,38 @@ local function oldRock()
   return folder
 end
 
-local function describeLuaRocks(program, interpreter)
-  local function luarocks(tree, cwd, command, subject)
-    local words = { program, command, '--tree=' .. tree, '--deps-mode=none', subject }
-    process.check(words, away({ cwd = cwd }))
+-- Plain CMake has shown that the optimised code works, so LuaRocks gets a quicker compiler.
+local function quickCompiler()
+  local path = files.write(files.tempDir() .. '/cc', '#!/bin/sh\nexec cc "$@" -O0 -fno-lto\n')
+  process.check({ 'chmod', '+x', path })
+  return path
+end
+
+-- Its only server is an empty folder.
+local function luarocksFor(program)
+  return function(tree, cwd, command, subject)
+    local words =
+      { program, command, '--tree=' .. tree, '--only-server=' .. files.tempDir(), subject }
+    process.check(words, away({ cwd = cwd, env = { CC = quickCompiler() } }))
   end
+end
+
+local function itInstallsTheRock(program, interpreter)
+  it('installs what `make rock` writes, with the checkout gone', function()
+    local source, elsewhere, tree = checkout(), files.tempDir(), files.tempDir()
+    process.check({ 'make', 'rock', 'BUILD=' .. elsewhere }, away({ cwd = source }))
+    process.check({ 'rm', '-rf', source })
+    local rock = files.list(elsewhere)[1]
+    luarocksFor(program)(tree, elsewhere, 'install', rock)
+    assertWorks(tree, interpreter)
+    local version = process.check({ tree .. '/bin/cudnnx', '--version' }, away({})):match('%d%S+')
+    assert.equal('cudnnx-' .. version .. '-1.src.rock', rock)
+  end)
+end
+
+local function describeLuaRocks(program, interpreter)
+  local luarocks = luarocksFor(program)
+  itInstallsTheRock(program, interpreter)
 
   it('makes the checkout over the old cudnn rock, which removal brings back', function()
     local source, tree = checkout(), files.tempDir()
@@ -119,7 +147,12 @@ describe("the system's LuaRocks", function()
   describeLuaRocks('luarocks', process.which('lua5.1') or backend.luajit)
 end)
 
+describe("the system's LuaRocks for Lua 5.2", function()
+  skip.unless(process.which('luarocks-5.2') and process.which('lua5.2'), 'needs luarocks-5.2')
+  itInstallsTheRock('luarocks-5.2', 'lua5.2')
+end)
+
 describe("Torch's LuaRocks", function()
   skip.unless(backend.torchPrefix, skip.NO_TORCH)
-  describeLuaRocks(backend.torchPrefix .. '/bin/luarocks', backend.torchPrefix .. '/bin/luajit')
+  describeLuaRocks(backend.torchPrefix .. '/bin/luarocks', backend.torchInterpreter)
 end)

@@ -114,7 +114,8 @@ describe('the parts of a copy', function()
       local path = fakes.install(home .. '/' .. version, version)
       local naive = "local ffi = require 'ffi'; ffi.cdef 'size_t cudnnGetVersion(void)'; "
         .. ('held = ffi.load(%q); held.cudnnGetVersion()'):format(path)
-      assert.equal(134, machine:run({ '-e', naive }).code)
+      local aborted = machine:run({ '-e', naive })
+      assert.equal(134, aborted.code, aborted.output)
       local link = files.link(path, home .. '/lone' .. version .. '/libcudnn.so')
       assert.equal(number, machine:version({ CUDNN_PATH = link }))
     end
