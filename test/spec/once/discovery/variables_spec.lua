@@ -126,7 +126,7 @@ end)
 describe('CUDNNX_DEVICE=CPU', function()
   it('loads nothing of NVIDIA, and says nothing', function()
     local outcome = machine:load({ CUDNNX_DEVICE = ' CPU', CUDNN_PATH = '/absent' })
-    assert.same({ 0, '' }, { outcome.version, outcome.stderr })
+    assert.same({ 7000, '' }, { outcome.version, outcome.stderr })
     for path in entries(outcome.mapped) do
       assert.is_nil(path:match('/libcud'))
     end
