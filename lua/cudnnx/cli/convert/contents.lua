@@ -150,9 +150,11 @@ local function castToFloat(tables)
       return castStorage(value)
     elseif not tensors[value] then
       tensors[value] = torch.FloatTensor()
+      local storage = value:storage() and castStorage(value:storage())
       if value:dim() > 0 then
-        local storage = castStorage(value:storage())
         tensors[value]:set(storage, value:storageOffset(), value:size(), value:stride())
+      elseif storage then -- an empty buffer that modules share
+        tensors[value]:set(storage, 1, 0)
       end
     end
     return tensors[value]

@@ -16,14 +16,12 @@ local function reason(problem)
   return (text:gsub(' at %S+%.c:%d+$', ''))
 end
 
-local function open(path)
-  local file, problem = io.open(path, 'rb')
-  return file or fail('cannot read %s', problem)
-end
-
 -- Gives the file's size, and up to 64 kB from an offset.
 local function peek(path, offset)
-  local file = open(path)
+  local file, problem = io.open(path, 'rb')
+  if not file then
+    error('cudnnx: cannot read ' .. problem, 0)
+  end
   local size = file:seek('end')
   file:seek('set', offset)
   local bytes = file:read(65536) or ''
@@ -75,7 +73,7 @@ local function diagnose(start, problem)
   elseif class then
     return ('it uses the class %s, which is not loaded. '):format(class)
       .. 'Give the module that defines it with --require MODULE'
-  elseif not start:find('^[%z\1-\8]%z%z%z') and not start:find('^%d\n') then
+  elseif not start:find('^[%z\1-\8]%z%z%z') and not start:find('^%d%s') then
     return 'it is not a Torch file'
   elseif problem:find('^read error') then
     return 'it ends too early, or is damaged'
@@ -115,7 +113,11 @@ function M.read(path)
     objects, other = readAll(path, format, 4)
     problem = other:find('^unknown Torch class <[%w_.]+>') and other or problem
   end
-  return objects or fail('cannot read %s: %s', path, diagnose(start, problem)), format
+  if not objects then
+    fail('cannot read %s: %s', path, diagnose(start, problem))
+  end
+  return objects, --[[@as table]]
+    format
 end
 
 local function writeAll(path, objects, format)

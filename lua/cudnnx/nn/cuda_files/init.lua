@@ -25,10 +25,8 @@ M.unreadable = setmetatable({}, { __mode = 'k' })
 
 ---@return cudnnx.ReadState
 local function stateOf(file)
-  if not torch.getenv(file).readObjects then
-    file:referenced(true)
-  end
-  return torch.getenv(file)
+  local state = torch.getenv(file)
+  return state.readObjects and state or torch.getenv(file:referenced(true))
 end
 
 local function readString(file)
