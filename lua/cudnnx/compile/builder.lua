@@ -1,8 +1,10 @@
--- Lowers a model to a flat list of steps, each of which gives one value and changes no other.
--- Lowerings pass wires about: a wire stands for one of nn's tensors, and names the step that holds
--- its contents now. An in-place module moves the wire, so that later readers see what nn's would.
+-- Lowers a model to a flat list of steps. Lowerings pass wires about, which wires.lua explains.
 local entries = require('cudnnx.entries')
 local lowerings = require('cudnnx.compile.lowerings')
+local methods = require('cudnnx.compile.methods')
+local wires = require('cudnnx.compile.wires')
+
+local read = wires.read
 
 ---@class cudnnx.Step
 ---@field op string
@@ -14,31 +16,22 @@ local lowerings = require('cudnnx.compile.lowerings')
 ---@field steps cudnnx.Step[]
 ---@field who string
 ---@field referred table<any, boolean> what host modules refer to, which stays on the host
----@field private path integer[]
+---@field batchStatistics boolean
+---@field place? string the positions that lead to the module, or nil for the whole model
 ---@field private open table<table, boolean>
 local Builder = {}
 Builder.__index = Builder
 
-local Wire = {}
-
--- Only running tells whether these give a tensor or a table.
-local OPAQUE = { input = true, host = true, select = true, replace = true }
-
-local function wireTo(step)
-  return setmetatable({ step = step }, Wire)
-end
-
--- A wire that shares its memory with `parent`: `get` derives it, and `put` writes it back.
-local function aliasOf(parent, get, put)
-  return setmetatable({ parent = parent, get = get, put = put }, Wire)
-end
-
-local function append(builder, op, inputs, settings)
-  local step = { op = op, inputs = inputs, who = builder.who }
+---@param op string
+---@param inputs cudnnx.Step[]
+---@param settings? table
+---@return cudnnx.Step
+function Builder:append(op, inputs, settings)
+  local step = { op = op, inputs = inputs, who = self.who }
   for name, value in entries(settings or {}) do
     step[name] = value
   end
-  builder.steps[#builder.steps + 1] = step
+  self.steps[#self.steps + 1] = step
   return step
 end
 
@@ -46,30 +39,7 @@ end
 ---@param x table
 ---@return boolean
 function Builder.isTable(_, x)
-  return getmetatable(x) ~= Wire
-end
-
-local function read(builder, x)
-  if builder:isTable(x) then
-    local items = {}
-    for i, item in ipairs(x) do
-      items[i] = read(builder, item)
-    end
-    return append(builder, 'table', items)
-  end
-  local source = x.parent and read(builder, x.parent)
-  if source ~= x.source then
-    x.source, x.step = source, x.get(source)
-  end
-  return x.step
-end
-
-local function write(builder, x, step)
-  if x.parent then
-    x.source = x.put(read(builder, x.parent), step)
-    write(builder, x.parent, x.source)
-  end
-  x.step = step
+  return not wires.is(x)
 end
 
 ---Raises an error that names the module being lowered.
@@ -92,11 +62,11 @@ end
 ---@param settings? table
 ---@return table wire
 function Builder:apply(op, x, settings)
-  return wireTo(append(self, op, { readTensor(self, x) }, settings))
+  return wires.new(self:append(op, { readTensor(self, x) }, settings))
 end
 
 local function expectTable(builder, x)
-  if not (builder:isTable(x) or OPAQUE[read(builder, x).op]) then
+  if not (builder:isTable(x) or x.opaque) then
     builder:refuse('expected a table, got a tensor')
   end
 end
@@ -115,16 +85,16 @@ function Builder:gather(op, x, settings)
   if #inputs == 0 then
     self:refuse('expected tensors, got an empty table')
   end
-  local step = append(self, op, inputs, settings)
+  local step = self:append(op, inputs, settings)
   step.spread = not self:isTable(x)
-  return wireTo(step)
+  return wires.new(step)
 end
 
----A tensor with the contents of `x`, which later writes to either leave apart.
+---A tensor with the contents of `x`, in memory of its own.
 ---@param x table
 ---@return table wire
 function Builder:copy(x)
-  return wireTo(readTensor(self, x))
+  return wires.new(readTensor(self, x))
 end
 
 ---Makes `y` the contents of `x` if `inPlace` is set.
@@ -136,25 +106,18 @@ function Builder:result(inPlace, x, y)
   if not inPlace then
     return y
   end
-  write(self, x, read(self, y))
+  wires.write(self, x, read(self, y))
   return x
 end
 
 ---Adds an operation that gives the same memory other sizes.
----@param op string
+---@param op? string none keeps the sizes
 ---@param x table
----@param settings table
+---@param settings? table
 ---@return table wire
 function Builder:view(op, x, settings)
   readTensor(self, x)
-  local who = self.who
-  return aliasOf(x, function(source)
-    local step = append(self, op, { source }, settings)
-    step.who = who
-    return step
-  end, function(source, step)
-    return append(self, 'reshapeAs', { step, source })
-  end)
+  return wires.view(self, x, op, settings)
 end
 
 ---One item of a table. A negative index counts from the end.
@@ -174,27 +137,18 @@ function Builder:select(x, index, count)
     end
     return item
   end
-  local settings = { index = index, count = count, who = self.who }
-  return aliasOf(x, function(source)
-    while source.op == 'replace' and not fromEnd and not source.fromEnd do
-      if source.index == index then
-        return source.inputs[2]
-      end
-      source = source.inputs[1]
-    end
-    return append(self, 'select', { source }, settings)
-  end, function(source, step)
-    return append(self, 'replace', { source, step }, { index = index, fromEnd = fromEnd })
-  end)
+  return wires.item(self, x, { index = index, count = count })
 end
 
 local function onHost(builder, module, x)
   if not module.evaluate then
     builder:refuse('it has no lowering, and is not a module that can run on the host')
   end
-  local settings = { module = module, referred = builder.referred[module] }
-  local y = wireTo(append(builder, 'host', { read(builder, x) }, settings))
-  return builder:result(module.inplace == true and not builder:isTable(x), x, y)
+  return wires.throughHost(builder, x, {
+    module = module,
+    referred = builder.referred[module],
+    nested = builder.place ~= nil,
+  })
 end
 
 local function lowerModule(builder, module, x)
@@ -205,11 +159,9 @@ local function lowerModule(builder, module, x)
     builder:refuse('the %s contains itself', name)
   end
   local outer = builder.who
-  builder.who = #builder.path > 0 and ('%s (%s)'):format(name, table.concat(builder.path, '.'))
-    or name
+  builder.who = builder.place and ('%s (%s)'):format(name, builder.place) or name
   builder.open[module] = true
-  -- A module that has been given an updateOutput of its own no longer does what its class does.
-  local lowering = not (rawget(module, 'updateOutput') or builder.referred[module])
+  local lowering = not (methods.hasOwn(module, not builder.place) or builder.referred[module])
     and lowerings[name]
   local y = lowering and lowering(builder, module, x) or onHost(builder, module, x)
   builder.who, builder.open[module] = outer, nil
@@ -222,19 +174,21 @@ end
 ---@param position? integer its place in its container, for messages
 ---@return table
 function Builder:lower(module, x, position)
-  table.insert(self.path, position or 1)
+  local outer = self.place
+  self.place = (outer and outer .. '.' or '') .. (position or 1)
   local y = lowerModule(self, module, x)
-  table.remove(self.path)
+  self.place = outer
   return y
 end
 
 ---@param model table
 ---@param referred table<any, boolean>
+---@param options cudnnx.CompileOptions
 ---@return cudnnx.Step[] steps the first is the input, and the last the output
-return function(model, referred)
-  local builder = setmetatable({ steps = {}, path = {}, open = {}, who = 'the model' }, Builder)
-  builder.referred = referred
-  local y = lowerModule(builder, model, wireTo(append(builder, 'input', {})))
-  append(builder, 'output', { read(builder, y) })
+return function(model, referred, options)
+  local builder = setmetatable({ steps = {}, open = {}, who = 'the model' }, Builder)
+  builder.referred, builder.batchStatistics = referred, options.batchStatistics
+  local y = lowerModule(builder, model, wires.onHost(builder:append('input', {})))
+  builder:append('output', { read(builder, y) })
   return builder.steps
 end

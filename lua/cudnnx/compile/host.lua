@@ -1,5 +1,5 @@
 -- What a module that has no lowering needs to run as itself, on the host.
-local class = require('cudnnx.nn.class')
+local copy = require('cudnnx.compile.copy')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
@@ -9,21 +9,6 @@ local torch = environment.torch
 
 local M = {}
 
--- Every table and tensor that a module's fields lead to, as a set.
-local function contentsOf(module)
-  local found, pending = { [module] = true }, { module }
-  while #pending > 0 do
-    for _, field in entries(table.remove(pending)) do
-      if not found[field] and (type(field) == 'table' or type(field) == 'userdata') then
-        found[field] = true
-        pending[#pending + 1] = type(field) == 'table' and field or nil
-      end
-    end
-  end
-  found[module] = nil
-  return found
-end
-
 ---What the host steps' modules refer to, as a set. A module in it may be asked for its state, as
 ---unpooling asks its pooling for the indices, so it must run as itself too.
 ---@param steps cudnnx.Step[]
@@ -31,8 +16,8 @@ end
 function M.references(steps)
   local references = {}
   for _, step in ipairs(steps) do
-    for item in entries(step.module and contentsOf(step.module) or {}) do
-      references[item] = true
+    if step.module then
+      copy.contents(step.module, references)
     end
   end
   return references
@@ -40,7 +25,7 @@ end
 
 -- Casting also turns a module's indices into reals, so it is done only where it is needed.
 local function needsCast(module, typeName)
-  for item in entries(contentsOf(module)) do
+  for item in entries(copy.contents(module)) do
     local found, device = core.describe(item)
     if found and (found ~= typeName or device ~= 'cpu') then
       return true
@@ -49,34 +34,56 @@ local function needsCast(module, typeName)
   return false
 end
 
--- Modules that refer to one another are copied together, so that their copies do too.
-local function copyLinked(steps)
-  local referred, linked = {}, {}
-  for _, step in ipairs(steps) do
-    if step.referred then
-      referred[#referred + 1], linked[step] = step.module, true
+local function leadsTo(module, modules)
+  for item in entries(copy.contents({ module })) do
+    if modules[item] then
+      return true
     end
   end
-  local modules = {}
+  return false
+end
+
+-- Modules are copied together, so that those which refer to one another still do. One that is used
+-- again gets a second copy, and so gives a second result, unless it is linked to others.
+local function copyModules(steps)
+  local modules, referred, used = {}, {}, {}
   for i, step in ipairs(steps) do
-    local contents = step.module and contentsOf(step.module) or {}
-    for _, module in ipairs(referred) do
-      linked[step] = linked[step] or contents[module]
+    modules[i] = step.module
+    if step.referred then
+      referred[step.module] = true
     end
-    modules[i] = linked[step] and step.module or nil
   end
-  return class.Module.clone(modules)
+  local copies = copy.deep(modules)
+  for i, module in entries(modules) do
+    if used[module] and not leadsTo(module, referred) then
+      copies[i] = copy.deep({ module })[1]
+    end
+    used[module] = true
+  end
+  return copies
+end
+
+local function useBatchStatistics(module)
+  for item in entries(copy.contents({ module })) do
+    if type(item) == 'table' and rawget(item, 'running_mean') and item.training then
+      item:training()
+    end
+  end
 end
 
 ---Gives each host step a private copy of its module, in evaluate mode, on the host.
 ---@param steps cudnnx.Step[]
 ---@param target cudnnx.Target
-function M.adopt(steps, target)
-  local copies = copyLinked(steps)
+---@param batchStatistics? boolean leaves batch normalisation in training mode
+function M.adopt(steps, target, batchStatistics)
+  local copies = copyModules(steps)
   for i, step in ipairs(steps) do
     if step.module then
-      step.module = copies[i] or step.module:clone()
+      step.module = copies[i]
       step.module:evaluate()
+      if batchStatistics then
+        useBatchStatistics(step.module)
+      end
       if needsCast(step.module, target.wideType) then
         step.module:type(
           target.wideType == 'double' and 'torch.DoubleTensor' or 'torch.FloatTensor'

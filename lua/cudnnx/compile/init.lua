@@ -3,24 +3,29 @@ local Program = require('cudnnx.compile.program')
 local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
+local finite = require('cudnnx.compile.finite')
 local host = require('cudnnx.compile.host')
 local interpreted = require('cudnnx.compile.interpreted')
 local lower = require('cudnnx.compile.builder')
-local operations = require('cudnnx.compile.operations')
 local upload = require('cudnnx.compile.passes.upload')
+local withUserFields = require('cudnnx.compile.user_fields')
 
----@type (fun(steps: cudnnx.Step[], target: cudnnx.Target): cudnnx.Step[])[]
+---@alias cudnnx.Pass fun(steps: cudnnx.Step[], target: cudnnx.Target): cudnnx.Step[]
+
+---@type {run: cudnnx.Pass, merges: boolean?}[]
 local PASSES = {
-  require('cudnnx.compile.passes.prune'),
-  require('cudnnx.compile.passes.fold_batch_norm'),
-  require('cudnnx.compile.passes.fuse'),
-  require('cudnnx.compile.passes.layout'),
+  { run = require('cudnnx.compile.passes.prune') },
+  { run = require('cudnnx.compile.passes.fold_batch_norm'), merges = true },
+  { run = require('cudnnx.compile.passes.fuse'), merges = true },
+  { run = require('cudnnx.compile.passes.widen') },
+  { run = require('cudnnx.compile.passes.layout') },
 }
 
 ---@class cudnnx.CompileOptions
 ---@field type? 'float'|'double'|'half' the model's own by default
 ---@field strict? boolean makes a host step an error
----@field replay? boolean false never records a CUDA graph
+---@field batchStatistics? boolean batch normalisation works as it does in training
+---@field replay? boolean false never captures a CUDA graph
 ---@field maxPlans? integer how many input shapes stay planned
 
 local function isBoolean(value)
@@ -38,18 +43,20 @@ end
 local OPTIONS = {
   type = { isType, "'float', 'double' or 'half'" },
   strict = { isBoolean, 'true or false' },
+  batchStatistics = { isBoolean, 'true or false' },
   replay = { isBoolean, 'true or false' },
   maxPlans = { isCount, 'a whole number, at least 1' },
 }
 
-local checkNames = require('cudnnx.options')({ 'type', 'strict', 'replay', 'maxPlans' })
+local checkNames =
+  require('cudnnx.options')({ 'type', 'strict', 'replay', 'maxPlans', 'batchStatistics' })
 
 local function refuse(format, ...)
   error('cudnnx: compile: ' .. format:format(...), 0)
 end
 
 local function readOptions(given)
-  local options = { strict = false, replay = true, maxPlans = 8 }
+  local options = { strict = false, replay = true, maxPlans = 8, batchStatistics = false }
   for name, value in entries(checkNames('compile', given)) do
     local rule = OPTIONS[name]
     if not rule[1](value) then
@@ -69,52 +76,47 @@ local function ownType(steps, model)
   return tostring(model._type):find('Double') and 'double' or 'float'
 end
 
-local function adoptHostModules(steps, target, strict)
+local function refuseHostSteps(steps)
   local names = {}
   for _, step in ipairs(steps) do
     names[#names + 1] = step.op == 'host' and step.who or nil
   end
-  if strict and #names > 0 then
+  if #names > 0 then
     refuse(
       'strict is set, but these would run on the host: %s. Give each a lowering, or unset strict.',
       table.concat(names, ', ')
     )
   end
-  host.adopt(steps, target)
 end
 
-local function refuseRoundedIndices(steps)
-  local LARGEST_EXACT = 2048
-  for _, step in ipairs(steps) do
-    local looksUp = step.module
-      and step.module.weight
-      and step.module.__typename:find('LookupTable')
-    local source = looksUp and operations[step.inputs[1].op] and step.inputs[1]
-    if source and step.module.weight:size(1) > LARGEST_EXACT then
-      local text = "half would round the indices that %s gives to %s. Use type = 'float'."
-      refuse(text, source.who, step.who)
-    end
+local function build(model, options, merging)
+  local steps = lower(model, {}, options)
+  local referred = host.references(steps)
+  steps = next(referred) and lower(model, referred, options) or steps
+  local target = Target.new(options.type or ownType(steps, model))
+  for _, pass in ipairs(PASSES) do
+    steps = (merging or not pass.merges) and pass.run(steps, target) or steps
   end
+  if options.strict then
+    refuseHostSteps(steps)
+  end
+  -- A fused ReLU may turn NaN into 0, and folding may overflow what was finite.
+  local isFinite = upload(steps, target) and finite.settings(steps)
+  if merging and not isFinite then
+    return nil
+  end
+  host.adopt(steps, target, options.batchStatistics)
+  return Program.new(steps, target, options)
 end
 
 local function compile(model, options)
-  local steps = lower(model, {})
-  local referred = host.references(steps)
-  steps = next(referred) and lower(model, referred) or steps
-  local target = Target.new(options.type or ownType(steps, model))
-  for _, pass in ipairs(PASSES) do
-    steps = pass(steps, target)
-  end
-  if target.type == 'half' then
-    refuseRoundedIndices(steps)
-  end
-  adoptHostModules(steps, target, options.strict)
-  return Program.new(upload(steps, target), target, options)
+  local program = build(model, options, true) or build(model, options, false)
+  return withUserFields(model, require('cudnnx').Compiled(program))
 end
 
 ---@param model table
 ---@param options? cudnnx.CompileOptions
 ---@return table module a cudnn.Compiled
 return function(model, options)
-  return require('cudnnx').Compiled(interpreted(compile, model, readOptions(options)))
+  return interpreted(compile, model, readOptions(options))
 end

@@ -14,7 +14,7 @@ local unpack = require('cudnnx.unpack')
 ---@field target cudnnx.Target
 ---@field regions table<cudnnx.Step, cudnnx.Region>
 ---@field given any[] the inputs as they were given, with regions in place of tensors
----@field inputs cudnnx.Region[]
+---@field inputs any[] regions, or descriptions of inputs that are not tensors
 ---@field outputs cudnnx.Region[]
 ---@field count integer the elements that its arena needs
 ---@field bound? {inputs: any[], outputs: any[], callList: cudnnx.CallList} the same, on an arena

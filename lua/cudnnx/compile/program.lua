@@ -1,10 +1,10 @@
 -- Runs a list of steps: segments on the device, and host steps between them.
+local HostMemory = require('cudnnx.compile.host_memory')
 local Segment = require('cudnnx.compile.segment')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local host = require('cudnnx.compile.host')
 local operations = require('cudnnx.compile.operations')
-local unpack = require('cudnnx.unpack')
 local values = require('cudnnx.compile.values')
 
 ---@class cudnnx.Program
@@ -14,7 +14,7 @@ local values = require('cudnnx.compile.values')
 ---@field segments cudnnx.Segment[]
 ---@field segmentOf table<cudnnx.Step, cudnnx.Segment>
 ---@field tasks table[] the segments, and the steps between them
----@field hostInputs table<cudnnx.Step, any>
+---@field hostBuffers any[]
 ---@field hostTensor any of the kind that host steps take
 ---@field private scratch? {known: table, inputs: any[]} reused, and empty between runs
 local Program = {}
@@ -32,7 +32,7 @@ local function itemOf(step, list)
   if list[index] == nil then
     error(('cudnnx: compiled %s: the table has no item %s'):format(step.who, step.index), 0)
   end
-  return list[index], index
+  return list[index]
 end
 
 local valueOf
@@ -50,18 +50,9 @@ function valueOf(step, known)
   if step.op == 'table' then
     return valuesOf(step.inputs, known)
   elseif step.op == 'select' then
-    return (itemOf(step, valueOf(step.inputs[1], known)))
+    return itemOf(step, valueOf(step.inputs[1], known))
   end
   return known[step]
-end
-
-local function replace(step, list, item)
-  local copy = {}
-  for key, value in entries(list) do
-    copy[key] = value
-  end
-  copy[select(2, itemOf(step, list))] = item
-  return copy
 end
 
 local function empty(items)
@@ -70,17 +61,15 @@ local function empty(items)
   end
 end
 
-local function runTask(self, task, known, inputs)
-  if task.op == 'host' then
-    local input = valueOf(task.inputs[1], known)
-    self.hostInputs[task] = values.copyInto(self.hostInputs[task], input, self.hostTensor)
-    local ok, result = pcall(task.module.forward, task.module, self.hostInputs[task])
-    if not ok then
-      error(('cudnnx: compiled %s, on the host: %s'):format(task.who, tostring(result)), 0)
-    end
-    known[task] = result
-  elseif task.op == 'replace' then
-    known[task] = replace(task, unpack(valuesOf(task.inputs, known)))
+local function runTask(task, known, inputs, memory)
+  if task.op then
+    local first, second = task.inputs[1], task.inputs[2]
+    known[task] = HostMemory.steps[task.op](
+      memory,
+      task,
+      valueOf(first, known),
+      second and valueOf(second, known)
+    )
   else
     for i, output in ipairs(task:run(valuesOf(task.sources, known, inputs))) do
       known[task.results[i]] = output
@@ -89,13 +78,32 @@ local function runTask(self, task, known, inputs)
   end
 end
 
+-- The list is also the set of its items.
 local function addOnce(list, item)
-  for _, present in ipairs(list) do
-    if present == item then
-      return
+  if not list[item] then
+    list[item], list[#list + 1] = true, item
+  end
+end
+
+-- A load must copy what it reads only if a later step may write to that memory.
+local function markLoads(steps)
+  local superseded = {}
+  for i = #steps, 1, -1 do
+    local step = steps[i]
+    if step.op == 'load' then
+      step.changesLater = superseded[step.inputs[2]]
+    elseif step.op == 'host' or step.op == 'store' then
+      for j = 2, #step.inputs do
+        superseded[step.inputs[j]] = true
+      end
     end
   end
-  list[#list + 1] = item
+end
+
+-- Whether a step may go before the segment that is being built, instead of ending it.
+local function canPrecede(self, step, segment)
+  local onlyReads = step.op == 'load' or step.op == 'hostView'
+  return segment ~= nil and onlyReads and self.segmentOf[step.inputs[2]] ~= segment
 end
 
 local function connect(self, step)
@@ -118,18 +126,21 @@ end
 function Program.new(steps, target, options)
   local self = setmetatable({ steps = steps, target = target, options = options }, Program)
   self.tasks, self.segments, self.segmentOf = {}, {}, {}
-  self.hostInputs, self.hostTensor = {}, host.tensor(target)
+  self.hostBuffers, self.hostTensor = {}, host.tensor(target)
+  markLoads(steps)
   local segment
   for _, step in ipairs(steps) do
     if operations[step.op] then
-      if not segment then
-        segment = Segment.new(target, options)
+      if not segment or segment.target ~= target:of(step) then
+        segment = Segment.new(target:of(step), options)
         table.insert(self.segments, segment)
         table.insert(self.tasks, segment)
       end
       table.insert(segment.steps, step)
       self.segmentOf[step] = segment
-    elseif step.op == 'host' or step.op == 'replace' then
+    elseif canPrecede(self, step, segment) then
+      table.insert(self.tasks, #self.tasks, step)
+    elseif HostMemory.steps[step.op] then
       segment = nil
       table.insert(self.tasks, step)
     end
@@ -173,8 +184,10 @@ function Program:run(input, output)
   self.scratch = nil -- so that an error leaves no tensor held in it
   local known = scratch.known
   known[self.steps[1]] = input
+  local memory = #self.tasks > #self.segments
+    and HostMemory.new(self.target, self.hostBuffers, input)
   for _, task in ipairs(self.tasks) do
-    runTask(self, task, known, scratch.inputs)
+    runTask(task, known, scratch.inputs, memory)
   end
   local result = valueOf(self.steps[#self.steps].inputs[1], known)
   empty(known)
@@ -195,7 +208,7 @@ function Program:clear()
   for _, segment in ipairs(self.segments) do
     segment.plans, segment.arena = {}, nil
   end
-  self.hostInputs = {}
+  self.hostBuffers = {}
 end
 
 return Program

@@ -75,9 +75,10 @@ function M.summary(program)
       hostSteps = hostSteps + (step.op == 'host' and 1 or 0)
     end
   end
-  local elements, plans, graphs = 0, 0, 0
+  local bytes, plans, graphs = 0, 0, 0
   for _, segment in ipairs(program.segments) do
-    elements = elements + (segment.arena and segment.arena:nElement() or 0)
+    bytes = bytes
+      + (segment.arena and segment.arena:nElement() or 0) * Target.BYTES[segment.target.type]
     plans = math.max(plans, #segment.plans)
     local bound = segment.plans[1] and segment.plans[1].bound
     graphs = graphs + (bound and bound.callList.launched and 1 or 0)
@@ -88,7 +89,7 @@ function M.summary(program)
     steps = steps,
     hostSteps = hostSteps,
     weightBytes = weightBytes(program.steps),
-    activationBytes = elements * Target.BYTES[target.type],
+    activationBytes = bytes,
     plans = plans,
     graphs = graphs,
   }

@@ -10,6 +10,9 @@ local layout = require('cudnnx.compile.passes.layout')
 
 local M = {}
 
+-- Raise this when older code could not run what is saved. The first format had no number.
+local FORMAT = 2
+
 -- A copy of the steps, with `change` applied once to each tensor.
 local function withTensors(steps, change)
   local copies, changed = {}, {}
@@ -37,15 +40,39 @@ function M.export(program)
   local steps = withTensors(program.steps, function(tensor)
     return values.copyInto(nil, tensor, model)
   end)
-  return { steps = steps, type = program.target.type, options = program.options }
+  return { format = FORMAT, steps = steps, type = program.target.type, options = program.options }
+end
+
+-- In format 1 a host step always worked on a copy of its input.
+local function withDownloads(steps)
+  local upgraded = {}
+  for _, step in ipairs(steps) do
+    if step.op == 'host' then
+      step.inputs = { { op = 'download', inputs = step.inputs, who = step.who } }
+      upgraded[#upgraded + 1] = step.inputs[1]
+    end
+    upgraded[#upgraded + 1] = step
+  end
+  return upgraded
 end
 
 ---@param saved table
 ---@return cudnnx.Program
 function M.import(saved)
+  if saved.format and saved.format ~= FORMAT then
+    local text =
+      'cudnnx: this cudnn.Compiled was saved in format %s, and this cudnnx reads up to %d. '
+    error(
+      text:format(tostring(saved.format), FORMAT) .. 'Upgrade cudnnx, or compile the model again.',
+      0
+    )
+  end
   local target = Target.new(saved.type)
-  local steps = withTensors(layout(saved.steps, target), function(tensor, name, step)
-    return target:upload(native.tensor(tensor, { device = 'cpu' }), name, step.channelsLast)
+  local given = saved.format and saved.steps or withDownloads(saved.steps)
+  local steps = withTensors(layout(given, target), function(tensor, name, step)
+    return target
+      :of(step)
+      :upload(native.tensor(tensor, { device = 'cpu' }), name, step.channelsLast)
   end)
   return Program.new(steps, target, saved.options)
 end

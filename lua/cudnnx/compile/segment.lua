@@ -8,7 +8,6 @@ local interpreted = require('cudnnx.compile.interpreted')
 local operations = require('cudnnx.compile.operations')
 local reuseBuffers = require('cudnnx.compile.passes.reuse_buffers')
 local tensors = require('cudnnx.nn.tensors')
-local unpack = require('cudnnx.unpack')
 local values = require('cudnnx.compile.values')
 
 ---@class cudnnx.Segment
@@ -17,7 +16,7 @@ local values = require('cudnnx.compile.values')
 ---@field results cudnnx.Step[] those of its own that later steps read
 ---@field plans cudnnx.Plan[] the latest first
 ---@field arena? any
----@field private target cudnnx.Target
+---@field target cudnnx.Target
 ---@field private options cudnnx.CompileOptions
 local Segment = {}
 Segment.__index = Segment
@@ -43,13 +42,16 @@ local function regionFor(value)
   return usable and Region.new(tensors.sizes(value)) or describe(value)
 end
 
--- A region, where all is well, and otherwise a table or the words for what was given instead.
+-- The regions that a step reads. Where the caller gave something else, `regions` describes it.
 local function operandsOf(plan, step, regions)
   local operands = {}
   for i, input in ipairs(step.inputs) do
     operands[i] = regions[input]
   end
-  if step.spread then
+  local first = operands[1]
+  if step.transposed and type(first) == 'table' and not Region.is(first) and #first == 2 then
+    operands = first -- {input, target}
+  elseif step.spread then
     operands = operands[1]
     if Region.is(operands) or type(operands) ~= 'table' or #operands == 0 then
       plan:refuse('expected a table of tensors')
@@ -78,7 +80,11 @@ local function makePlan(self, inputs)
   for _, step in ipairs(self.steps) do
     plan.step = step
     local operands = operandsOf(plan, step, plan.regions)
-    plan.regions[step] = operations[step.op](plan, step, unpack(operands))
+    if step.spread == nil then
+      plan.regions[step] = operations[step.op](plan, step, operands[1], operands[2])
+    else -- from Builder:gather, with any number of operands
+      plan.regions[step] = operations[step.op](plan, step, operands)
+    end
   end
   for i, step in ipairs(self.results) do
     plan.step = step

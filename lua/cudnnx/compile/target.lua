@@ -7,6 +7,7 @@ local shapes = require('cudnnx.compile.shapes')
 ---@field type string
 ---@field wideType string the same, but float for half
 ---@field device string
+---@field private widened? cudnnx.Target
 ---@field private anchor any keeps the model on the GPU that was current when it was compiled
 local Target = {}
 Target.__index = Target
@@ -15,7 +16,16 @@ Target.__index = Target
 Target.BYTES = { half = 2, float = 4, double = 8 }
 
 -- Batch normalisation's parameters stay float beside half.
-local STATISTICS = { scale = true, shift = true, mean = true, variance = true }
+local STATISTICS = {
+  scale = true,
+  shift = true,
+  mean = true,
+  variance = true,
+  batchMean = true,
+  batchScale = true,
+  spareMean = true,
+  spareVariance = true,
+}
 
 ---@param typeName string
 ---@return cudnnx.Target
@@ -27,6 +37,26 @@ function Target.new(typeName)
     device = anchor:device(),
     anchor = anchor,
   }, Target)
+end
+
+---Where a step runs: here, but in the wide type if the step may carry indices.
+---@param step cudnnx.Step
+---@return cudnnx.Target
+function Target:of(step)
+  if step.wide and not self.widened then
+    local wide = self.wideType
+    local widened =
+      { type = wide, wideType = wide, device = self.device, anchor = self.anchor:to(wide) }
+    self.widened = setmetatable(widened, Target)
+  end
+  return step.wide and self.widened or self
+end
+
+---The type in which a step's parameter is kept.
+---@param name string its field in the step
+---@return string
+function Target:typeOf(name)
+  return STATISTICS[name] and self.wideType or self.type
 end
 
 ---Memory whose contents are undefined.
@@ -43,7 +73,7 @@ end
 ---@return any
 function Target:upload(tensor, name, channelsLast)
   local sizes = tensor:size()
-  local memory = core.like(STATISTICS[name] and self.anchor:to(self.wideType) or self.anchor)
+  local memory = core.like(self.anchor:to(self:typeOf(name)))
   memory:resize(tensor:nElement())
   return memory:strided(0, sizes, shapes.strides(sizes, channelsLast)):copy(tensor)
 end

@@ -26,6 +26,24 @@ function M.map(value, change)
   return changed
 end
 
+---A value of the same structure, named items included, with `change` applied to each tensor.
+---@param value any
+---@param change fun(tensor: any, context: any): any
+---@param context? any
+---@return any
+function M.mapTensors(value, change, context)
+  if tensors.is(value) then
+    return change(value, context)
+  elseif type(value) ~= 'table' then
+    return value
+  end
+  local changed = {}
+  for key, item in entries(value) do
+    changed[key] = M.mapTensors(item, change, context)
+  end
+  return changed
+end
+
 ---@param value any
 ---@return any[] items
 function M.flatten(value)

@@ -1,5 +1,6 @@
 -- The module that cudnn.compile returns. Its program is in no field, so :type() cannot harm it.
 local class = require('cudnnx.nn.class')
+local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 
 local programs = setmetatable({}, { __mode = 'k' })
@@ -54,18 +55,28 @@ return function()
   end
 
   function Compiled:write(file)
-    file:writeObject(require('cudnnx.compile.saving').export(programOf(self)))
+    local saved = require('cudnnx.compile.saving').export(programOf(self))
+    saved.fields = {}
+    for name, value in entries(self) do
+      saved.fields[name] = value
+    end
+    saved.fields.output, saved.fields.gradInput = nil, nil
+    file:writeObject(saved)
   end
 
   function Compiled:read(file)
-    self:__init(require('cudnnx.compile.saving').import(file:readObject()))
+    local saved = file:readObject()
+    self:__init(require('cudnnx.compile.saving').import(saved))
+    for name, value in entries(saved.fields or {}) do
+      self[name] = value
+    end
   end
 
   if not environment.torch then
     function Compiled:clone()
       local saving, copy = require('cudnnx.compile.saving'), setmetatable({}, Compiled)
       copy:__init(saving.import(saving.export(programOf(self))))
-      return copy
+      return require('cudnnx.compile.user_fields')(self, copy)
     end
   end
 end

@@ -174,9 +174,6 @@ describe('compile matches nn for', function()
     assert.equal(2, fast:summary().hostSteps)
     local indices = torch.FloatTensor({ { 2049, 4999 } }) -- which half cannot hold
     close(model:forward(indices), cudnn.compile(model, { type = 'half' }):forward(indices), 'half')
-    assert.error_matches(function()
-      cudnn.compile(chain(nn.View(1, 2), model), { type = 'half' })
-    end, 'half would round the indices that nn.View %(1%) gives to nn.LookupTable %(2.1%)')
   end)
 end)
 

@@ -25,7 +25,7 @@ end
 local function planar(spatial, transposed)
   return function(builder, module, x)
     if transposed and builder:isTable(x) then
-      return nil -- a second tensor sets the output's size
+      return nil -- {input, target}, made inside the model
     end
     local groups = fields.integer(builder, module, 'groups', 1, 1)
     local step = {

@@ -14,11 +14,7 @@ for name, op in entries({ ReLU = 'relu', Tanh = 'tanh', Sigmoid = 'sigmoid' }) d
 end
 
 -- Old models spell ReLU this way.
-M['nn.Threshold'] = function(builder, module, x)
-  if module.threshold == 0 and module.val == 0 then
-    return M.ReLU(builder, module, x)
-  end
-end
+M['nn.Threshold'] = M.ReLU
 
 for name, ceiling in entries({ ['cudnn.ClippedReLU'] = false, ['nn.ReLU6'] = 6 }) do
   M[name] = function(builder, module, x)
@@ -82,13 +78,17 @@ function M.SpatialCrossMapLRN(builder, module, x)
   for _, field in ipairs({ 'size', 'alpha', 'beta', 'k' }) do
     settings[field] = fields.number(builder, module, field)
   end
+  if module.lrnArguments then
+    settings.k = select(4, module:lrnArguments())
+  end
   -- nn's own goes beyond cuDNN's limits.
   if settings.size <= 16 and settings.beta >= 0.01 and settings.k >= 1e-5 then
     return builder:apply('lrn', x, settings)
   end
 end
 
--- The step computes (x - mean) * scale + shift. Its variance and epsilon sum to one.
+-- With running statistics the step computes (x - mean) * scale + shift, so that it can be folded:
+-- the deviation is in the scale, and the step's own variance and epsilon sum to one.
 local function batchNormalization(rank)
   return function(builder, module, x)
     local count = fields.tensor(builder, module, 'running_mean'):nElement()
@@ -100,6 +100,16 @@ local function batchNormalization(rank)
     local step = { rank = rank, scale = {}, shift = {}, variance = {}, epsilon = 0.5 }
     step.givesBatch = module.__typename:find('^nn%.') ~= nil -- even for a single sample
     step.mean = fields.list(builder, module, 'running_mean')
+    if builder.batchStatistics then
+      local zeros = {}
+      step.variance, step.epsilon = variance, eps
+      step.batchMean, step.batchScale, step.spareMean, step.spareVariance =
+        zeros, zeros, zeros, zeros
+      for c = 1, count do
+        step.scale[c], step.shift[c], zeros[c] = weight[c] or 1, bias[c] or 0, 0
+      end
+      return builder:apply('normalizeByBatch', x, step)
+    end
     for c = 1, count do
       step.scale[c] = (weight[c] or 1) / math.sqrt(variance[c] + eps)
       step.shift[c], step.variance[c] = bias[c] or 0, 1 - step.epsilon

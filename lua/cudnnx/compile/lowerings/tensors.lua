@@ -9,7 +9,9 @@ M['nn.Identity'] = function(_, _, x)
   return x
 end
 
-M['nn.Contiguous'] = M['nn.Identity']
+M['nn.Contiguous'] = function(builder, _, x)
+  return builder:view(nil, x)
+end
 
 local function sizesOf(module)
   local sizes = {}

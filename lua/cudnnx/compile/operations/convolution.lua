@@ -9,20 +9,22 @@ local FORMS = {
   vector = { rank = 2, there = { 1, 2, 0, 0 }, back = { 1, 2 } },
 }
 
-local function outputSizes(step, x)
+local function outputSizes(step, x, target)
   local geometry, sizes = step.geometry, { x.sizes[1], step.outputs }
   for d, kernel in ipairs(step.kernel) do
     local stride, size = geometry.stride[d], x.sizes[d + 2]
     local loss = (kernel - 1) * geometry.dilation[d] + 1 - 2 * geometry.pad[d]
-    sizes[d + 2] = step.transposed and (size - 1) * stride + loss + step.adjust[d]
+    local wanted = target and target.sizes[#target.sizes - #step.kernel + d]
+    local extra = wanted and (wanted - loss) % stride or step.transposed and step.adjust[d]
+    sizes[d + 2] = step.transposed and (size - 1) * stride + loss + extra
       or math.floor((size - loss) / stride) + 1
   end
   return sizes
 end
 
-local function convolvePlanes(plan, step, x, residualAs)
+local function convolvePlanes(plan, step, x, residualAs, target)
   plan:expectChannels(x, step.channels)
-  local y = plan:buffer(outputSizes(step, x), step.channelsLast)
+  local y = plan:buffer(outputSizes(step, x, target), step.channelsLast)
   local residual = residualAs(y)
   residual = residual and plan:dense(residual, step.channelsLast)
   x = plan:dense(x, step.channelsLast)
@@ -35,7 +37,12 @@ local function convolvePlanes(plan, step, x, residualAs)
   return y
 end
 
-function M.convolve(plan, step, x, residual)
+-- The second operand is a residual, or the target whose sizes a transposed convolution aims at.
+function M.convolve(plan, step, x, second)
+  local target, residual = step.transposed and second, not step.transposed and second or nil
+  if target and #target.sizes < #step.kernel then
+    plan:refuse('expected a target of at least %d dimensions', #step.kernel)
+  end
   local form = FORMS[step.form]
   local function residualAs(y)
     -- As in nn, a sum needs only as many elements.
@@ -44,11 +51,11 @@ function M.convolve(plan, step, x, residual)
   end
   local y = plan:batched(x, form and form.rank or step.rank, function(batch)
     if not form then
-      return convolvePlanes(plan, step, batch, residualAs)
+      return convolvePlanes(plan, step, batch, residualAs, target)
     end
     return convolvePlanes(plan, step, batch:arrange(form.there), residualAs):arrange(form.back)
   end)
-  return step.residualFirst and plan:reshape(y, residual.sizes) or y
+  return residual and step.residualFirst and plan:reshape(y, residual.sizes) or y
 end
 
 return M

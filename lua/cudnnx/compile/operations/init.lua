@@ -1,8 +1,9 @@
 -- For each kind of step, the function that adds its calls to a plan and returns its result.
+-- It takes one or two regions, or a list of them if the step came from Builder:gather.
 local entries = require('cudnnx.entries')
 
 ---@alias cudnnx.Operation
----| fun(plan: cudnnx.Plan, step: cudnnx.Step, ...: cudnnx.Region): cudnnx.Region
+---| fun(plan: cudnnx.Plan, step: cudnnx.Step, x: any, second: cudnnx.Region?): cudnnx.Region
 
 ---@type table<string, cudnnx.Operation>
 local operations = {}

@@ -44,4 +44,32 @@ function M.normalize(plan, step, input)
   end)
 end
 
+-- As in nn, the running statistics serve where a feature has only one value. Training updates the
+-- ones that it is given, so it gets a spare pair.
+function M.normalizeByBatch(plan, step, input)
+  return plan:batched(input, step.rank, function(batch)
+    plan:expectChannels(batch, step.mean:nElement())
+    if batch:count() == batch.sizes[2] then
+      return M.normalize(plan, step, batch)
+    end
+    local x, y = plan:dense(batch), plan:buffer(batch.sizes)
+    local mean, variance = step.spareMean, step.spareVariance
+    plan:call(
+      'batchNorm',
+      x,
+      y,
+      step.rank,
+      step.epsilon,
+      step.scale,
+      step.shift,
+      mean,
+      variance,
+      step.batchMean,
+      step.batchScale,
+      0
+    )
+    return y
+  end)
+end
+
 return M

@@ -71,8 +71,7 @@ local function joinedSizes(plan, step, parts, dimension)
   return sizes
 end
 
-function M.join(plan, step, ...)
-  local parts = { ... }
+function M.join(plan, step, parts)
   local dimension = joinedDimension(plan, step, parts[1])
   local count, channelsLast = 0, false
   for _, part in ipairs(parts) do

@@ -44,13 +44,13 @@ function M.shift(plan, step, input)
 end
 
 for op, operator in entries({ add = 'add', multiply = 'mul' }) do
-  M[op] = function(plan, _, first, ...)
-    if not ... then
-      return first
+  M[op] = function(plan, _, terms)
+    if #terms == 1 then
+      return terms[1]
     end
-    local sum, y = plan:alike(first)
-    for _, term in ipairs({ ... }) do
-      term = plan:dense(plan:reshape(term, y.sizes), y:isChannelsLast())
+    local sum, y = plan:alike(terms[1])
+    for i = 2, #terms do
+      local term = plan:dense(plan:reshape(terms[i], y.sizes), y:isChannelsLast())
       plan:call('combine', operator, 1, sum:flat(), 1, term:flat(), y:flat())
       sum = y
     end

@@ -9,7 +9,8 @@ return function(steps, target)
   for _, step in ipairs(steps) do
     if step.op == 'convolve' then
       local rank = #step.kernel + 2
-      step.channelsLast = target.device == 'gpu' and core.prefersChannelsLast(target.type, rank)
+      step.channelsLast = target.device == 'gpu'
+        and core.prefersChannelsLast(target:of(step).type, rank)
     end
   end
   return steps

@@ -1,12 +1,24 @@
 -- Puts each step's parameters on the device, in their final type and layout. Afterwards nothing
 -- refers to the original model.
 local environment = require('cudnnx.environment')
+local finite = require('cudnnx.compile.finite')
 local native = require('cudnnx.tensor')
 local shapes = require('cudnnx.compile.shapes')
 local tensors = require('cudnnx.nn.tensors')
 
 -- The parameters that lowerings give as lists of numbers.
-local VECTORS = { 'bias', 'addend', 'scale', 'shift', 'mean', 'variance' }
+local VECTORS = {
+  'bias',
+  'addend',
+  'scale',
+  'shift',
+  'mean',
+  'variance',
+  'batchMean',
+  'batchScale',
+  'spareMean',
+  'spareVariance',
+}
 local EXACT = { type = 'double', device = 'cpu' }
 
 local function scaleOutputs(weight, step)
@@ -22,14 +34,13 @@ local function scaleOutputs(weight, step)
   end
 end
 
-local function uploadWeight(step, target)
+local function hostWeight(step, target)
   local sizes = step.weight.sizes
   local weight = native.tensor(step.weight.source, { type = target.wideType, device = 'cpu' })
   if step.weight.scales then
     scaleOutputs(weight, step)
   end
-  local stored = weight:strided(0, sizes, shapes.strides(sizes, step.form == 'frames'))
-  return target:upload(stored, 'weight', step.channelsLast)
+  return weight:strided(0, sizes, shapes.strides(sizes, step.form == 'frames'))
 end
 
 -- Equal for steps that can use one copy of a shared weight.
@@ -38,7 +49,7 @@ local function identity(step)
   if step.weight.scales then
     return step
   end
-  local sizes = shapes.text(step.weight.sizes)
+  local sizes = shapes.text(step.weight.sizes) .. (step.wide and ' wide ' or ' ')
   if tensors.isNative(source) or not source:isContiguous() then
     return source, sizes .. step.form
   end
@@ -48,24 +59,29 @@ end
 
 ---@param steps cudnnx.Step[]
 ---@param target cudnnx.Target
----@return cudnnx.Step[]
+---@return boolean finite whether every parameter is, in its final type
 return function(steps, target)
-  local uploaded = {}
+  local uploaded, allFinite = {}, true
+  local function upload(step, name, tensor, channelsLast)
+    allFinite = allFinite and finite.tensor(tensor, target:of(step):typeOf(name))
+    return target:of(step):upload(tensor, name, channelsLast)
+  end
   for _, step in ipairs(steps) do
     if step.weight then
       local memory, part = identity(step)
       local parts = uploaded[memory] or {}
       part = part or 'whole'
-      uploaded[memory], parts[part] = parts, parts[part] or uploadWeight(step, target)
-      step.weight = parts[part]
+      parts[part] = parts[part]
+        or upload(step, 'weight', hostWeight(step, target), step.channelsLast)
+      uploaded[memory], step.weight = parts, parts[part]
     end
     if step.op == 'convolve' and not step.bias and (step.relu or step.inputs[2]) then
       -- cuDNN's engines fuse nothing without a bias.
-      step.zeroBias = target:upload(native.zeros({ step.outputs }, EXACT), 'zeroBias')
+      step.zeroBias = upload(step, 'zeroBias', native.zeros({ step.outputs }, EXACT))
     end
     for _, name in ipairs(VECTORS) do
-      step[name] = step[name] and target:upload(native.tensor(step[name], EXACT), name)
+      step[name] = step[name] and upload(step, name, native.tensor(step[name], EXACT))
     end
   end
-  return steps
+  return allFinite
 end

@@ -1,0 +1,72 @@
+-- Deep copies of modules, and of the fields that users set on them.
+local class = require('cudnnx.nn.class')
+local entries = require('cudnnx.entries')
+local environment = require('cudnnx.environment')
+local tensors = require('cudnnx.nn.tensors')
+
+local M = {}
+
+---The tables and userdata that a table's fields lead to, without searching any that is in `seen`.
+---@param root table
+---@param seen? table<any, boolean> gains what is found
+---@return table<any, boolean> seen
+function M.contents(root, seen)
+  local found, pending = seen or {}, { root }
+  while #pending > 0 do
+    for _, field in entries(table.remove(pending)) do
+      if (type(field) == 'table' or type(field) == 'userdata') and not found[field] then
+        found[field] = true
+        pending[#pending + 1] = type(field) == 'table' and field or nil
+      end
+    end
+  end
+  return found
+end
+
+local function isWritable(value)
+  local kind = type(value)
+  if kind == 'function' then
+    return (pcall(class.Module.clone, { value }))
+  elseif kind == 'userdata' then
+    return environment.torch.typename(value) ~= nil
+  end
+  return kind ~= 'cdata' and kind ~= 'thread'
+end
+
+-- Takes what Torch cannot write out of its holders while it copies them, and then gives it to both.
+local function copyAround(box)
+  local holders, keys, kept = {}, {}, {}
+  for holder in entries(M.contents(box, { [box] = true })) do
+    for key, field in entries(type(holder) == 'table' and holder or {}) do
+      if not isWritable(field) then
+        local i = #holders + 1
+        holders[i], keys[i], kept[i] = holder, key, field
+      end
+    end
+  end
+  for i, holder in ipairs(holders) do
+    rawset(holder, keys[i], nil)
+  end
+  local ok, copy = pcall(class.Module.clone, { box = box, holders = holders })
+  for i, holder in ipairs(holders) do
+    rawset(holder, keys[i], kept[i])
+    if ok then
+      rawset(copy.holders[i], keys[i], tensors.is(kept[i]) and kept[i]:clone() or kept[i])
+    end
+  end
+  if not ok then
+    error('cudnnx: compile: cannot copy the model: ' .. tostring(copy), 0)
+  end
+  return copy.box
+end
+
+---A copy of a table, as `clone` makes it. What Torch cannot write, such as a method that calls C,
+---is shared with the original.
+---@param box table
+---@return table
+function M.deep(box)
+  local ok, copy = pcall(class.Module.clone, box)
+  return ok and copy or copyAround(box)
+end
+
+return M

@@ -1,0 +1,111 @@
+-- The steps that work on host tensors. wires.lua says why they exist.
+local Plan = require('cudnnx.compile.plan')
+local Region = require('cudnnx.compile.region')
+local core = require('cudnnx.core')
+local entries = require('cudnnx.entries')
+local host = require('cudnnx.compile.host')
+local operations = require('cudnnx.compile.operations')
+local tensors = require('cudnnx.nn.tensors')
+local values = require('cudnnx.compile.values')
+
+---The state of one forward. A tensor that is the caller's, or of another type, is copied when a
+---step first needs to write to it or to give it to a module. The copy then stands for it.
+---@class cudnnx.HostMemory
+---@field private target cudnnx.Target
+---@field private model any a tensor of the kind that host modules take
+---@field private buffers any[] reused from one forward to the next, in order
+---@field private used integer
+---@field private callers table<any, boolean>
+---@field private copies table<any, any>
+local HostMemory = {}
+HostMemory.__index = HostMemory
+
+---@param target cudnnx.Target
+---@param buffers any[]
+---@param input any
+---@return cudnnx.HostMemory
+function HostMemory.new(target, buffers, input)
+  local self = { target = target, buffers = buffers, used = 0, callers = {}, copies = {} }
+  self.model = host.tensor(target)
+  values.mapTensors(input, function(tensor)
+    self.callers[tensor] = true
+  end)
+  return setmetatable(self, HostMemory)
+end
+
+local function copyOf(tensor, memory)
+  if not core.describe(tensor) then
+    return tensor:clone() -- of integers
+  end
+  memory.used = memory.used + 1
+  memory.buffers[memory.used] = values.copyInto(memory.buffers[memory.used], tensor, memory.model)
+  return memory.buffers[memory.used]
+end
+
+local function writable(tensor, memory)
+  if
+    memory.callers[tensor] or core.describe(tensor) and not tensors.isLike(tensor, memory.model)
+  then
+    memory.copies[tensor] = memory.copies[tensor] or copyOf(tensor, memory)
+  end
+  return memory.copies[tensor] or tensor
+end
+
+---Each takes the memory, the step and the values of its inputs, and gives its result.
+local steps = {}
+HostMemory.steps = steps
+
+function steps.download(self, _, value)
+  return values.mapTensors(value, copyOf, self)
+end
+
+function steps.host(self, step, value)
+  local module, input = step.module, values.mapTensors(value, writable, self)
+  local ok, result = pcall(step.nested and module.updateOutput or module.forward, module, input)
+  if not ok then
+    error(('cudnnx: compiled %s, on the host: %s'):format(step.who, tostring(result)), 0)
+  end
+  return result
+end
+
+function steps.store(self, _, home, value)
+  home = writable(home, self)
+  if home:isContiguous() then
+    core.copy('compiled model', value, home)
+  else
+    home:copy(copyOf(value, self)) -- the core refuses an expanded tensor
+  end
+end
+
+function steps.load(self, step, home)
+  return values.mapTensors(home, function(tensor)
+    local present = self.copies[tensor] or tensor
+    return step.changesLater and not self.callers[present] and copyOf(present, self) or present
+  end)
+end
+
+function steps.hostView(self, step, home, model)
+  local plan = Plan.new(self.target)
+  plan.step = step
+  if not tensors.is(home) or home:dim() == 0 then
+    plan:refuse('expected a tensor that is not empty')
+  end
+  local sizes = tensors.sizes(step.as and model or home)
+  if step.sizedBy then
+    sizes = operations[step.sizedBy](plan, step, Region.new(sizes)).sizes
+  end
+  local shared = home:isContiguous() and writable(home, self)
+  return tensors.view(shared or copyOf(self.copies[home] or home, self), sizes)
+end
+
+-- Only files of format 1 have this step: a table with one item changed.
+function steps.replace(_, step, list, item)
+  local copy = {}
+  for key, value in entries(list) do
+    copy[key] = value
+  end
+  copy[step.fromEnd and #list + 1 + step.index or step.index] = item
+  return copy
+end
+
+return HostMemory

@@ -1,0 +1,167 @@
+-- Tracks which of nn's tensors share memory, while a model is lowered to steps.
+--
+-- A wire stands for one of nn's tensors, and names the step that holds its contents. Wires that may
+-- share memory have one Memory, whose `version` changes at every write. A wire that is read after
+-- such a change is brought up to date first.
+--
+-- On the device only whole views share memory, so the version is the step that was written last.
+-- What a host module writes to, or returns a view of, is known only when it runs. So a tensor that
+-- a host module takes or gives has a `home`, a host tensor that is shared exactly as it is in nn.
+-- In-place steps store to the home, later readers load from it, and the version is the last step
+-- that may have changed any home. Loads and stores that nothing needs are pruned.
+
+---@class cudnnx.Memory
+---@field version cudnnx.Step
+---@field home? cudnnx.Step set once the memory is on the host
+---@field mergedInto? cudnnx.Memory
+
+---@class cudnnx.Wire
+---@field memory cudnnx.Memory
+---@field step? cudnnx.Step its contents at `version`
+---@field version? cudnnx.Step
+---@field home? cudnnx.Step
+---@field opaque? boolean only running tells whether it is a tensor or a table
+local Wire = {}
+
+local M = {}
+
+---@param x table
+---@return boolean
+function M.is(x)
+  return getmetatable(x) == Wire
+end
+
+---A tensor in device memory of its own.
+---@param step cudnnx.Step
+---@return cudnnx.Wire
+function M.new(step)
+  return setmetatable({ memory = { version = step }, step = step, version = step }, Wire)
+end
+
+---What the caller or a host module gives.
+---@param step cudnnx.Step
+---@return cudnnx.Wire
+function M.onHost(step)
+  local memory = { version = step, home = step }
+  return setmetatable({ memory = memory, home = step, opaque = true }, Wire)
+end
+
+local function memoryOf(wire)
+  local memory = wire.memory
+  while memory.mergedInto do
+    memory.mergedInto = memory.mergedInto.mergedInto or memory.mergedInto -- path halving
+    memory = memory.mergedInto
+  end
+  return memory
+end
+
+local function homeOf(builder, wire)
+  wire.home = wire.home
+    or builder:append('hostView', { wire.memory.home, wire.step }, { as = true })
+  return wire.home
+end
+
+---The step that holds the present contents of a wire, or of a table of them.
+---@param builder cudnnx.Builder
+---@param x table
+---@return cudnnx.Step
+function M.read(builder, x)
+  if not M.is(x) then
+    local items = {}
+    for i, item in ipairs(x) do
+      items[i] = M.read(builder, item)
+    end
+    return builder:append('table', items)
+  end
+  local memory = memoryOf(x)
+  if x.version == memory.version then
+    return x.step
+  elseif not memory.home then
+    x.step = builder:append('reshapeAs', { memory.version, x.step })
+  elseif memory.version.op == 'input' then
+    x.step = x.home
+  else
+    x.step = builder:append('load', { homeOf(builder, x), memory.version })
+  end
+  x.version = memory.version
+  return x.step
+end
+
+---Makes a step's result the contents of a wire.
+---@param builder cudnnx.Builder
+---@param x cudnnx.Wire
+---@param step cudnnx.Step
+function M.write(builder, x, step)
+  local memory = memoryOf(x)
+  if x.version ~= memory.version or x.step ~= step then
+    memory.version = memory.home
+        and builder:append('store', { homeOf(builder, x), step, memory.version })
+      or step
+    x.step, x.version = step, memory.version
+  end
+end
+
+---The memory of `x` under the sizes that an operation gives it. As in nn, a host tensor that is not
+---contiguous is copied instead.
+---@param builder cudnnx.Builder
+---@param x cudnnx.Wire
+---@param op? string none keeps the sizes
+---@param settings? table
+---@return cudnnx.Wire
+function M.view(builder, x, op, settings)
+  local memory, step = memoryOf(x), M.read(builder, x)
+  local view = setmetatable({ memory = x.memory, version = memory.version }, Wire)
+  view.step = op and builder:append(op, { step }, settings) or step
+  if memory.home then
+    view.home = builder:append('hostView', { homeOf(builder, x), memory.version }, settings)
+    view.home.sizedBy = op
+  end
+  return view
+end
+
+---An item of an opaque wire.
+---@param builder cudnnx.Builder
+---@param x cudnnx.Wire
+---@param settings table
+---@return cudnnx.Wire
+function M.item(builder, x, settings)
+  local home = builder:append('select', { x.home }, settings)
+  return setmetatable({ memory = x.memory, home = home, opaque = true }, Wire)
+end
+
+-- The homes of a wire or a table of them. Each memory that they are in is added to `memories`.
+local function homesOf(builder, x, memories)
+  if not M.is(x) then
+    local items = {}
+    for i, item in ipairs(x) do
+      items[i] = homesOf(builder, item, memories)
+    end
+    return builder:append('table', items)
+  end
+  local memory = memoryOf(x)
+  if not memory.home then
+    x.home = builder:append('download', { M.read(builder, x) })
+    memory.home, memory.version = x.home, x.home
+  end
+  if not memories[memory] then
+    memories[memory], memories[#memories + 1] = true, memory
+  end
+  return homeOf(builder, x)
+end
+
+---Adds a host step, which may write to any tensor of `x` and may return views of any.
+---@param builder cudnnx.Builder
+---@param x table
+---@param settings table
+---@return cudnnx.Wire
+function M.throughHost(builder, x, settings)
+  local memories = {}
+  local step = builder:append('host', { homesOf(builder, x, memories) }, settings)
+  local y = M.onHost(step)
+  for i, memory in ipairs(memories) do
+    step.inputs[i + 1], memory.mergedInto = memory.version, y.memory
+  end
+  return y
+end
+
+return M
