@@ -1,7 +1,8 @@
 /* core.survey() and core.outputIsTerminal(): the facts behind the doctor's report. */
 #include "base/os.h"
 #include "binding/lua_api.h"
-#include "loader/diagnose.h"
+#include "loader/cudnn_discovery.h"
+#include "loader/cudnn_open.h"
 
 void cx_open_doctor(lua_State *L);
 

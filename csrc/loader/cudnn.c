@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "loader/version.h"
+#include "loader/cudnn_support.h"
 
 typedef struct {
   const char *name;

@@ -5,8 +5,8 @@
 #include "base/os.h"
 #include "base/os_files.h"
 #include "base/path.h"
-#include "loader/binary.h"
-#include "loader/places.h"
+#include "loader/search/binary.h"
+#include "loader/search/places.h"
 
 enum { OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, STUB_LIBRARY = 34, NO_DEVICE = 100 };
 

@@ -1,9 +1,12 @@
 #include "loader/load.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-#include "loader/diagnose.h"
-#include "loader/open.h"
+#include "loader/cudnn_discovery.h"
+#include "loader/cudnn_open.h"
+#include "loader/cudnn_support.h"
 
 /* Process-wide, under the process lock. The arena is never released. */
 static struct {
@@ -15,6 +18,70 @@ static struct {
   const char *gpu_fault;
   bool by_search, gpu_ready;
 } loaded;
+
+static cx_status read_policy(cx_arena *arena, cx_device_policy *policy) {
+  static const char *const names[] = {
+      [CX_DEVICE_AUTO] = "auto", [CX_DEVICE_GPU] = "gpu", [CX_DEVICE_CPU] = "cpu"};
+  const char *text = cx_variable(arena, "CUDNNX_DEVICE");
+  const char *name = text ? cx_lower_case(arena, text) : "auto";
+  CX_TRY(cx_arena_status(arena));
+  for (int i = 0; i < CX_COUNT(names); i++) {
+    *policy = (cx_device_policy)i;
+    if (strcmp(name, names[i]) == 0) return CX_OK;
+  }
+  *policy = CX_DEVICE_AUTO;
+  return cx_fail(CX_BAD_INPUT, "CUDNNX_DEVICE is \"%s\": set it to auto, gpu or cpu", text);
+}
+
+static cx_status read_probe_seconds(cx_arena *arena, double *seconds) {
+  enum { DEFAULT_SECONDS = 30, MAX_SECONDS = 3600 };
+  const char *text = cx_variable(arena, "CUDNNX_PROBE_TIMEOUT");
+  char *end = NULL;
+  *seconds = text ? strtod(text, &end) : DEFAULT_SECONDS;
+  if (!text || (!*end && *seconds > 0 && *seconds <= MAX_SECONDS)) return CX_OK;
+  return cx_fail(CX_BAD_INPUT,
+                 "CUDNNX_PROBE_TIMEOUT is \"%s\": set it to a number of seconds, up to %d", text,
+                 MAX_SECONDS);
+}
+
+/* Such as "7,8", which reads like a choice. */
+static bool contradicts_itself(const cx_version_rules *rules) {
+  for (int floor = 0; floor < rules->count; floor++)
+    for (int ceiling = 0; ceiling < rules->count; ceiling++)
+      if (!rules->at[floor].lower && !rules->at[ceiling].higher &&
+          cx_version_compare(rules->at[floor].version, rules->at[ceiling].version) > 0)
+        return true;
+  return false;
+}
+
+static cx_status read_search(cx_arena *arena, cx_request *request) {
+  request->cudnn_path = cx_path_variable(arena, "CUDNN_PATH");
+  request->has_search_path = cx_variable(arena, "CUDNNX_SEARCH_PATH") != NULL;
+  request->bad_variable = "CUDNNX_VERSION";
+  request->version_text = cx_variable(arena, "CUDNNX_VERSION");
+  if (request->version_text && !cx_version_rules_parse(request->version_text, &request->versions))
+    return cx_fail(CX_BAD_INPUT,
+                   "CUDNNX_VERSION is \"%s\": write a version or a range, such as 8, 8.9, >=7.6 "
+                   "or >=7.6,<9",
+                   request->version_text);
+  if (contradicts_itself(&request->versions))
+    return cx_fail(
+        CX_BAD_INPUT,
+        "CUDNNX_VERSION is \"%s\", which no version can match: a comma means \"and\", as "
+        "in >=7,<=8",
+        request->version_text);
+  request->bad_variable = "CUDNNX_PROBE_TIMEOUT";
+  return read_probe_seconds(arena, &request->probe_seconds);
+}
+
+/* A failure names the variable. Under CX_DEVICE_CPU the others are not read. */
+static cx_status cx_request_read(cx_arena *arena, cx_request *request) {
+  *request = (cx_request){.bad_variable = "CUDNNX_DEVICE"};
+  CX_TRY(read_policy(arena, &request->policy));
+  cx_status status = request->policy == CX_DEVICE_CPU ? CX_OK : read_search(arena, request);
+  CX_TRY(cx_arena_status(arena));
+  return status;
+}
 
 /* The probe has already opened it in a clean process; this one may hold something in its way. */
 static cx_status open_selected(cx_survey *survey) {
@@ -149,25 +216,4 @@ cx_status cx_diagnose(cx_arena *arena, cx_survey *survey, const char **mixed_wit
   const cx_verdict *verdict = &survey->selected->verdict;
   *mixed_with = cx_foreign_mapped_part(arena, verdict->version.number[CX_MAJOR], &verdict->parts);
   return CX_OK;
-}
-
-bool cx_diagnose_variables(const cx_survey *survey, cx_strings *obstacles) {
-  static const char *const names[] = {"CUDNNX_VERSION", "CUDNN_PATH", "CUDNNX_SEARCH_PATH"};
-  enum { VERSION = 1, PATH = 2, SEARCH_PATH = 4 };
-  const cx_request *asked = &survey->request;
-  unsigned set = (asked->version_text ? VERSION : 0) | (asked->cudnn_path ? PATH : 0) |
-                 (asked->has_search_path ? SEARCH_PATH : 0);
-  unsigned unset = 0;
-  bool cured = false;
-  while (!cured && unset < set) {
-    if (++unset & ~set) continue;
-    cx_survey trial = {.arena = survey->arena, .request = *asked};
-    if (unset & VERSION) trial.request.versions.count = 0;
-    if (unset & PATH) trial.request.cudnn_path = NULL;
-    if (unset & SEARCH_PATH) trial.request.has_search_path = false;
-    cured = cx_survey_run(&trial) == CX_OK && trial.selected && !trial.selected->doubt;
-  }
-  for (int i = 0; i < CX_COUNT(names); i++)
-    if (unset >> i & 1) cx_strings_add(survey->arena, obstacles, names[i]);
-  return cured;
 }

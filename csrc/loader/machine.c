@@ -6,6 +6,25 @@
 #include "base/hash.h"
 #include "base/os.h"
 
+void cx_probe_driver(cx_arena *arena, const char *file, cx_record *answer) {
+  cx_library *library;
+  if (file[0]) cx_library_open(file, &library); /* the parent's, which may be on no path */
+  cx_driver driver;
+  cx_driver_state state = cx_driver_start(arena, &driver);
+  for (int i = 0; state == CX_DRIVER_READY && i < driver.gpu_count; i++) {
+    cx_gpu gpu;
+    if (cx_driver_describe(&driver, i, &gpu) == CX_OK)
+      cx_record_add(arena, answer, "gpu",
+                    cx_format(arena, "%d %zu %s", gpu.capability, gpu.memory_bytes, gpu.name));
+    else
+      state = CX_DRIVER_BROKEN;
+  }
+  cx_record_add_number(arena, answer, "state", (int)state);
+  if (state != CX_DRIVER_READY) cx_record_add(arena, answer, "reason", cx_message());
+  if (driver.path) cx_record_add(arena, answer, "path", driver.path);
+  if (state != CX_DRIVER_STUB) cx_record_add_number(arena, answer, "version", driver.version);
+}
+
 /* "capability bytes name" */
 static cx_gpu parse_gpu(const char *line) {
   enum { MAX_CAPABILITY = 9999 };

@@ -3,7 +3,7 @@
 #define CX_LOADER_MACHINE_H
 
 #include "loader/driver.h"
-#include "loader/probe.h"
+#include "loader/search/probe.h"
 
 typedef struct {
   cx_driver_state state;
@@ -20,5 +20,8 @@ cx_machine cx_machine_inspect(cx_prober *prober, bool afresh);
 cx_machine cx_machine_from(cx_arena *arena, const cx_record *answer);
 /* All that a library's fit depends on, as a record's lines with commas between them. */
 const char *cx_machine_summary(cx_arena *arena, const cx_machine *machine);
+
+/* What the probe runs. `file` may be empty. */
+void cx_probe_driver(cx_arena *arena, const char *file, cx_record *answer);
 
 #endif

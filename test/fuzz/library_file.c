@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "loader/binary.h"
+#include "loader/cudnn_install.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   cx_arena arena = {0};

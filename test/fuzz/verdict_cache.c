@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "loader/fit.h"
-#include "loader/verdict.h"
+#include "loader/cudnn_probe.h"
+#include "loader/cudnn_support.h"
 
 enum { KEY = 1 };
 

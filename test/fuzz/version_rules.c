@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "loader/version.h"
+#include "loader/search/version.h"
 
 static void check_rules(cx_arena *arena, const cx_version_rules *rules) {
   EXPECT(rules->count >= 1 && rules->count <= CX_MAX_VERSION_RULES);

@@ -7,7 +7,7 @@
 
 #include "base/os_files.h"
 #include "base/path.h"
-#include "loader/places.h"
+#include "loader/search/places.h"
 
 #define OPENBLAS (CX_WINDOWS ? "libopenblas.dll" : "libopenblas.so.0")
 

@@ -1,12 +1,23 @@
 /* Every copy of cuDNN that the search meets, each with its verdict, and the choice among them.
  * The error of a failed load and the doctor both print this one record. */
-#ifndef CX_LOADER_SURVEY_H
-#define CX_LOADER_SURVEY_H
+#ifndef CX_LOADER_CUDNN_DISCOVERY_H
+#define CX_LOADER_CUDNN_DISCOVERY_H
 
+#include "loader/cudnn_probe.h"
+#include "loader/load.h"
 #include "loader/machine.h"
-#include "loader/places.h"
-#include "loader/request.h"
-#include "loader/verdict.h"
+#include "loader/search/places.h"
+
+/* What the user asks for, through the variables. */
+typedef struct {
+  cx_device_policy policy;
+  const char *cudnn_path; /* NULL when unset, as is `version_text` */
+  bool has_search_path;
+  const char *version_text;
+  cx_version_rules versions;
+  double probe_seconds;
+  const char *bad_variable; /* the one that a failure is about */
+} cx_request;
 
 enum { CX_MAX_CANDIDATES = 1000 };
 
@@ -74,5 +85,13 @@ cx_status cx_survey_failure(const cx_survey *survey);
 /* NULL, or why `a` is a better choice than `b`: "is newer". Both must be usable. */
 const char *cx_survey_advantage(const cx_survey *survey, const cx_candidate *a,
                                 const cx_candidate *b);
+
+/* For the doctor: loads nothing. Surveys every group as cx_load would, or around the copy that it
+ * has loaded. Fails with the message that cx_load would give. `mixed_with` is another copy's part
+ * in the process, or NULL. */
+cx_status cx_diagnose(cx_arena *arena, cx_survey *survey, const char **mixed_with);
+/* For a survey that found no good copy: whether the machine has one once `obstacles`, the
+ * variables that narrow the search, are unset. If not, `obstacles` is all that are set. */
+bool cx_diagnose_variables(const cx_survey *survey, cx_strings *obstacles);
 
 #endif

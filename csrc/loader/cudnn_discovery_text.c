@@ -1,7 +1,8 @@
 /* A survey in words. */
 #include <string.h>
 
-#include "loader/survey.h"
+#include "loader/cudnn_discovery.h"
+#include "loader/cudnn_support.h"
 
 static const char *reason_for_choice(const cx_survey *survey, const cx_candidate *chosen) {
   int rivals = 0;

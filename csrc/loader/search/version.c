@@ -1,4 +1,4 @@
-#include "loader/version.h"
+#include "loader/search/version.h"
 
 #include <string.h>
 
@@ -6,13 +6,6 @@
 
 static bool is_digit(char character) {
   return character >= '0' && character <= '9';
-}
-
-cx_version cx_version_decode(size_t reported) {
-  size_t unit = reported >= 10000 ? 10000 : 1000;
-  return (cx_version){
-      CX_VERSION_FIELDS,
-      {(int)(reported / unit % 10000), (int)(reported % unit / 100), (int)(reported % 100)}};
 }
 
 /* Stops before a number that is too long to be one of cuDNN's. */
@@ -45,14 +38,6 @@ int cx_version_compare(cx_version a, cx_version b) {
   for (int i = 0; i < a.known && i < b.known; i++)
     if (a.number[i] != b.number[i]) return a.number[i] < b.number[i] ? -1 : 1;
   return 0;
-}
-
-cx_status cx_version_check_supported(cx_arena *arena, cx_version version) {
-  static const cx_version oldest = {3, {5, 0, 5}}, newest = {1, {9}};
-  bool too_old = cx_version_compare(version, oldest) < 0;
-  if (!too_old && cx_version_compare(version, newest) <= 0) return CX_OK;
-  return cx_fail(CX_UNSUPPORTED, "cuDNN %s is not supported: too %s",
-                 cx_version_text(arena, version), too_old ? "old" : "new");
 }
 
 static bool take(const char **text, const char *one_of) {
@@ -132,8 +117,4 @@ cx_file_name cx_file_name_parse(cx_arena *arena, const char *name) {
   parsed.role = part_length ? CX_PART_FILE : CX_MAIN_FILE;
   if (part_length) parsed.part = cx_copy_text(arena, rest, part_length);
   return parsed;
-}
-
-const char *cx_part_file_name(cx_arena *arena, const char *part, int major) {
-  return cx_format(arena, CX_WINDOWS ? "cudnn_%s64_%d.dll" : "libcudnn_%s.so.%d", part, major);
 }

@@ -1,28 +1,12 @@
-#include "loader/open.h"
+#include "loader/cudnn_open.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #include "base/path.h"
+#include "loader/cudnn_support.h"
 #include "loader/driver.h"
-
-/* The system loader gets the first try. It cannot know the folders of a wheel's neighbours. */
-static cx_status open_with_needs(const cx_finder *finder, const char *path,
-                                 const cx_strings *needed, cx_library **library) {
-  if (cx_library_open(path, library) == CX_OK) return CX_OK;
-  const char *absent = NULL;
-  for (int round = 0; round < 2; round++) { /* cuBLAS needs cuBLASLt, which may be listed later */
-    for (int i = 0; i < needed->count; i++) {
-      const char *name = needed->at[i], *file = cx_finder_locate(finder, name);
-      if (file) cx_library_open(file, library);
-      if (!file && !absent && !cx_starts_with(name, "api-ms-")) absent = name;
-    }
-  }
-  if (cx_library_open(path, library) == CX_OK) return CX_OK;
-  /* Windows does not say which dependency it lacked. */
-  if (CX_WINDOWS && absent) cx_set_message("%s (%s was not found)", cx_message(), absent);
-  return CX_FAILED;
-}
+#include "loader/search/places.h"
 
 /* Only the system loader's message tells why a library did not open. */
 static bool lacks_driver_function(const char *message) {
@@ -50,7 +34,7 @@ static cx_status open_parts(const cx_finder *finder, const cx_install *install, 
     const cx_part *part = &install->parts.at[i];
     cx_library *library;
     if (part->for_gpu != (set != API_PARTS)) continue;
-    if (open_with_needs(finder, part->path, &part->needed, &library) == CX_OK) continue;
+    if (cx_finder_open(finder, part->path, &part->needed, &library) == CX_OK) continue;
     if (set == GPU_PARTS_ON_TRIAL && is_fault_of_driver(cx_message())) continue;
     if (!cx_install_is_leftover(finder->arena, install, part)) return part_failure(part);
   }
@@ -90,7 +74,7 @@ cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx
   cx_library *library;
   *cudnn = (cx_cudnn){0};
   CX_TRY(open_parts(finder, install, API_PARTS));
-  if (open_with_needs(finder, install->path, &install->needed, &library) != CX_OK)
+  if (cx_finder_open(finder, install->path, &install->needed, &library) != CX_OK)
     return cx_fail(CX_FAILED, "it cannot be loaded: %s", cx_message());
   cx_status bound = cx_cudnn_bind(cudnn, library, install->path);
   if (cudnn->GetVersion)
@@ -128,4 +112,71 @@ int cx_cuda_of(const cx_cudnn *cudnn) {
   size_t (*get)(void) =
       (size_t(*)(void))cx_library_function(cudnn->library, "cudnnGetCudartVersion");
   return get ? (int)get() : 0;
+}
+
+static void require(const cx_finder *finder, const char *stem, int cuda,
+                    cx_companions *companions) {
+  const char *name =
+      cx_format(finder->arena, CX_WINDOWS ? "%s64_%d.dll" : "lib%s.so.%d", stem, cuda / 1000);
+  const char *path = cx_finder_locate(finder, name);
+  if (path) cx_strings_add(finder->arena, &companions->files, path);
+  if (!path && !companions->missing) companions->missing = name;
+}
+
+cx_companions cx_locate_blas(const cx_finder *finder, cx_version version, int cuda) {
+  static const cx_version first_unbundled = {2, {8, 3}};
+  cx_companions companions = {0};
+  if (cx_version_compare(version, first_unbundled) < 0) return companions;
+  require(finder, "cublasLt", cuda, &companions);
+  if (version.number[CX_MAJOR] == 8) require(finder, "cublas", cuda, &companions);
+  return companions;
+}
+
+/* NVRTC kept the name of 11.2 through the rest of CUDA 11. */
+static const char *compiler_name(cx_arena *arena, int cuda) {
+  int major = cuda / 1000, minor = cuda % 1000 / 10;
+  if (major > 11) minor = 0;
+  if (major == 11 && minor > 2) minor = 2;
+  if (CX_WINDOWS) return cx_format(arena, "nvrtc64_%d%d_0.dll", major, minor);
+  return major > 11 ? cx_format(arena, "libnvrtc.so.%d", major)
+                    : cx_format(arena, "libnvrtc.so.%d.%d", major, minor);
+}
+
+static bool opens_as(cx_arena *arena, const char *library, const char *name, const char *soname) {
+  const char *path = cx_loader_would_open(arena, library, name);
+  cx_binary binary;
+  return path && cx_binary_read(arena, path, &binary) == CX_OK && cx_answers_to(&binary, soname);
+}
+
+/* Before 8.3 cuDNN asks for plain libnvrtc.so, and before 11.1 NVRTC for plain
+ * libnvrtc-builtins.so. Neither is a SONAME, so opening the files first does not help. */
+static bool finds_plain_names(cx_arena *arena, const cx_strings *parts, const char *nvrtc,
+                              const char *soname, int cuda) {
+  bool found = false;
+  for (int i = 0; i < parts->count; i++)
+    if (strstr(cx_path_name(parts->at[i]), "cnn_infer"))
+      found = opens_as(arena, parts->at[i], "libnvrtc.so", soname);
+  const char *builtins = cx_format(arena, "libnvrtc-builtins%s", soname + strlen("libnvrtc"));
+  return found && (cuda >= 11010 || opens_as(arena, nvrtc, "libnvrtc-builtins.so", builtins));
+}
+
+cx_companions cx_locate_compiler(const cx_finder *finder, const cx_strings *parts,
+                                 cx_version version, int cuda) {
+  static const cx_version first_versioned = {2, {8, 3}};
+  cx_arena *arena = finder->arena;
+  const char *name = compiler_name(arena, cuda), *path = cx_finder_locate(finder, name);
+  bool plain = !CX_WINDOWS && cx_version_compare(version, first_versioned) < 0;
+  if (!path || (plain && !finds_plain_names(arena, parts, path, name, cuda)))
+    return (cx_companions){.missing = plain ? "libnvrtc.so" : name, .hidden = path};
+  cx_companions companions = {0};
+  cx_strings_add(arena, &companions.files, path);
+  /* NVRTC in turn opens this one by bare name. */
+  const char *folder = cx_path_folder(arena, cx_resolve(arena, path));
+  const char *builtins =
+      cx_format(arena, CX_WINDOWS ? "nvrtc-builtins64_%d" : "libnvrtc-builtins.so.%d", cuda / 1000);
+  cx_strings names = cx_folder_names(arena, folder, builtins);
+  cx_sort_newest_first(&names);
+  if (names.count)
+    cx_strings_add(arena, &companions.files, cx_path_join(arena, folder, names.at[0]));
+  return companions;
 }

@@ -1,9 +1,15 @@
 /* Whether a working cuDNN suits this machine's GPUs and driver. */
-#ifndef CX_LOADER_FIT_H
-#define CX_LOADER_FIT_H
+#ifndef CX_LOADER_CUDNN_SUPPORT_H
+#define CX_LOADER_CUDNN_SUPPORT_H
 
 #include "loader/machine.h"
-#include "loader/version.h"
+#include "loader/search/version.h"
+
+#define CX_SUPPORTED_VERSIONS "5.0.5 to 9.x"
+
+/* From what cudnnGetVersion returns, whose scale changed at 9. */
+cx_version cx_version_decode(size_t reported);
+cx_status cx_version_check_supported(cx_arena *arena, cx_version version);
 
 typedef struct {
   const char *refusal; /* why it cannot be used here, or NULL */

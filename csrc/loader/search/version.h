@@ -7,8 +7,6 @@
 
 #include "base/arena.h"
 
-#define CX_SUPPORTED_VERSIONS "5.0.5 to 9.x"
-
 enum { CX_MAJOR, CX_MINOR, CX_PATCH, CX_VERSION_FIELDS, CX_MAX_VERSION_RULES = 16 };
 
 typedef struct {
@@ -33,14 +31,11 @@ typedef struct {
   cx_version version;
 } cx_file_name;
 
-/* From what cudnnGetVersion returns, whose scale changed at 9. */
-cx_version cx_version_decode(size_t reported);
 /* The numbers that a text starts with. */
 cx_version cx_version_parse(const char *text);
 const char *cx_version_text(cx_arena *arena, cx_version version);
 /* By the numbers that both have, so that 8 equals 8.9.7. */
 int cx_version_compare(cx_version a, cx_version b);
-cx_status cx_version_check_supported(cx_arena *arena, cx_version version);
 
 /* "8", "8.x", "v8", "R5", ">=7.6,<9". False if the text is none of those. */
 bool cx_version_rules_parse(const char *text, cx_version_rules *rules);
@@ -48,7 +43,5 @@ bool cx_version_rules_allow(const cx_version_rules *rules, cx_version version);
 
 /* What a name such as libcudnn_ops.so.9.1.0 or cudnn64_7.dll claims. */
 cx_file_name cx_file_name_parse(cx_arena *arena, const char *name);
-/* The name by which cuDNN asks for a part on this system. */
-const char *cx_part_file_name(cx_arena *arena, const char *part, int major);
 
 #endif

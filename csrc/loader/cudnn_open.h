@@ -1,10 +1,10 @@
 /* Opens a cuDNN so that it never has to look for anything itself: when it fails to, it aborts. */
-#ifndef CX_LOADER_OPEN_H
-#define CX_LOADER_OPEN_H
+#ifndef CX_LOADER_CUDNN_OPEN_H
+#define CX_LOADER_CUDNN_OPEN_H
 
-#include "loader/companions.h"
 #include "loader/cudnn.h"
-#include "loader/install.h"
+#include "loader/cudnn_install.h"
+#include "loader/search/search.h"
 
 /* Opens the parts behind the API, then the main file, and checks what came of it. `cudnn` has its
  * version whenever that could be read, even after a failure. */
@@ -21,5 +21,17 @@ cx_status cx_try_gpu_parts(const cx_finder *finder, const cx_install *install,
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install);
 /* The CUDA release that it was built for (12020 for 12.2), or 0 if it does not say. */
 int cx_cuda_of(const cx_cudnn *cudnn);
+
+typedef struct {
+  cx_strings files;    /* in the order in which to open them */
+  const char *missing; /* the name of one that cuDNN will not find, or NULL */
+  const char *hidden;  /* where that one is, if only the loader path keeps it from cuDNN */
+} cx_companions;
+
+/* What a cuDNN in parts opens by bare name during GPU work. `cuda` is 12020 for 12.2. It aborts
+ * without cuBLAS, and only some engines use NVRTC. */
+cx_companions cx_locate_blas(const cx_finder *finder, cx_version version, int cuda);
+cx_companions cx_locate_compiler(const cx_finder *finder, const cx_strings *parts,
+                                 cx_version version, int cuda);
 
 #endif

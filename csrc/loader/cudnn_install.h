@@ -1,9 +1,9 @@
 /* One copy of cuDNN as its files show it: the main file and, from 8, the parts beside it. */
-#ifndef CX_LOADER_INSTALL_H
-#define CX_LOADER_INSTALL_H
+#ifndef CX_LOADER_CUDNN_INSTALL_H
+#define CX_LOADER_CUDNN_INSTALL_H
 
-#include "loader/binary.h"
-#include "loader/version.h"
+#include "loader/search/binary.h"
+#include "loader/search/version.h"
 
 typedef struct {
   const char *name; /* "ops_infer" */
@@ -38,5 +38,8 @@ bool cx_install_is_leftover(cx_arena *arena, const cx_install *install, const cx
 cx_strings cx_install_part_paths(cx_arena *arena, const cx_install *install);
 /* A part of this major that the process holds, and that is not one of `own` (resolved paths). */
 const char *cx_foreign_mapped_part(cx_arena *arena, int major, const cx_strings *own);
+
+/* The parts of cuDNN that a file mentions, such as "ops_infer". */
+cx_strings cx_binary_named_parts(cx_arena *arena, cx_buffer file);
 
 #endif

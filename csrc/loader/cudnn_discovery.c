@@ -1,10 +1,10 @@
-#include "loader/survey.h"
+#include "loader/cudnn_discovery.h"
 
 #include <string.h>
 
 #include "base/os.h"
-#include "loader/fit.h"
-#include "loader/install.h"
+#include "loader/cudnn_open.h"
+#include "loader/cudnn_support.h"
 
 static void add_candidate(cx_survey *survey, const char *file, const char *source, cx_group group) {
   cx_arena *arena = survey->arena;
@@ -231,4 +231,25 @@ cx_status cx_survey_run(cx_survey *survey) {
   if (survey->selected && !survey->machine.gpus.count)
     cx_survey_check_gpu_needs(survey, survey->selected);
   return cx_arena_status(arena);
+}
+
+bool cx_diagnose_variables(const cx_survey *survey, cx_strings *obstacles) {
+  static const char *const names[] = {"CUDNNX_VERSION", "CUDNN_PATH", "CUDNNX_SEARCH_PATH"};
+  enum { VERSION = 1, PATH = 2, SEARCH_PATH = 4 };
+  const cx_request *asked = &survey->request;
+  unsigned set = (asked->version_text ? VERSION : 0) | (asked->cudnn_path ? PATH : 0) |
+                 (asked->has_search_path ? SEARCH_PATH : 0);
+  unsigned unset = 0;
+  bool cured = false;
+  while (!cured && unset < set) {
+    if (++unset & ~set) continue;
+    cx_survey trial = {.arena = survey->arena, .request = *asked};
+    if (unset & VERSION) trial.request.versions.count = 0;
+    if (unset & PATH) trial.request.cudnn_path = NULL;
+    if (unset & SEARCH_PATH) trial.request.has_search_path = false;
+    cured = cx_survey_run(&trial) == CX_OK && trial.selected && !trial.selected->doubt;
+  }
+  for (int i = 0; i < CX_COUNT(names); i++)
+    if (unset >> i & 1) cx_strings_add(survey->arena, obstacles, names[i]);
+  return cured;
 }

@@ -1,10 +1,10 @@
-#include "loader/install.h"
+#include "loader/cudnn_install.h"
 
 #include <string.h>
 
 #include "base/os.h"
 #include "base/path.h"
-#include "loader/places.h"
+#include "loader/search/places.h"
 
 enum { FIRST_SPLIT_MAJOR = 8, MAX_PARTS = 64 };
 
@@ -14,6 +14,32 @@ static const char *essential_parts[] = {"heuristic", "engines_precompiled",
                                         "engines_runtime_compiled"};
 static const cx_strings essential = {essential_parts, CX_COUNT(essential_parts)};
 static const char unused_part[] = "ext";
+
+/* A name inside a path is a dependency, which the system loader finds without us. */
+static bool is_inside_path(cx_buffer file, size_t offset) {
+  return offset >= strlen("/lib") && cx_binary_has_at(file, offset - strlen("/lib"), "/lib");
+}
+
+cx_strings cx_binary_named_parts(cx_arena *arena, cx_buffer file) {
+  enum { MAX_PART_LETTERS = 64 };
+  static const char stem[] = "cudnn_";
+  cx_strings parts = {0};
+  for (size_t at = 0; at < file.size && parts.count < MAX_PARTS; at++) {
+    const unsigned char *next = memchr(file.data + at, stem[0], file.size - at);
+    if (!next) break;
+    at = (size_t)(next - file.data);
+    if (!cx_binary_has_at(file, at, stem) || is_inside_path(file, at)) continue;
+    size_t start = at + strlen(stem), end = start;
+    while (end < file.size && end - start < MAX_PART_LETTERS &&
+           (file.data[end] == '_' || (file.data[end] >= 'a' && file.data[end] <= 'z')))
+      end++;
+    if (end == start || !(cx_binary_has_at(file, end, ".so") || cx_binary_has_at(file, end, "64_")))
+      continue;
+    const char *part = cx_copy_text(arena, (const char *)file.data + start, end - start);
+    if (!cx_strings_have(&parts, part)) cx_strings_add(arena, &parts, part);
+  }
+  return parts;
+}
 
 static cx_strings parts_named_by(cx_arena *arena, const char *path) {
   cx_buffer file;
@@ -103,6 +129,10 @@ static cx_status add_part(reading *state, const char *name) {
   part.needed = binary.needed;
   CX_APPEND(arena, &install->parts, part);
   return CX_OK;
+}
+
+static const char *cx_part_file_name(cx_arena *arena, const char *part, int major) {
+  return cx_format(arena, CX_WINDOWS ? "cudnn_%s64_%d.dll" : "libcudnn_%s.so.%d", part, major);
 }
 
 static cx_status missing_part(cx_arena *arena, const cx_install *install, const char *part) {

@@ -24,26 +24,6 @@ cx_status cx_binary_parse(cx_arena *arena, cx_buffer file, cx_binary *binary);
 /* Also fails for a file that cannot be read, or that this process could not load. */
 cx_status cx_binary_read(cx_arena *arena, const char *path, cx_binary *binary);
 
-/* The parts of cuDNN that a file mentions, such as "ops_infer". */
-cx_strings cx_binary_named_parts(cx_arena *arena, cx_buffer file);
-
-/* For the reader of each format. */
-cx_status cx_elf_parse(cx_arena *arena, cx_buffer file, cx_binary *binary);
-cx_status cx_pe_parse(cx_arena *arena, cx_buffer file, cx_binary *binary);
-cx_status cx_binary_truncated(cx_buffer file);
-/* NULL unless a whole, short string is there. */
-const char *cx_binary_text(cx_arena *arena, cx_buffer file, uint64_t offset);
-
-static inline bool cx_binary_holds(cx_buffer file, uint64_t offset, uint64_t bytes) {
-  return offset <= file.size && bytes <= file.size - offset;
-}
-
-/* A little-endian number; 0 outside the file. */
-static inline uint64_t cx_binary_number(cx_buffer file, uint64_t offset, int bytes) {
-  uint64_t value = 0;
-  if (!cx_binary_holds(file, offset, (uint64_t)bytes)) return 0;
-  while (bytes--) value = value << 8 | file.data[offset + (uint64_t)bytes];
-  return value;
-}
+bool cx_binary_has_at(cx_buffer file, size_t offset, const char *text);
 
 #endif

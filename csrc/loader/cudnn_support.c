@@ -1,4 +1,4 @@
-#include "loader/fit.h"
+#include "loader/cudnn_support.h"
 
 #include <limits.h>
 
@@ -20,6 +20,21 @@ static const struct {
 } known_bad[] = {
     {{3, {9, 10, 0}}, "its enumerations are numbered differently from every other release's"},
 };
+
+cx_version cx_version_decode(size_t reported) {
+  size_t unit = reported >= 10000 ? 10000 : 1000;
+  return (cx_version){
+      CX_VERSION_FIELDS,
+      {(int)(reported / unit % 10000), (int)(reported % unit / 100), (int)(reported % 100)}};
+}
+
+cx_status cx_version_check_supported(cx_arena *arena, cx_version version) {
+  static const cx_version oldest = {3, {5, 0, 5}}, newest = {1, {9}};
+  bool too_old = cx_version_compare(version, oldest) < 0;
+  if (!too_old && cx_version_compare(version, newest) <= 0) return CX_OK;
+  return cx_fail(CX_UNSUPPORTED, "cuDNN %s is not supported: too %s",
+                 cx_version_text(arena, version), too_old ? "old" : "new");
+}
 
 static const char *gpu_refusal(cx_arena *arena, const cx_gpu *gpu, cx_version version, int cuda,
                                bool *too_new) {

@@ -1,4 +1,4 @@
-#include "loader/places.h"
+#include "loader/search/places.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include "base/os.h"
 #include "base/os_files.h"
 #include "base/path.h"
-#include "loader/binary.h"
-#include "loader/layouts.h"
+#include "loader/search/binary.h"
+#include "loader/search/locations.h"
 
 enum { MAX_LIST_FILE_BYTES = 1 << 20, MAX_CONFIG_FILES = 256 };
 

@@ -1,11 +1,11 @@
 /* What a file is, and whether it loads: all that does not depend on the GPU or on the user. */
-#ifndef CX_LOADER_VERDICT_H
-#define CX_LOADER_VERDICT_H
+#ifndef CX_LOADER_CUDNN_PROBE_H
+#define CX_LOADER_CUDNN_PROBE_H
 
-#include "loader/companions.h"
 #include "loader/machine.h"
-#include "loader/probe.h"
-#include "loader/version.h"
+#include "loader/search/probe.h"
+#include "loader/search/search.h"
+#include "loader/search/version.h"
 
 typedef struct {
   cx_version version;
@@ -22,5 +22,9 @@ typedef struct {
 cx_verdict cx_judge(cx_prober *prober, const cx_finder *finder, const cx_machine *machine,
                     const char *path, const char *found_as, bool retry_faults);
 cx_verdict cx_verdict_from(cx_arena *arena, const cx_record *answer);
+
+/* What the probe runs. `summary` is from cx_machine_summary. */
+void cx_probe_cudnn(cx_arena *arena, const char *path, const char *found_as, const char *summary,
+                    cx_record *answer);
 
 #endif

@@ -1,6 +1,37 @@
-#include "loader/verdict.h"
+#include "loader/cudnn_probe.h"
 
-#include "loader/install.h"
+#include "loader/cudnn_open.h"
+#include "loader/cudnn_support.h"
+
+static cx_status open_whole(cx_arena *arena, const char *path, const char *found_as,
+                            const cx_machine *machine, cx_cudnn *cudnn) {
+  cx_finder finder = cx_finder_for(arena, path, found_as);
+  cx_install install;
+  CX_TRY(cx_install_read(arena, path, &install));
+  CX_TRY(cx_open_install(&finder, &install, cudnn));
+  /* The rest starts CUDA, which can spend minutes on the PTX of a release older than the GPU. */
+  cx_fit fit = cx_fit_of(arena, machine, cx_version_decode(cudnn->reported_version),
+                         cx_cuda_of(cudnn), false);
+  return fit.refusal || fit.compiles_ptx ? CX_OK : cx_try_gpu_parts(&finder, &install, cudnn);
+}
+
+void cx_probe_cudnn(cx_arena *arena, const char *path, const char *found_as, const char *summary,
+                    cx_record *answer) {
+  cx_record lines = cx_split(arena, summary, ',');
+  cx_machine machine = cx_machine_from(arena, &lines);
+  cx_strings before = cx_mapped_files(arena);
+  cx_cudnn cudnn = {0};
+  if (open_whole(arena, path, found_as, &machine, &cudnn) == CX_OK)
+    cx_record_add_number(arena, answer, "cuda", cx_cuda_of(&cudnn));
+  else
+    cx_record_add(arena, answer, "fault", cx_message());
+  if (cudnn.GetVersion)
+    cx_record_add(arena, answer, "version",
+                  cx_version_text(arena, cx_version_decode(cudnn.reported_version)));
+  cx_strings mapped = cx_mapped_files(arena);
+  for (int i = 0; i < mapped.count; i++)
+    if (!cx_strings_have(&before, mapped.at[i])) cx_answer_depends_on(arena, answer, mapped.at[i]);
+}
 
 cx_verdict cx_verdict_from(cx_arena *arena, const cx_record *answer) {
   const char *reported = cx_record_text(answer, "version");

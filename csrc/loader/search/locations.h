@@ -1,10 +1,10 @@
 /* Every layout in which cuDNN is known to be installed. Data for places.c alone. */
-#ifndef CX_LOADER_LAYOUTS_H
-#define CX_LOADER_LAYOUTS_H
+#ifndef CX_LOADER_SEARCH_LOCATIONS_H
+#define CX_LOADER_SEARCH_LOCATIONS_H
 
 #include <stddef.h>
 
-#include "loader/places.h"
+#include "loader/search/places.h"
 
 /* What a folder is. Each shape but the first stands for the folders that `shapes` puts below it. */
 typedef enum { LIBRARIES, PREFIX, PACKAGES, PYTHON, ANYTHING } shape;

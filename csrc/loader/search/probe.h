@@ -7,7 +7,25 @@
 
 #include "base/os_child.h"
 #include "base/store.h"
-#include "loader/record.h"
+
+/* Sets the probe's own lines apart from whatever a library prints. */
+#define CX_PROBE_MARK "cudnnx-probe: "
+
+/* "key value" lines: what the probe reports, and what the cache keeps of it. */
+typedef cx_strings cx_record;
+
+/* Line breaks in the value become spaces. */
+void cx_record_add(cx_arena *arena, cx_record *record, const char *key, const char *value);
+void cx_record_add_number(cx_arena *arena, cx_record *record, const char *key, int number);
+/* The first value, or NULL. */
+const char *cx_record_text(const cx_record *record, const char *key);
+/* 0 if absent, and for anything but a plain number. */
+int64_t cx_record_number(const cx_record *record, const char *key);
+cx_strings cx_record_all(cx_arena *arena, const cx_record *record, const char *key);
+
+/* Text with a checksum over the lines and the key. It opens only with the same key, undamaged. */
+const char *cx_record_seal(cx_arena *arena, const cx_record *record, uint64_t key);
+bool cx_record_unseal(cx_arena *arena, const char *text, uint64_t key, cx_record *record);
 
 enum { CX_MAX_CACHED_ANSWERS = 2048 };
 
