@@ -1,4 +1,4 @@
-/* core.survey() and core.outputIsTerminal(): the facts behind the doctor's report. */
+/* core.discover() and core.outputIsTerminal(): the facts behind the doctor's report. */
 #include "base/os.h"
 #include "binding/lua_api.h"
 #include "loader/cudnn_discovery.h"
@@ -30,43 +30,44 @@ static void set_list(lua_State *L, const char *key, const cx_strings *list) {
   lua_setfield(L, -2, key);
 }
 
-static void push_candidate(lua_State *L, const cx_survey *survey, const cx_candidate *candidate) {
+static void push_candidate(lua_State *L, const cx_discovery *discovery,
+                           const cx_candidate *candidate) {
   static const char *const causes[] = {[CX_CAUSE_UNREADABLE] = "unreadable",
                                        [CX_CAUSE_NO_CUBLAS] = "no-cublas",
                                        [CX_CAUSE_GRAPH_ONLY] = "graph-only",
-                                       [CX_CAUSE_FOREIGN_PART] = "foreign-part"};
+                                       [CX_CAUSE_FOREIGN_SUBLIBRARY] = "foreign-part"};
   cx_version version = candidate->verdict.version;
-  bool selected = candidate == survey->selected;
+  bool selected = candidate == discovery->selected;
   lua_newtable(L);
   set_text(L, "path", candidate->path);
   set_text(L, "source", candidate->source);
-  set_text(L, "version", version.known ? cx_version_text(survey->arena, version) : NULL);
-  set_text(L, "cuda", cuda_text(survey->arena, candidate->verdict.cuda));
+  set_text(L, "version", version.known ? cx_version_text(discovery->arena, version) : NULL);
+  set_text(L, "cuda", cuda_text(discovery->arena, candidate->verdict.cuda));
   set_flag(L, "usable", selected || !candidate->refusal);
   set_flag(L, "selected", selected);
-  set_text(L, "reason", cx_survey_reason(survey, candidate));
-  set_text(L, "misnamed", cx_survey_misnomer(survey, candidate));
-  set_text(L, "doubt", candidate->doubt);
-  set_text(L, "gpuFault", candidate->gpu_fault);
+  set_text(L, "reason", cx_discovery_reason(discovery, candidate));
+  set_text(L, "misnamed", cx_discovery_misnamed_path(discovery, candidate));
+  set_text(L, "warning", candidate->warning);
+  set_text(L, "gpuError", candidate->gpu_error);
   set_text(L, "cause", causes[candidate->cause]);
-  set_text(L, "foreignPart", candidate->verdict.foreign_part);
+  set_text(L, "foreignSublibrary", candidate->verdict.foreign_sublibrary);
   set_list(L, "foundAs", &candidate->found_as);
 }
 
 /* What only the doctor's fixes need to know. */
-static void set_causes(lua_State *L, const cx_survey *survey) {
-  const cx_candidate *chosen = survey->selected;
-  if (!chosen || chosen->doubt) {
+static void set_causes(lua_State *L, const cx_discovery *discovery) {
+  const cx_candidate *chosen = discovery->selected;
+  if (!chosen || chosen->warning) {
     cx_strings obstacles = {0};
-    set_flag(L, "installed", cx_diagnose_variables(survey, &obstacles));
+    set_flag(L, "installed", cx_diagnose_variables(discovery, &obstacles));
     set_list(L, "obstacles", &obstacles);
   }
-  set_text(L, "cudnnPath", survey->request.cudnn_path);
-  set_text(L, "closedFolder", cx_survey_closed_folder(survey));
-  if (!chosen || !chosen->verdict.parts.count || !chosen->verdict.cuda) return;
+  set_text(L, "cudnnPath", discovery->request.cudnn_path);
+  set_text(L, "closedFolder", cx_discovery_closed_folder(discovery));
+  if (!chosen || !chosen->verdict.sublibraries.count || !chosen->verdict.cuda) return;
   const cx_verdict *verdict = &chosen->verdict;
-  cx_companions nvrtc =
-      cx_locate_compiler(&chosen->finder, &verdict->parts, verdict->version, verdict->cuda);
+  cx_dependencies nvrtc =
+      cx_locate_nvrtc(&chosen->finder, &verdict->sublibraries, verdict->version, verdict->cuda);
   set_text(L, "missingNvrtc", nvrtc.missing);
   set_text(L, "hiddenNvrtc", nvrtc.hidden);
 }
@@ -104,52 +105,52 @@ static void set_machine(lua_State *L, cx_arena *arena, const cx_machine *machine
   lua_setfield(L, -2, "gpus");
 }
 
-static void set_search(lua_State *L, const cx_survey *survey) {
+static void set_search(lua_State *L, const cx_discovery *discovery) {
   lua_newtable(L);
-  for (int i = 0; i < survey->candidates.count; i++) {
-    push_candidate(L, survey, &survey->candidates.at[i]);
+  for (int i = 0; i < discovery->candidates.count; i++) {
+    push_candidate(L, discovery, &discovery->candidates.at[i]);
     lua_rawseti(L, -2, i + 1);
   }
   lua_setfield(L, -2, "candidates");
   lua_newtable(L);
-  for (int i = 0; i < survey->places.count; i++) {
+  for (int i = 0; i < discovery->places.count; i++) {
     lua_newtable(L);
-    set_text(L, "folder", survey->places.at[i].folder);
-    set_text(L, "source", survey->places.at[i].source);
-    set_text(L, "skipped", survey->places.at[i].skipped);
+    set_text(L, "folder", discovery->places.at[i].folder);
+    set_text(L, "source", discovery->places.at[i].source);
+    set_text(L, "skipped", discovery->places.at[i].skipped);
     lua_rawseti(L, -2, i + 1);
   }
   lua_setfield(L, -2, "searched");
-  set_flag(L, "cutShort", survey->cut_short);
-  set_text(L, "probeFault", survey->prober.unavailable);
-  set_text(L, "cacheFault", survey->prober.store.problem);
+  set_flag(L, "cutShort", discovery->cut_short);
+  set_text(L, "probeError", discovery->prober.unavailable);
+  set_text(L, "cacheError", discovery->prober.store.problem);
 }
 
-static int push_survey(lua_State *L) {
+static int push_discovery(lua_State *L) {
   static const char *const policies[] = {
       [CX_DEVICE_AUTO] = "auto", [CX_DEVICE_GPU] = "gpu", [CX_DEVICE_CPU] = "cpu"};
   cx_arena *arena = lua_touserdata(L, 1);
-  cx_survey survey;
+  cx_discovery discovery;
   const char *mixed_with;
-  cx_status status = cx_diagnose(arena, &survey, &mixed_with);
-  if (survey.prober.interrupted) return luaL_error(L, "interrupted!");
+  cx_status status = cx_diagnose(arena, &discovery, &mixed_with);
+  if (discovery.prober.interrupted) return luaL_error(L, "interrupted!");
   lua_newtable(L);
   set_text(L, "failure", status == CX_OK ? NULL : cx_format(arena, "%s", cx_message()));
-  set_text(L, "device", policies[survey.request.policy]);
+  set_text(L, "device", policies[discovery.request.policy]);
   set_text(L, "mixedWith", mixed_with);
-  set_text(L, "badVariable", status == CX_BAD_INPUT ? survey.request.bad_variable : NULL);
-  if (survey.prober.arena && !arena->failed) {
-    set_machine(L, arena, &survey.machine);
-    set_search(L, &survey);
-    set_causes(L, &survey);
+  set_text(L, "badVariable", status == CX_BAD_INPUT ? discovery.request.bad_variable : NULL);
+  if (discovery.prober.arena && !arena->failed) {
+    set_machine(L, arena, &discovery.machine);
+    set_search(L, &discovery);
+    set_causes(L, &discovery);
   }
   return arena->failed ? luaL_error(L, "cudnnx: out of host memory") : 1;
 }
 
 /* Protected, so that the arena is released whatever Lua raises. */
-static int survey(lua_State *L) {
+static int discover(lua_State *L) {
   cx_arena arena = {0};
-  lua_pushcfunction(L, push_survey);
+  lua_pushcfunction(L, push_discovery);
   lua_pushlightuserdata(L, &arena);
   int failed = lua_pcall(L, 1, 1, 0);
   cx_arena_release(&arena);
@@ -163,6 +164,6 @@ static int output_is_terminal(lua_State *L) {
 
 void cx_open_doctor(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"survey", survey}, {"outputIsTerminal", output_is_terminal}, {NULL, NULL}};
+      {"discover", discover}, {"outputIsTerminal", output_is_terminal}, {NULL, NULL}};
   luaL_register(L, NULL, functions);
 }

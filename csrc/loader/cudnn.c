@@ -79,7 +79,7 @@ cx_status cx_cudnn_bind(cx_cudnn *cudnn, cx_library *library, const char *path) 
   return CX_OK;
 }
 
-void cx_cudnn_note_companion(cx_cudnn *cudnn, cx_library *library) {
+void cx_cudnn_note_dependency(cx_cudnn *cudnn, cx_library *library) {
   enum { MENDED_BLAS = 130601 };
   size_t (*version)(void) = (size_t(*)(void))cx_library_function(library, "cublasLtGetVersion");
   if (version && version() >= MENDED_BLAS) cudnn->can.sound_blas_engines = true;

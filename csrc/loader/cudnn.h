@@ -90,10 +90,10 @@ typedef struct {
 #include "loader/cudnn_functions.h"
 } cx_cudnn;
 
-/* Fills everything from an open library whose parts are loaded. `path` must outlive `cudnn`. */
+/* Fills everything from an open library and its sub-libraries. `path` must outlive `cudnn`. */
 cx_status cx_cudnn_bind(cx_cudnn *cudnn, cx_library *library, const char *path);
 /* Settles what depends on cuBLASLt, if that is what the open library is. */
-void cx_cudnn_note_companion(cx_cudnn *cudnn, cx_library *library);
+void cx_cudnn_note_dependency(cx_cudnn *cudnn, cx_library *library);
 
 /* Turns a status other than success into ours, with a message that names it and the call. */
 cx_status cx_cudnn_failure(const cx_cudnn *cudnn, cx_enum status, const char *function);

@@ -1,5 +1,5 @@
-/* Every copy of cuDNN that the search meets, each with its verdict, and the choice among them.
- * The error of a failed load and the doctor both print this one record. */
+/* Every installation of cuDNN that the search meets, each with its verdict, and the choice among
+ * them. The error of a failed load and the doctor both print this one record. */
 #ifndef CX_LOADER_CUDNN_DISCOVERY_H
 #define CX_LOADER_CUDNN_DISCOVERY_H
 
@@ -21,13 +21,13 @@ typedef struct {
 
 enum { CX_MAX_CANDIDATES = 1000 };
 
-/* What is wrong with a copy that can be repaired. The doctor has a fix for each. */
+/* What is wrong with an installation that can be repaired. The doctor has a fix for each. */
 typedef enum {
   CX_CAUSE_OTHER,
   CX_CAUSE_UNREADABLE,
   CX_CAUSE_NO_CUBLAS,
   CX_CAUSE_GRAPH_ONLY,
-  CX_CAUSE_FOREIGN_PART
+  CX_CAUSE_FOREIGN_SUBLIBRARY
 } cx_cause;
 
 typedef struct {
@@ -38,9 +38,9 @@ typedef struct {
   cx_verdict verdict;
   cx_finder finder;
   const char *refusal;   /* why it cannot be used, or NULL */
-  const char *doubt;     /* why it is a last resort, or NULL */
-  const char *gpu_fault; /* what would refuse it if there were a GPU, or NULL */
-  cx_cause cause;        /* of the refusal or the GPU fault */
+  const char *warning;   /* why it is a last resort, or NULL */
+  const char *gpu_error; /* what would refuse it if there were a GPU, or NULL */
+  cx_cause cause;        /* of the refusal or the GPU error */
   bool compiles_ptx;
 } cx_candidate;
 
@@ -48,9 +48,9 @@ typedef struct {
   /* Set by the caller. */
   cx_arena *arena;
   cx_request request;
-  bool afresh;        /* believe the cache about neither the driver nor a fault */
+  bool afresh;        /* ignore cached failures, and what is cached about the driver */
   bool every_group;   /* go on after the choice is made */
-  const char *loaded; /* the copy that cudnnx has loaded, which then is the choice */
+  const char *loaded; /* the installation that cudnnx has loaded, which then is the choice */
   bool loaded_by_search;
   cx_strings failed, failures; /* the paths that failed to load in this process, and why */
 
@@ -65,33 +65,34 @@ typedef struct {
   } candidates;
   bool cut_short; /* there were more than CX_MAX_CANDIDATES */
   cx_candidate *selected;
-} cx_survey;
+} cx_discovery;
 
 /* Fails only for want of memory or on Ctrl-C; `selected` is NULL when nothing can be used. */
-cx_status cx_survey_run(cx_survey *survey);
+cx_status cx_discovery_run(cx_discovery *discovery);
 
-/* Sets the candidate's GPU fault. Repeat it if its verdict learns more. */
-void cx_survey_check_gpu_needs(cx_survey *survey, cx_candidate *candidate);
+/* Sets the candidate's GPU error. Repeat it if its verdict learns more. */
+void cx_discovery_check_gpu_needs(cx_discovery *discovery, cx_candidate *candidate);
 /* A folder below CUDNN_PATH that this user may not enter, or NULL. */
-const char *cx_survey_closed_folder(const cx_survey *survey);
+const char *cx_discovery_closed_folder(const cx_discovery *discovery);
 
 /* Why a candidate was or was not taken. */
-const char *cx_survey_reason(const cx_survey *survey, const cx_candidate *candidate);
+const char *cx_discovery_reason(const cx_discovery *discovery, const cx_candidate *candidate);
 /* The path, if any, whose name gives the wrong version. */
-const char *cx_survey_misnomer(const cx_survey *survey, const cx_candidate *candidate);
-/* Sets the message for a survey that selected nothing. */
-cx_status cx_survey_failure(const cx_survey *survey);
+const char *cx_discovery_misnamed_path(const cx_discovery *discovery,
+                                       const cx_candidate *candidate);
+/* Sets the message for a discovery that selected nothing. */
+cx_status cx_discovery_failure(const cx_discovery *discovery);
 
 /* NULL, or why `a` is a better choice than `b`: "is newer". Both must be usable. */
-const char *cx_survey_advantage(const cx_survey *survey, const cx_candidate *a,
-                                const cx_candidate *b);
+const char *cx_discovery_advantage(const cx_discovery *discovery, const cx_candidate *a,
+                                   const cx_candidate *b);
 
-/* For the doctor: loads nothing. Surveys every group as cx_load would, or around the copy that it
- * has loaded. Fails with the message that cx_load would give. `mixed_with` is another copy's part
- * in the process, or NULL. */
-cx_status cx_diagnose(cx_arena *arena, cx_survey *survey, const char **mixed_with);
-/* For a survey that found no good copy: whether the machine has one once `obstacles`, the
- * variables that narrow the search, are unset. If not, `obstacles` is all that are set. */
-bool cx_diagnose_variables(const cx_survey *survey, cx_strings *obstacles);
+/* For the doctor: loads nothing. Searches every group as cx_load would, or around the installation
+ * that it has loaded. Fails with the message that cx_load would give. `mixed_with` is another
+ * installation's sub-library in the process, or NULL. */
+cx_status cx_diagnose(cx_arena *arena, cx_discovery *discovery, const char **mixed_with);
+/* For a discovery that found no good installation: whether the machine has one once `obstacles`,
+ * the variables that narrow the search, are unset. If not, `obstacles` is all that are set. */
+bool cx_diagnose_variables(const cx_discovery *discovery, cx_strings *obstacles);
 
 #endif

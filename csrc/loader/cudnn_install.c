@@ -6,56 +6,58 @@
 #include "base/path.h"
 #include "loader/search/places.h"
 
-enum { FIRST_SPLIT_MAJOR = 8, MAX_PARTS = 64 };
+enum { FIRST_SPLIT_MAJOR = 8, MAX_SUBLIBRARIES = 64 };
 
-/* The files give the set of parts, but they also name some that NVIDIA does not always ship. These
- * are the late ones that cuDNN cannot do without, and the one in the API that we never call. */
-static const char *essential_parts[] = {"heuristic", "engines_precompiled",
-                                        "engines_runtime_compiled"};
-static const cx_strings essential = {essential_parts, CX_COUNT(essential_parts)};
-static const char unused_part[] = "ext";
+/* The files give the set of sub-libraries, but they also name some that NVIDIA does not always
+ * ship. These are the late ones that cuDNN cannot do without, and the one in the API that we never
+ * call. */
+static const char *essential_sublibraries[] = {"heuristic", "engines_precompiled",
+                                               "engines_runtime_compiled"};
+static const cx_strings essential = {essential_sublibraries, CX_COUNT(essential_sublibraries)};
+static const char unused_sublibrary[] = "ext";
 
 /* A name inside a path is a dependency, which the system loader finds without us. */
 static bool is_inside_path(cx_buffer file, size_t offset) {
   return offset >= strlen("/lib") && cx_binary_has_at(file, offset - strlen("/lib"), "/lib");
 }
 
-cx_strings cx_binary_named_parts(cx_arena *arena, cx_buffer file) {
-  enum { MAX_PART_LETTERS = 64 };
+cx_strings cx_binary_named_sublibraries(cx_arena *arena, cx_buffer file) {
+  enum { MAX_SUBLIBRARY_LETTERS = 64 };
   static const char stem[] = "cudnn_";
-  cx_strings parts = {0};
-  for (size_t at = 0; at < file.size && parts.count < MAX_PARTS; at++) {
+  cx_strings sublibraries = {0};
+  for (size_t at = 0; at < file.size && sublibraries.count < MAX_SUBLIBRARIES; at++) {
     const unsigned char *next = memchr(file.data + at, stem[0], file.size - at);
     if (!next) break;
     at = (size_t)(next - file.data);
     if (!cx_binary_has_at(file, at, stem) || is_inside_path(file, at)) continue;
     size_t start = at + strlen(stem), end = start;
-    while (end < file.size && end - start < MAX_PART_LETTERS &&
+    while (end < file.size && end - start < MAX_SUBLIBRARY_LETTERS &&
            (file.data[end] == '_' || (file.data[end] >= 'a' && file.data[end] <= 'z')))
       end++;
     if (end == start || !(cx_binary_has_at(file, end, ".so") || cx_binary_has_at(file, end, "64_")))
       continue;
-    const char *part = cx_copy_text(arena, (const char *)file.data + start, end - start);
-    if (!cx_strings_have(&parts, part)) cx_strings_add(arena, &parts, part);
+    const char *sublibrary = cx_copy_text(arena, (const char *)file.data + start, end - start);
+    if (!cx_strings_have(&sublibraries, sublibrary))
+      cx_strings_add(arena, &sublibraries, sublibrary);
   }
-  return parts;
+  return sublibraries;
 }
 
-static cx_strings parts_named_by(cx_arena *arena, const char *path) {
+static cx_strings sublibraries_named_by(cx_arena *arena, const char *path) {
   cx_buffer file;
   if (cx_file_map(path, &file) != CX_OK) return (cx_strings){0};
-  cx_strings parts = cx_binary_named_parts(arena, file);
+  cx_strings sublibraries = cx_binary_named_sublibraries(arena, file);
   cx_file_unmap(&file);
-  return parts;
+  return sublibraries;
 }
 
 static cx_version version_in_name(cx_arena *arena, const char *path) {
   return cx_file_name_parse(arena, cx_path_name(path)).version;
 }
 
-static const cx_part *find_part(const cx_install *install, const char *name) {
-  for (int i = 0; i < install->parts.count; i++)
-    if (strcmp(install->parts.at[i].name, name) == 0) return &install->parts.at[i];
+static const cx_sublibrary *find_sublibrary(const cx_install *install, const char *name) {
+  for (int i = 0; i < install->sublibraries.count; i++)
+    if (strcmp(install->sublibraries.at[i].name, name) == 0) return &install->sublibraries.at[i];
   return NULL;
 }
 
@@ -64,7 +66,7 @@ typedef struct {
   cx_install *install;
   int major;
   cx_strings names;      /* in the folder, newest first */
-  cx_strings required;   /* the parts that the main file opens */
+  cx_strings required;   /* the sub-libraries that the main file opens */
   cx_version likely;     /* whose files to prefer when the folder holds several releases */
   const char *versioned; /* the file whose name gave the install's full version */
 } reading;
@@ -83,13 +85,14 @@ static cx_version likely_version(const reading *state) {
   return likely;
 }
 
-static const char *best_file_for(const reading *state, const char *part) {
+static const char *best_file_for(const reading *state, const char *sublibrary) {
   const char *best = NULL;
   int best_rank = 0;
   for (int i = 0; i < state->names.count; i++) {
-    if (!strstr(state->names.at[i], part)) continue;
+    if (!strstr(state->names.at[i], sublibrary)) continue;
     cx_file_name name = cx_file_name_parse(state->arena, state->names.at[i]);
-    if (strcmp(name.part, part) != 0 || name.version.number[CX_MAJOR] != state->major) continue;
+    if (strcmp(name.sublibrary, sublibrary) != 0 || name.version.number[CX_MAJOR] != state->major)
+      continue;
     bool exact = name.version.known == state->likely.known &&
                  cx_version_compare(name.version, state->likely) == 0;
     int rank = exact ? 3 : (name.version.known == 1 ? 2 : 1);
@@ -100,88 +103,94 @@ static const char *best_file_for(const reading *state, const char *part) {
   return best;
 }
 
-static cx_status add_part(reading *state, const char *name) {
+static cx_status add_sublibrary(reading *state, const char *name) {
   cx_arena *arena = state->arena;
   cx_install *install = state->install;
   const char *file = best_file_for(state, name);
   if (!file) return CX_OK;
-  cx_part part = {.name = name,
-                  .path = cx_resolve(arena, cx_path_join(arena, install->folder, file)),
-                  .for_gpu = state->required.count && !cx_strings_have(&state->required, name)};
-  cx_version version = version_in_name(arena, part.path);
+  cx_sublibrary sublibrary = {.name = name,
+                              .path = cx_resolve(arena, cx_path_join(arena, install->folder, file)),
+                              .for_gpu = state->required.count &&
+                                         !cx_strings_have(&state->required, name)};
+  cx_version version = version_in_name(arena, sublibrary.path);
   if (cx_version_compare(version, install->version) != 0) {
-    if (part.for_gpu && !cx_strings_have(&essential, name))
+    if (sublibrary.for_gpu && !cx_strings_have(&essential, name))
       return CX_OK; /* left by another release */
-    return cx_fail(CX_FAILED, "its parts are of different versions: %s and %s", state->versioned,
-                   part.path);
+    return cx_fail(CX_FAILED, "its sub-libraries are of different versions: %s and %s",
+                   state->versioned, sublibrary.path);
   }
   if (version.known > install->version.known) {
     install->version = version;
-    state->versioned = part.path;
+    state->versioned = sublibrary.path;
   }
   cx_binary binary;
-  if (cx_binary_read(arena, part.path, &binary) != CX_OK) {
+  if (cx_binary_read(arena, sublibrary.path, &binary) != CX_OK) {
     install->unreadable = binary.unreadable;
-    return cx_fail(CX_FAILED, "its part %s is unusable: %s", file, cx_message());
+    return cx_fail(CX_FAILED, "its sub-library %s is unusable: %s", file, cx_message());
   }
-  if (binary.own_name && !strstr(cx_lower_case(arena, binary.own_name), name))
-    return cx_fail(CX_FAILED, "its part %s is %s under another name", file, binary.own_name);
-  part.needed = binary.needed;
-  CX_APPEND(arena, &install->parts, part);
+  if (binary.soname && !strstr(cx_lower_case(arena, binary.soname), name))
+    return cx_fail(CX_FAILED, "its sub-library %s is %s under another name", file, binary.soname);
+  sublibrary.needed = binary.needed;
+  CX_APPEND(arena, &install->sublibraries, sublibrary);
   return CX_OK;
 }
 
-static const char *cx_part_file_name(cx_arena *arena, const char *part, int major) {
-  return cx_format(arena, CX_WINDOWS ? "cudnn_%s64_%d.dll" : "libcudnn_%s.so.%d", part, major);
+static const char *cx_sublibrary_file_name(cx_arena *arena, const char *sublibrary, int major) {
+  return cx_format(arena, CX_WINDOWS ? "cudnn_%s64_%d.dll" : "libcudnn_%s.so.%d", sublibrary,
+                   major);
 }
 
-static cx_status missing_part(cx_arena *arena, const cx_install *install, const char *part) {
-  bool graph_only = find_part(install, "graph") && !find_part(install, "ops") &&
-                    !find_part(install, "cnn") && !find_part(install, "adv");
+static cx_status missing_sublibrary(cx_arena *arena, const cx_install *install,
+                                    const char *sublibrary) {
+  bool graph_only = find_sublibrary(install, "graph") && !find_sublibrary(install, "ops") &&
+                    !find_sublibrary(install, "cnn") && !find_sublibrary(install, "adv");
   return cx_fail(CX_FAILED, "%s%s is missing from its folder",
                  graph_only ? "it is a graph-only install: " : "",
-                 cx_part_file_name(arena, part, install->version.number[CX_MAJOR]));
+                 cx_sublibrary_file_name(arena, sublibrary, install->version.number[CX_MAJOR]));
 }
 
 static bool needs_one_from(cx_arena *arena, const cx_install *install, int index, int first) {
-  const cx_strings *needed = &install->parts.at[index].needed;
+  const cx_strings *needed = &install->sublibraries.at[index].needed;
   for (int i = 0; i < needed->count; i++) {
-    const cx_part *other = find_part(install, cx_file_name_parse(arena, needed->at[i]).part);
-    if (other && other >= &install->parts.at[first]) return true;
+    const cx_sublibrary *other =
+        find_sublibrary(install, cx_file_name_parse(arena, needed->at[i]).sublibrary);
+    if (other && other >= &install->sublibraries.at[first]) return true;
   }
   return false;
 }
 
-static void order_parts(cx_arena *arena, cx_install *install) {
-  for (int placed = 0; placed < install->parts.count; placed++) {
+static void order_sublibraries(cx_arena *arena, cx_install *install) {
+  for (int placed = 0; placed < install->sublibraries.count; placed++) {
     int next = placed;
-    while (next + 1 < install->parts.count && needs_one_from(arena, install, next, placed)) next++;
-    cx_part part = install->parts.at[next];
-    install->parts.at[next] = install->parts.at[placed];
-    install->parts.at[placed] = part;
+    while (next + 1 < install->sublibraries.count && needs_one_from(arena, install, next, placed))
+      next++;
+    cx_sublibrary sublibrary = install->sublibraries.at[next];
+    install->sublibraries.at[next] = install->sublibraries.at[placed];
+    install->sublibraries.at[placed] = sublibrary;
   }
 }
 
-static cx_status read_parts(cx_arena *arena, cx_install *install) {
+static cx_status read_sublibraries(cx_arena *arena, cx_install *install) {
   reading state = {.arena = arena,
                    .install = install,
                    .major = install->version.number[CX_MAJOR],
                    .names = cx_folder_names(arena, install->folder, "cudnn"),
-                   .required = parts_named_by(arena, install->path),
+                   .required = sublibraries_named_by(arena, install->path),
                    .versioned = install->path};
   cx_sort_newest_first(&state.names);
   state.likely = likely_version(&state);
   cx_strings seen = {0};
-  for (int i = 0; i < state.names.count && seen.count < MAX_PARTS; i++) {
+  for (int i = 0; i < state.names.count && seen.count < MAX_SUBLIBRARIES; i++) {
     cx_file_name name = cx_file_name_parse(arena, state.names.at[i]);
-    if (name.role != CX_PART_FILE || cx_strings_have(&seen, name.part)) continue;
-    cx_strings_add(arena, &seen, name.part);
-    CX_TRY(add_part(&state, name.part));
+    if (name.role != CX_SUBLIBRARY_FILE || cx_strings_have(&seen, name.sublibrary)) continue;
+    cx_strings_add(arena, &seen, name.sublibrary);
+    CX_TRY(add_sublibrary(&state, name.sublibrary));
   }
   for (int i = 0; i < state.required.count; i++)
-    if (!find_part(install, state.required.at[i]) && strcmp(state.required.at[i], unused_part) != 0)
-      return missing_part(arena, install, state.required.at[i]);
-  order_parts(arena, install);
+    if (!find_sublibrary(install, state.required.at[i]) &&
+        strcmp(state.required.at[i], unused_sublibrary) != 0)
+      return missing_sublibrary(arena, install, state.required.at[i]);
+  order_sublibraries(arena, install);
   return CX_OK;
 }
 
@@ -191,28 +200,30 @@ cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install
   cx_status status = cx_binary_read(arena, path, &binary);
   install->unreadable = binary.unreadable;
   CX_TRY(status);
-  const char *own_name = binary.own_name ? binary.own_name : cx_path_name(path);
-  cx_file_name own = cx_file_name_parse(arena, own_name);
-  if (binary.own_name &&
-      (own.role == CX_PART_FILE || !strstr(cx_lower_case(arena, own_name), "cudnn")))
-    return cx_fail(CX_FAILED, "it is not cuDNN, but %s under cuDNN's name", own_name);
+  const char *soname = binary.soname ? binary.soname : cx_path_name(path);
+  cx_file_name own = cx_file_name_parse(arena, soname);
+  if (binary.soname &&
+      (own.role == CX_SUBLIBRARY_FILE || !strstr(cx_lower_case(arena, soname), "cudnn")))
+    return cx_fail(CX_FAILED, "it is not cuDNN, but %s under cuDNN's name", soname);
   cx_version named = version_in_name(arena, path);
   bool adds_detail = named.known > own.version.known && cx_version_compare(named, own.version) == 0;
   install->version = adds_detail ? named : own.version;
   install->needed = binary.needed;
-  if (install->version.number[CX_MAJOR] >= FIRST_SPLIT_MAJOR) CX_TRY(read_parts(arena, install));
+  if (install->version.number[CX_MAJOR] >= FIRST_SPLIT_MAJOR)
+    CX_TRY(read_sublibraries(arena, install));
   return cx_arena_status(arena);
 }
 
-/* The parts of its major that the system loader could find, and that the copy has none of. */
-static cx_strings foreign_parts(cx_arena *arena, const cx_install *install) {
+/* The sub-libraries of its major that the system loader could find, and that the installation has
+ * none of. */
+static cx_strings foreign_sublibraries(cx_arena *arena, const cx_install *install) {
   cx_strings paths = {0}, folders = cx_loader_folders(arena);
   cx_strings_add(arena, &folders, install->folder);
   for (int f = 0; f < folders.count; f++) {
     cx_strings names = cx_folder_names(arena, folders.at[f], "cudnn_");
     for (int i = 0; i < names.count; i++) {
       cx_file_name name = cx_file_name_parse(arena, names.at[i]);
-      if (name.role == CX_PART_FILE && !find_part(install, name.part) &&
+      if (name.role == CX_SUBLIBRARY_FILE && !find_sublibrary(install, name.sublibrary) &&
           cx_version_compare(name.version, install->version) == 0)
         cx_strings_add(arena, &paths, cx_path_join(arena, folders.at[f], names.at[i]));
     }
@@ -220,45 +231,47 @@ static cx_strings foreign_parts(cx_arena *arena, const cx_install *install) {
   return paths;
 }
 
-cx_status cx_install_check_late_parts(cx_arena *arena, const cx_install *install,
-                                      const char **foreign_part) {
-  *foreign_part = NULL;
-  const cx_part *opener = find_part(install, "graph");
+cx_status cx_install_check_late_sublibraries(cx_arena *arena, const cx_install *install,
+                                             const char **foreign_sublibrary) {
+  *foreign_sublibrary = NULL;
+  const cx_sublibrary *opener = find_sublibrary(install, "graph");
   if (!opener) return CX_OK;
-  cx_strings foreign = foreign_parts(arena, install);
+  cx_strings foreign = foreign_sublibraries(arena, install);
   bool suspect = foreign.count > 0;
-  for (int i = 0; i < essential.count; i++) suspect |= !find_part(install, essential.at[i]);
+  for (int i = 0; i < essential.count; i++) suspect |= !find_sublibrary(install, essential.at[i]);
   if (!suspect) return CX_OK; /* the opener can be 150 MB, so it is not read without cause */
-  cx_strings named = parts_named_by(arena, opener->path);
+  cx_strings named = sublibraries_named_by(arena, opener->path);
   for (int i = 0; i < essential.count; i++)
-    if (cx_strings_have(&named, essential.at[i]) && !find_part(install, essential.at[i]))
-      return missing_part(arena, install, essential.at[i]);
-  for (int i = 0; i < foreign.count && !*foreign_part; i++) {
-    const char *part = cx_file_name_parse(arena, cx_path_name(foreign.at[i])).part;
-    if (cx_strings_have(&named, part)) *foreign_part = foreign.at[i];
+    if (cx_strings_have(&named, essential.at[i]) && !find_sublibrary(install, essential.at[i]))
+      return missing_sublibrary(arena, install, essential.at[i]);
+  for (int i = 0; i < foreign.count && !*foreign_sublibrary; i++) {
+    const char *sublibrary = cx_file_name_parse(arena, cx_path_name(foreign.at[i])).sublibrary;
+    if (cx_strings_have(&named, sublibrary)) *foreign_sublibrary = foreign.at[i];
   }
   return CX_OK;
 }
 
-bool cx_install_is_leftover(cx_arena *arena, const cx_install *install, const cx_part *part) {
-  const cx_part *opener = find_part(install, "graph");
-  if (!part->for_gpu || !opener || cx_strings_have(&essential, part->name)) return false;
-  cx_strings named = parts_named_by(arena, opener->path);
-  return !cx_strings_have(&named, part->name) && !arena->failed;
+bool cx_install_is_leftover(cx_arena *arena, const cx_install *install,
+                            const cx_sublibrary *sublibrary) {
+  const cx_sublibrary *opener = find_sublibrary(install, "graph");
+  if (!sublibrary->for_gpu || !opener || cx_strings_have(&essential, sublibrary->name))
+    return false;
+  cx_strings named = sublibraries_named_by(arena, opener->path);
+  return !cx_strings_have(&named, sublibrary->name) && !arena->failed;
 }
 
-cx_strings cx_install_part_paths(cx_arena *arena, const cx_install *install) {
+cx_strings cx_install_sublibrary_paths(cx_arena *arena, const cx_install *install) {
   cx_strings paths = {0};
-  for (int i = 0; i < install->parts.count; i++)
-    cx_strings_add(arena, &paths, install->parts.at[i].path);
+  for (int i = 0; i < install->sublibraries.count; i++)
+    cx_strings_add(arena, &paths, install->sublibraries.at[i].path);
   return paths;
 }
 
-const char *cx_foreign_mapped_part(cx_arena *arena, int major, const cx_strings *own) {
+const char *cx_foreign_mapped_sublibrary(cx_arena *arena, int major, const cx_strings *own) {
   cx_strings mapped = own->count ? cx_mapped_files(arena) : (cx_strings){0};
   for (int i = 0; i < mapped.count; i++) {
     cx_file_name name = cx_file_name_parse(arena, cx_path_name(mapped.at[i]));
-    if (name.role != CX_PART_FILE || name.version.number[CX_MAJOR] != major) continue;
+    if (name.role != CX_SUBLIBRARY_FILE || name.version.number[CX_MAJOR] != major) continue;
     const char *path = cx_resolve(arena, mapped.at[i]);
     if (!cx_strings_have(own, path)) return path;
   }

@@ -6,32 +6,33 @@
 #include "loader/cudnn_install.h"
 #include "loader/search/search.h"
 
-/* Opens the parts behind the API, then the main file, and checks what came of it. `cudnn` has its
- * version whenever that could be read, even after a failure. */
+/* Opens the sub-libraries behind the API, then the main file, and checks what came of it. `cudnn`
+ * has its version whenever that could be read, even after a failure. */
 cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx_cudnn *cudnn);
-/* Runs cuDNN's own version checks, which initialise CUDA, and opens the parts with the kernels. */
-cx_status cx_open_gpu_parts(const cx_finder *finder, const cx_install *install,
-                            const cx_cudnn *cudnn);
-/* The same, to judge the copy. A part may link the driver (one does in 9.27 and 9.28), and a driver
- * that is absent or too old is no fault of the copy's. */
-cx_status cx_try_gpu_parts(const cx_finder *finder, const cx_install *install,
-                           const cx_cudnn *cudnn);
+/* Runs cuDNN's own version checks, which initialise CUDA, and opens the sub-libraries with the
+ * kernels. */
+cx_status cx_open_gpu_sublibraries(const cx_finder *finder, const cx_install *install,
+                                   const cx_cudnn *cudnn);
+/* The same, to judge the installation. A sub-library may link the driver (one does in 9.27
+ * and 9.28), and a driver that is absent or too old is not held against cuDNN. */
+cx_status cx_try_gpu_sublibraries(const cx_finder *finder, const cx_install *install,
+                                  const cx_cudnn *cudnn);
 
-/* Fails if the process holds a part from any other copy of the same major. */
+/* Fails if the process holds a sub-library from any other installation of the same major. */
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install);
 /* The CUDA release that it was built for (12020 for 12.2), or 0 if it does not say. */
-int cx_cuda_of(const cx_cudnn *cudnn);
+int cx_cudnn_cudart_version(const cx_cudnn *cudnn);
 
 typedef struct {
   cx_strings files;    /* in the order in which to open them */
   const char *missing; /* the name of one that cuDNN will not find, or NULL */
   const char *hidden;  /* where that one is, if only the loader path keeps it from cuDNN */
-} cx_companions;
+} cx_dependencies;
 
-/* What a cuDNN in parts opens by bare name during GPU work. `cuda` is 12020 for 12.2. It aborts
- * without cuBLAS, and only some engines use NVRTC. */
-cx_companions cx_locate_blas(const cx_finder *finder, cx_version version, int cuda);
-cx_companions cx_locate_compiler(const cx_finder *finder, const cx_strings *parts,
-                                 cx_version version, int cuda);
+/* What cuDNN 8 or 9 opens by bare name during GPU work. `cuda` is 12020 for 12.2. It
+ * aborts without cuBLAS, and only some engines use NVRTC. */
+cx_dependencies cx_locate_cublas(const cx_finder *finder, cx_version version, int cuda);
+cx_dependencies cx_locate_nvrtc(const cx_finder *finder, const cx_strings *sublibraries,
+                                cx_version version, int cuda);
 
 #endif

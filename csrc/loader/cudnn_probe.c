@@ -11,8 +11,9 @@ static cx_status open_whole(cx_arena *arena, const char *path, const char *found
   CX_TRY(cx_open_install(&finder, &install, cudnn));
   /* The rest starts CUDA, which can spend minutes on the PTX of a release older than the GPU. */
   cx_fit fit = cx_fit_of(arena, machine, cx_version_decode(cudnn->reported_version),
-                         cx_cuda_of(cudnn), false);
-  return fit.refusal || fit.compiles_ptx ? CX_OK : cx_try_gpu_parts(&finder, &install, cudnn);
+                         cx_cudnn_cudart_version(cudnn), false);
+  return fit.refusal || fit.compiles_ptx ? CX_OK
+                                         : cx_try_gpu_sublibraries(&finder, &install, cudnn);
 }
 
 void cx_probe_cudnn(cx_arena *arena, const char *path, const char *found_as, const char *summary,
@@ -22,9 +23,9 @@ void cx_probe_cudnn(cx_arena *arena, const char *path, const char *found_as, con
   cx_strings before = cx_mapped_files(arena);
   cx_cudnn cudnn = {0};
   if (open_whole(arena, path, found_as, &machine, &cudnn) == CX_OK)
-    cx_record_add_number(arena, answer, "cuda", cx_cuda_of(&cudnn));
+    cx_record_add_number(arena, answer, "cuda", cx_cudnn_cudart_version(&cudnn));
   else
-    cx_record_add(arena, answer, "fault", cx_message());
+    cx_record_add(arena, answer, "error", cx_message());
   if (cudnn.GetVersion)
     cx_record_add(arena, answer, "version",
                   cx_version_text(arena, cx_version_decode(cudnn.reported_version)));
@@ -38,25 +39,26 @@ cx_verdict cx_verdict_from(cx_arena *arena, const cx_record *answer) {
   const char *named = cx_record_text(answer, "named");
   return (cx_verdict){.version = cx_version_parse(reported ? reported : (named ? named : "")),
                       .cuda = (int)(cx_record_number(answer, "cuda") % 1000000),
-                      .parts = cx_record_all(arena, answer, "part"),
-                      .fault = cx_record_text(answer, "fault"),
-                      .foreign_part = cx_record_text(answer, "foreign-part"),
+                      .sublibraries = cx_record_all(arena, answer, "sublibrary"),
+                      .error = cx_record_text(answer, "error"),
+                      .foreign_sublibrary = cx_record_text(answer, "foreign-sublibrary"),
                       .unreadable = cx_record_text(answer, "unreadable") != NULL,
                       .tried = cx_record_text(answer, "finished") != NULL};
 }
 
 static cx_status read_files(cx_arena *arena, const char *path, cx_install *install,
                             cx_record *answer) {
-  const char *foreign_part = NULL;
+  const char *foreign_sublibrary = NULL;
   cx_status status = cx_install_read(arena, path, install);
-  if (status == CX_OK) status = cx_install_check_late_parts(arena, install, &foreign_part);
-  if (status != CX_OK) cx_record_add(arena, answer, "fault", cx_message());
-  if (foreign_part) cx_record_add(arena, answer, "foreign-part", foreign_part);
+  if (status == CX_OK)
+    status = cx_install_check_late_sublibraries(arena, install, &foreign_sublibrary);
+  if (status != CX_OK) cx_record_add(arena, answer, "error", cx_message());
+  if (foreign_sublibrary) cx_record_add(arena, answer, "foreign-sublibrary", foreign_sublibrary);
   if (install->unreadable) cx_record_add(arena, answer, "unreadable", "yes");
   cx_record_add(arena, answer, "named", cx_version_text(arena, install->version));
-  for (int i = 0; i < install->parts.count; i++) {
-    cx_record_add(arena, answer, "part", install->parts.at[i].path);
-    cx_answer_depends_on(arena, answer, install->parts.at[i].path);
+  for (int i = 0; i < install->sublibraries.count; i++) {
+    cx_record_add(arena, answer, "sublibrary", install->sublibraries.at[i].path);
+    cx_answer_depends_on(arena, answer, install->sublibraries.at[i].path);
   }
   return status;
 }
@@ -70,12 +72,12 @@ static cx_record examine(cx_prober *prober, cx_question question, const char *pa
   if (cx_prober_ask(prober, "cudnn", path, found_as, gpus, &answer))
     cx_prober_remember(prober, question, answer);
   else if (cx_version_check_supported(arena, install.version) != CX_OK)
-    cx_record_add(arena, &answer, "fault", cx_message());
+    cx_record_add(arena, &answer, "error", cx_message());
   return answer;
 }
 
-cx_verdict cx_judge(cx_prober *prober, const cx_finder *finder, const cx_machine *machine,
-                    const char *path, const char *found_as, bool retry_faults) {
+cx_verdict cx_verdict_of(cx_prober *prober, const cx_finder *finder, const cx_machine *machine,
+                         const char *path, const char *found_as, bool retry_errors) {
   const char *gpus = cx_machine_summary(prober->arena, machine);
   cx_question question = cx_question_about(prober, cx_format(prober->arena, "%s %s", path, gpus));
   cx_question_depends_on(&question, path);
@@ -83,7 +85,7 @@ cx_verdict cx_judge(cx_prober *prober, const cx_finder *finder, const cx_machine
     cx_question_depends_on(&question, finder->near.at[i]);
   cx_record answer;
   if (!cx_prober_recall(prober, question, &answer) ||
-      (retry_faults && cx_record_text(&answer, "fault")))
+      (retry_errors && cx_record_text(&answer, "error")))
     answer = examine(prober, question, path, found_as, gpus);
   cx_verdict verdict = cx_verdict_from(prober->arena, &answer);
   verdict.question = question;

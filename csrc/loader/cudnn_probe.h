@@ -9,18 +9,19 @@
 
 typedef struct {
   cx_version version;
-  int cuda;                 /* the release it was built for (12020 for 12.2), or 0 */
-  cx_strings parts;         /* their resolved paths */
-  const char *fault;        /* why it cannot be used, or NULL */
-  const char *foreign_part; /* another copy's, which it would open for GPU work, or NULL */
+  int cuda;                       /* the release it was built for (12020 for 12.2), or 0 */
+  cx_strings sublibraries;        /* their resolved paths */
+  const char *error;              /* why it cannot be used, or NULL */
+  const char *foreign_sublibrary; /* another installation's, which GPU work would open */
   bool unreadable;
   bool tried; /* false if only its files were read */
   cx_question question;
 } cx_verdict;
 
-/* The finder must be this copy's. The probe starts CUDA only if the copy fits the machine. */
-cx_verdict cx_judge(cx_prober *prober, const cx_finder *finder, const cx_machine *machine,
-                    const char *path, const char *found_as, bool retry_faults);
+/* The finder must be this installation's. The probe starts CUDA only if the installation fits the
+ * machine. */
+cx_verdict cx_verdict_of(cx_prober *prober, const cx_finder *finder, const cx_machine *machine,
+                         const char *path, const char *found_as, bool retry_errors);
 cx_verdict cx_verdict_from(cx_arena *arena, const cx_record *answer);
 
 /* What the probe runs. `summary` is from cx_machine_summary. */

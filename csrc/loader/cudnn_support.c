@@ -8,7 +8,7 @@
 static const struct {
   cx_version first;
   int first_cuda, lowest, highest;
-} reaches[] = {
+} gpu_ranges[] = {
     {{2, {9, 11}}, 0, 75, INT_MAX}, {{2, {9, 0}}, 12000, 50, INT_MAX}, {{2, {9, 0}}, 0, 50, 99},
     {{2, {8, 9}}, 11000, 50, 99},   {{2, {8, 7}}, 12000, 50, 99},      {{2, {8, 6}}, 11000, 35, 99},
     {{2, {8, 0}}, 11000, 35, 89},   {{2, {7, 0}}, 0, 30, 79},          {{2, {0, 0}}, 0, 30, 69},
@@ -39,18 +39,18 @@ cx_status cx_version_check_supported(cx_arena *arena, cx_version version) {
 static const char *gpu_refusal(cx_arena *arena, const cx_gpu *gpu, cx_version version, int cuda,
                                bool *too_new) {
   int row = 0;
-  while (cx_version_compare(version, reaches[row].first) < 0 ||
-         (cuda && cuda < reaches[row].first_cuda))
+  while (cx_version_compare(version, gpu_ranges[row].first) < 0 ||
+         (cuda && cuda < gpu_ranges[row].first_cuda))
     row++;
-  bool too_old = gpu->capability < reaches[row].lowest;
-  *too_new = gpu->capability > reaches[row].highest;
+  bool too_old = gpu->capability < gpu_ranges[row].lowest;
+  *too_new = gpu->capability > gpu_ranges[row].highest;
   if (!too_old && !*too_new) return NULL;
-  int limit = too_old ? reaches[row].lowest : reaches[row].highest;
-  const char *reach = too_old ? cx_format(arena, "from %d.%d", limit / 10, limit % 10)
+  int limit = too_old ? gpu_ranges[row].lowest : gpu_ranges[row].highest;
+  const char *range = too_old ? cx_format(arena, "from %d.%d", limit / 10, limit % 10)
                               : cx_format(arena, "up to %d.x", limit / 10);
   return cx_format(arena, "cuDNN %s cannot serve the %s (compute capability %d.%d), only GPUs %s",
                    cx_version_text(arena, version), gpu->name, gpu->capability / 10,
-                   gpu->capability % 10, reach);
+                   gpu->capability % 10, range);
 }
 
 /* From CUDA 11, any driver of the same major will do. */
@@ -76,13 +76,13 @@ cx_fit cx_fit_of(cx_arena *arena, const cx_machine *machine, cx_version version,
     const char *refusal = gpu_refusal(arena, &machine->gpus.at[i], version, cuda, &too_new);
     served += !refusal || (too_new && allow_ptx);
     fit.compiles_ptx |= too_new;
-    if (!fit.doubt) fit.doubt = refusal;
+    if (!fit.warning) fit.warning = refusal;
   }
   if (machine->gpus.count)
-    fit.refusal = served ? driver_refusal(arena, machine->driver_version, cuda) : fit.doubt;
+    fit.refusal = served ? driver_refusal(arena, machine->driver_version, cuda) : fit.warning;
   for (int i = 0; i < CX_COUNT(known_bad); i++)
     if (cx_version_compare(version, known_bad[i].version) == 0)
-      fit.doubt = cx_format(arena, "cuDNN %s is a known-bad release: %s",
-                            cx_version_text(arena, version), known_bad[i].defect);
+      fit.warning = cx_format(arena, "cuDNN %s is a known-bad release: %s",
+                              cx_version_text(arena, version), known_bad[i].defect);
   return fit;
 }

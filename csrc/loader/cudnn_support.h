@@ -13,11 +13,11 @@ cx_status cx_version_check_supported(cx_arena *arena, cx_version version);
 
 typedef struct {
   const char *refusal; /* why it cannot be used here, or NULL */
-  const char *doubt;   /* why any other copy would be better, or NULL */
+  const char *warning; /* why any other installation would be better, or NULL */
   bool compiles_ptx;   /* a GPU is newer than its code, so the driver would have to compile it */
 } cx_fit;
 
-/* `allow_ptx` counts a GPU that is newer than the release as served, with a doubt. */
+/* `allow_ptx` counts a GPU that is newer than the release as served, with a warning. */
 cx_fit cx_fit_of(cx_arena *arena, const cx_machine *machine, cx_version version, int cuda,
                  bool allow_ptx);
 

@@ -8,7 +8,12 @@
 #include "loader/search/binary.h"
 #include "loader/search/places.h"
 
-enum { OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, STUB_LIBRARY = 34, NO_DEVICE = 100 };
+enum {
+  CUDA_ERROR_OUT_OF_MEMORY = 2,
+  CUDA_ERROR_NOT_INITIALIZED = 3,
+  CUDA_ERROR_STUB_LIBRARY = 34,
+  CUDA_ERROR_NO_DEVICE = 100
+};
 
 static const struct {
   const char *name;
@@ -93,15 +98,15 @@ static cx_driver_state without_gpu(cx_arena *arena) {
 static cx_driver_state initialise(cx_arena *arena, cx_driver *driver) {
   unsigned status = driver->Init(0);
   /* Stubs before CUDA 11.1 answer -1. */
-  if (status == STUB_LIBRARY || status == (unsigned)-1) {
+  if (status == CUDA_ERROR_STUB_LIBRARY || status == (unsigned)-1) {
     cx_set_message("%s is the CUDA toolkit's stub, not a driver", driver->path);
     return without_driver(CX_DRIVER_STUB);
   }
-  if (status == NO_DEVICE) return without_gpu(arena);
+  if (status == CUDA_ERROR_NO_DEVICE) return without_gpu(arena);
   if (cx_driver_check(driver, status, "cuInit") != CX_OK ||
       CX_DRIVER(driver, DeviceGetCount, &driver->gpu_count) != CX_OK) {
     cx_set_message("the NVIDIA driver (%s) cannot be used: %s%s", driver->path, cx_message(),
-                   status == NOT_INITIALIZED ? "; was CUDA used before a fork?" : "");
+                   status == CUDA_ERROR_NOT_INITIALIZED ? "; was CUDA used before a fork?" : "");
     return CX_DRIVER_BROKEN;
   }
   return driver->gpu_count > 0 ? CX_DRIVER_READY : without_gpu(arena);
@@ -131,7 +136,7 @@ cx_driver_state cx_driver_start(cx_arena *arena, cx_driver *driver) {
 
 static cx_driver shared;
 
-/* Only success is remembered, so that a passing fault can be tried again. */
+/* Only success is remembered, so that a transient failure can be tried again. */
 static cx_status start_shared(void) {
   static cx_arena kept;
   cx_arena arena = {0};
@@ -166,31 +171,42 @@ cx_status cx_driver_check_fork(const cx_driver *driver) {
 }
 
 cx_status cx_driver_describe(const cx_driver *driver, int ordinal, cx_gpu *gpu) {
-  enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+  enum {
+    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
+    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76
+  };
   int device = 0, major = 0, minor = 0;
   *gpu = (cx_gpu){0};
   CX_TRY(CX_DRIVER(driver, DeviceGet, &device, ordinal));
   CX_TRY(CX_DRIVER(driver, DeviceGetName, gpu->name, (int)sizeof gpu->name - 1, device));
-  CX_TRY(CX_DRIVER(driver, DeviceGetAttribute, &major, CAPABILITY_MAJOR, device));
-  CX_TRY(CX_DRIVER(driver, DeviceGetAttribute, &minor, CAPABILITY_MINOR, device));
+  CX_TRY(CX_DRIVER(driver, DeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                   device));
+  CX_TRY(CX_DRIVER(driver, DeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                   device));
   gpu->capability = major * 10 + minor;
   return CX_DRIVER(driver, DeviceTotalMem, &gpu->memory_bytes, device);
 }
 
-/* Faults in device code, after which the driver refuses all work in the process. */
+/* Errors in device code, after which the driver refuses all work in the process. */
 static bool poisons_the_context(unsigned status) {
-  enum { BAD_MEMORY_CHIP = 214, ILLEGAL_ADDRESS = 700, TIMEOUT = 702, ASSERT = 710 };
-  enum { STACK_ERROR = 714, LAUNCH_FAILED = 719 };
-  return status == BAD_MEMORY_CHIP || status == ILLEGAL_ADDRESS || status == TIMEOUT ||
-         status == ASSERT || (status >= STACK_ERROR && status <= LAUNCH_FAILED);
+  enum {
+    CUDA_ERROR_ECC_UNCORRECTABLE = 214,
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700,
+    CUDA_ERROR_LAUNCH_TIMEOUT = 702,
+    CUDA_ERROR_ASSERT = 710
+  };
+  enum { CUDA_ERROR_HARDWARE_STACK_ERROR = 714, CUDA_ERROR_LAUNCH_FAILED = 719 };
+  return status == CUDA_ERROR_ECC_UNCORRECTABLE || status == CUDA_ERROR_ILLEGAL_ADDRESS ||
+         status == CUDA_ERROR_LAUNCH_TIMEOUT || status == CUDA_ERROR_ASSERT ||
+         (status >= CUDA_ERROR_HARDWARE_STACK_ERROR && status <= CUDA_ERROR_LAUNCH_FAILED);
 }
 
 cx_status cx_driver_failure(const cx_driver *driver, unsigned status, const char *function) {
   const char *name = NULL, *text = NULL;
   if (driver->GetErrorName(status, &name) != 0 || !name) name = "an unknown status";
   if (driver->GetErrorString(status, &text) != 0 || !text) text = "no description";
-  return cx_fail(status == OUT_OF_MEMORY ? CX_NO_MEMORY : CX_FAILED, "%s failed with %s (%u): %s%s",
-                 function, name, status, text,
+  return cx_fail(status == CUDA_ERROR_OUT_OF_MEMORY ? CX_NO_MEMORY : CX_FAILED,
+                 "%s failed with %s (%u): %s%s", function, name, status, text,
                  poisons_the_context(status)
                      ? ". This poisons the GPU's context: the process must be restarted"
                      : "");

@@ -15,7 +15,7 @@ static struct {
   cx_install install;
   cx_strings near;
   int cuda;
-  const char *gpu_fault;
+  const char *gpu_error;
   bool by_search, gpu_ready;
 } loaded;
 
@@ -83,30 +83,30 @@ static cx_status cx_request_read(cx_arena *arena, cx_request *request) {
   return status;
 }
 
-/* The probe has already opened it in a clean process; this one may hold something in its way. */
-static cx_status open_selected(cx_survey *survey) {
-  cx_arena *arena = survey->arena;
-  cx_candidate *chosen = survey->selected;
+/* It opened in the probe, but can still fail here, where other libraries are already loaded. */
+static cx_status open_selected(cx_discovery *discovery) {
+  cx_arena *arena = discovery->arena;
+  cx_candidate *chosen = discovery->selected;
   cx_install install;
   cx_cudnn cudnn;
   CX_TRY(cx_install_read(arena, chosen->path, &install));
   CX_TRY(cx_open_install(&chosen->finder, &install, &cudnn));
   cx_version version = cx_version_decode(cudnn.reported_version);
   if (chosen->verdict.tried ? cx_version_compare(version, chosen->verdict.version) != 0
-                            : !cx_version_rules_allow(&survey->request.versions, version))
+                            : !cx_version_rules_allow(&discovery->request.versions, version))
     return cx_fail(CX_FAILED, "once loaded it reports version %s", cx_version_text(arena, version));
-  int cuda = cx_cuda_of(&cudnn);
+  int cuda = cx_cudnn_cudart_version(&cudnn);
   if (!chosen->verdict.tried) {
     chosen->verdict.version = version;
     chosen->verdict.cuda = cuda;
-    cx_survey_check_gpu_needs(survey, chosen);
+    cx_discovery_check_gpu_needs(discovery, chosen);
   }
   CX_TRY(cx_arena_status(arena));
   loaded.cudnn = cudnn;
   loaded.install = install;
   loaded.near = chosen->finder.near;
   loaded.cuda = cuda;
-  loaded.gpu_fault = chosen->gpu_fault;
+  loaded.gpu_error = chosen->gpu_error;
   loaded.by_search = chosen->group != CX_GROUP_PROCESS;
   if (chosen->compiles_ptx)
     (void)fprintf(
@@ -118,22 +118,23 @@ static cx_status open_selected(cx_survey *survey) {
   return CX_OK;
 }
 
-/* A cached answer never has the last word on a failure, and a copy that fails gives way. */
+/* If the cache leads to a failure, the search is repeated without it. If the choice still fails to
+ * open, it is left out and the next best is tried. */
 static cx_status search_and_open(cx_arena *arena, const cx_request *request) {
-  cx_survey next = {.arena = arena, .request = *request};
+  cx_discovery next = {.arena = arena, .request = *request};
   for (;;) {
-    cx_survey survey = next;
-    CX_TRY(cx_survey_run(&survey));
-    bool final = survey.afresh || !survey.prober.used_cache;
-    if (!survey.selected && final) return cx_survey_failure(&survey);
+    cx_discovery discovery = next;
+    CX_TRY(cx_discovery_run(&discovery));
+    bool final = discovery.afresh || !discovery.prober.used_cache;
+    if (!discovery.selected && final) return cx_discovery_failure(&discovery);
     next.afresh = true;
-    if (!survey.selected) continue;
-    if (open_selected(&survey) == CX_OK) return CX_OK;
+    if (!discovery.selected) continue;
+    if (open_selected(&discovery) == CX_OK) return CX_OK;
     if (final) {
       cx_strings_add(arena, &next.failures, cx_format(arena, "%s", cx_message()));
-      cx_strings_add(arena, &next.failed, survey.selected->path);
+      cx_strings_add(arena, &next.failed, discovery.selected->path);
     }
-    cx_prober_forget(&survey.prober, survey.selected->verdict.question);
+    cx_prober_forget(&discovery.prober, discovery.selected->verdict.question);
     CX_TRY(cx_arena_status(arena));
   }
 }
@@ -159,31 +160,31 @@ cx_status cx_load(cx_runtime *runtime) {
   return status;
 }
 
-static cx_status open_companions(cx_companions companions) {
-  if (companions.missing) return cx_fail(CX_FAILED, "%s was not found", companions.missing);
-  for (int i = 0; i < companions.files.count; i++) {
+static cx_status open_dependencies(cx_dependencies dependencies) {
+  if (dependencies.missing) return cx_fail(CX_FAILED, "%s was not found", dependencies.missing);
+  for (int i = 0; i < dependencies.files.count; i++) {
     cx_library *library;
-    CX_TRY(cx_library_open(companions.files.at[i], &library));
-    cx_cudnn_note_companion(&loaded.cudnn, library);
+    CX_TRY(cx_library_open(dependencies.files.at[i], &library));
+    cx_cudnn_note_dependency(&loaded.cudnn, library);
   }
   return CX_OK;
 }
 
 /* They are located now, because cuDNN will get any that has entered the process since the load. */
 static cx_status open_gpu_libraries(cx_arena *arena) {
-  if (loaded.gpu_fault) return cx_fail(CX_FAILED, "%s", loaded.gpu_fault);
+  if (loaded.gpu_error) return cx_fail(CX_FAILED, "%s", loaded.gpu_error);
   cx_finder finder = {arena, loaded.near};
-  cx_strings parts = cx_install_part_paths(arena, &loaded.install);
-  if (parts.count && loaded.cuda) {
+  cx_strings sublibraries = cx_install_sublibrary_paths(arena, &loaded.install);
+  if (sublibraries.count && loaded.cuda) {
     cx_version version = cx_version_decode(loaded.cudnn.reported_version);
-    cx_companions blas = cx_locate_blas(&finder, version, loaded.cuda);
-    cx_companions compiler = cx_locate_compiler(&finder, &parts, version, loaded.cuda);
+    cx_dependencies blas = cx_locate_cublas(&finder, version, loaded.cuda);
+    cx_dependencies compiler = cx_locate_nvrtc(&finder, &sublibraries, version, loaded.cuda);
     CX_TRY(cx_arena_status(arena));
-    CX_TRY(open_companions(blas));
-    loaded.cudnn.can.has_nvrtc = open_companions(compiler) == CX_OK;
+    CX_TRY(open_dependencies(blas));
+    loaded.cudnn.can.has_nvrtc = open_dependencies(compiler) == CX_OK;
   }
   CX_TRY(cx_arena_status(arena));
-  return cx_open_gpu_parts(&finder, &loaded.install, &loaded.cudnn);
+  return cx_open_gpu_sublibraries(&finder, &loaded.install, &loaded.cudnn);
 }
 
 cx_status cx_load_gpu_libraries(void) {
@@ -202,18 +203,19 @@ cx_status cx_load_gpu_libraries(void) {
   return status;
 }
 
-cx_status cx_diagnose(cx_arena *arena, cx_survey *survey, const char **mixed_with) {
-  *survey = (cx_survey){.arena = arena, .afresh = true, .every_group = true};
+cx_status cx_diagnose(cx_arena *arena, cx_discovery *discovery, const char **mixed_with) {
+  *discovery = (cx_discovery){.arena = arena, .afresh = true, .every_group = true};
   *mixed_with = NULL;
-  CX_TRY(cx_request_read(arena, &survey->request));
-  if (survey->request.policy == CX_DEVICE_CPU) return CX_OK;
+  CX_TRY(cx_request_read(arena, &discovery->request));
+  if (discovery->request.policy == CX_DEVICE_CPU) return CX_OK;
   cx_process_lock();
-  survey->loaded = loaded.install.path;
-  survey->loaded_by_search = loaded.by_search;
+  discovery->loaded = loaded.install.path;
+  discovery->loaded_by_search = loaded.by_search;
   cx_process_unlock();
-  CX_TRY(cx_survey_run(survey));
-  if (!survey->selected) return cx_survey_failure(survey);
-  const cx_verdict *verdict = &survey->selected->verdict;
-  *mixed_with = cx_foreign_mapped_part(arena, verdict->version.number[CX_MAJOR], &verdict->parts);
+  CX_TRY(cx_discovery_run(discovery));
+  if (!discovery->selected) return cx_discovery_failure(discovery);
+  const cx_verdict *verdict = &discovery->selected->verdict;
+  *mixed_with = cx_foreign_mapped_sublibrary(arena, verdict->version.number[CX_MAJOR],
+                                             &verdict->sublibraries);
   return CX_OK;
 }

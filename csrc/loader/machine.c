@@ -37,12 +37,12 @@ static cx_gpu parse_gpu(const char *line) {
 }
 
 cx_machine cx_machine_from(cx_arena *arena, const cx_record *answer) {
-  const char *fault = cx_record_text(answer, "fault");
+  const char *error = cx_record_text(answer, "error");
   int64_t state = cx_record_number(answer, "state");
-  if (fault || state > CX_DRIVER_UNKNOWN)
+  if (error || state > CX_DRIVER_UNKNOWN)
     return (cx_machine){.state = CX_DRIVER_BROKEN,
                         .reason = cx_format(arena, "the NVIDIA driver cannot be used: %s",
-                                            fault ? fault : "its answer made no sense")};
+                                            error ? error : "its answer made no sense")};
   cx_machine machine = {.state = (cx_driver_state)state,
                         .driver_path = cx_record_text(answer, "path"),
                         .reason = cx_record_text(answer, "reason"),
@@ -86,7 +86,7 @@ cx_machine cx_machine_inspect(cx_prober *prober, bool afresh) {
   if (!cx_prober_ask(prober, "driver", file, "", "", &answer))
     return (cx_machine){.state = CX_DRIVER_UNKNOWN,
                         .driver_path = file[0] ? cx_resolve(arena, file) : NULL,
-                        .reason = "the driver was not asked, for want of the probe"};
+                        .reason = "the driver was not queried, because cudnnx-probe cannot run"};
   cx_machine machine = cx_machine_from(arena, &answer);
   if (machine.state == CX_DRIVER_BROKEN || machine.state == CX_DRIVER_STUB_WITH_GPU)
     cx_prober_forget(prober, question);

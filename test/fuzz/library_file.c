@@ -1,4 +1,4 @@
-/* The readers of ELF and PE files, and the search for the names of parts. */
+/* The readers of ELF and PE files, and the search for the names of sub-libraries. */
 #include <string.h>
 
 #include "fuzz.h"
@@ -11,15 +11,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   cx_set_message("%s", "");
   if (cx_binary_parse(&arena, file, &binary) == CX_OK) {
     EXPECT(binary.architecture[0] && binary.needed.count <= CX_MAX_NEEDED);
-    EXPECT(!binary.own_name || strlen(binary.own_name) < size);
+    EXPECT(!binary.soname || strlen(binary.soname) < size);
     for (int i = 0; i < binary.needed.count; i++)
       EXPECT(strlen(binary.needed.at[i]) < CX_MAX_NAME_BYTES);
   } else {
     EXPECT(cx_starts_with(cx_message(), "it is "));
   }
-  /* A part's name goes into a path, so it must never be more than a name. */
-  cx_strings parts = cx_binary_named_parts(&arena, file);
-  for (int i = 0; i < parts.count; i++) EXPECT(parts.at[i][0] && !strpbrk(parts.at[i], "/\\."));
+  /* A sub-library's name goes into a path, so it must never be more than a name. */
+  cx_strings sublibraries = cx_binary_named_sublibraries(&arena, file);
+  for (int i = 0; i < sublibraries.count; i++)
+    EXPECT(sublibraries.at[i][0] && !strpbrk(sublibraries.at[i], "/\\."));
   cx_arena_release(&arena);
   return 0;
 }

@@ -12,7 +12,7 @@ local templates = {
 }
 local windows = templates.main:sub(1, 2) == 'MZ'
 
--- The parts that the main file opens, and those that the first part opens later.
+-- The sub-libraries that the main file opens, and those that the first sub-library opens later.
 local API_PARTS = {
   [8] = { 'ops_infer', 'ops_train', 'cnn_infer', 'cnn_train', 'adv_infer', 'adv_train' },
   [9] = { 'graph', 'ops', 'cnn', 'adv' },
@@ -83,8 +83,8 @@ function fakes.library(path, options)
   return files.write(path, library('part', path:match('[^/]*$'), options or {}))
 end
 
--- One part. Options as for a library, and short, and opens (the parts that it would open later).
-function fakes.part(folder, part, version, options)
+-- One sub-library. Options as for a library, and short, and opens (those that it opens later).
+function fakes.sublibrary(folder, part, version, options)
   local major, number = numbersOf(version)
   local settings = { version = number, parts = partNames(options and options.opens, major) }
   local name = nameOf('cudnn_' .. part, major)
@@ -93,7 +93,7 @@ function fakes.part(folder, part, version, options)
 end
 
 -- A whole install; returns its main file. Options as for a library, and short, without (a pattern
--- for the parts to leave out) and bare (no cuBLAS or NVRTC beside it).
+-- for the sub-libraries to leave out) and bare (no cuBLAS or NVRTC beside it).
 function fakes.install(folder, version, options)
   options = options or {}
   local major, number = numbersOf(version)
@@ -105,7 +105,7 @@ function fakes.install(folder, version, options)
       local needs = not first and not windows and partNames({ api[1] }, major) or nil
       if not (options.without and part:match(options.without)) then
         local own = { short = options.short, needs = needs, opens = first and late or nil }
-        fakes.part(folder, part, version, own)
+        fakes.sublibrary(folder, part, version, own)
       end
     end
   end

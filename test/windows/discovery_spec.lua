@@ -70,16 +70,16 @@ describe('on Windows, the search', function()
 end)
 
 describe('on Windows, judging', function()
-  it('names what is wrong with each copy, and takes the sound one', function()
+  it('names what is wrong with each installation, and takes the sound one', function()
     local whole = files.read(fakes.install(home .. '/9/bin', '7.0.5'))
     local expected = {
       'it is a text file',
       'it is truncated',
       'it is a library for Linux',
       'it is not cuDNN, but zlib1.dll',
-      "it crashed when tried (exit code 3): the fake's last words",
+      "it crashed while loading (exit code 3): the fake's last words",
       'cudnn_cnn64_9.dll is missing from its folder',
-      'its parts are of different versions',
+      'its sub-libraries are of different versions',
       'cuDNN 4.0.7 is not supported: too old',
     }
     local function place(index, bytes)
@@ -92,7 +92,7 @@ describe('on Windows, judging', function()
     fakes.install(home .. '/5', '7.6.5', { onLoad = 'abort' })
     fakes.install(home .. '/6', '9.8.0', { without = 'cnn' })
     fakes.install(home .. '/7', '8.9.7')
-    fakes.part(home .. '/7', 'cnn_train', '8.0.5')
+    fakes.sublibrary(home .. '/7', 'cnn_train', '8.0.5')
     fakes.install(home .. '/8', '4.0.7')
     local folders = {}
     for index = 1, 9 do

@@ -58,7 +58,7 @@ describe('on Windows', function()
     assert.matches('^cuDNN +7%.6%.5.*\n%d%d+ passed, 0 failed', result.stdout)
   end)
 
-  it('the doctor names the copy, and the GPU that the probe saw', function()
+  it('the doctor names the installation, and the GPU that the probe saw', function()
     local variables = gpu('sim7')
     variables.SIM_GPU_NAME = 'Big GPU'
     local result = machine:command({ 'doctor' }, variables)

@@ -14,7 +14,7 @@ typedef struct {
   bool foreign;    /* for another system or processor; only cx_binary_read tells */
   bool unreadable; /* it is a file that this user may not read */
   const char *architecture;
-  const char *own_name; /* the SONAME or the DLL's export name; NULL if it has none */
+  const char *soname; /* the SONAME or the DLL's export name; NULL if it has none */
   cx_strings needed;
   const char *rpath, *runpath; /* ELF's lists of folders, as they are written; NULL if absent */
 } cx_binary;

@@ -1,4 +1,4 @@
-/* Every layout in which cuDNN is known to be installed. Data for places.c alone. */
+/* Every location in which cuDNN is known to be installed. Data for places.c alone. */
 #ifndef CX_LOADER_SEARCH_LOCATIONS_H
 #define CX_LOADER_SEARCH_LOCATIONS_H
 
@@ -23,7 +23,7 @@ typedef enum {
 
 typedef struct {
   shape whole;
-  shape part;
+  shape inner;
   const char *pattern;
 } shape_rule;
 
@@ -34,7 +34,7 @@ typedef struct {
   const char *pattern; /* below the root */
   shape shape;
   const char *source; /* NULL for the variable's name */
-} layout;
+} location;
 
 /* clang-format off */
 static const shape_rule shapes[] = {
@@ -75,7 +75,7 @@ static const shape_rule shapes[] = {
   {PACKAGES, LIBRARIES, "paddle/libs"},
 };
 
-static const layout layouts[] = {
+static const location locations[] = {
   {CX_GROUP_CUDNN_PATH, VARIABLE, "CUDNN_PATH", "", ANYTHING, NULL},
   {CX_GROUP_SEARCH_PATH, VARIABLE_LIST, "CUDNNX_SEARCH_PATH", "", ANYTHING, NULL},
 
@@ -169,11 +169,11 @@ static const char *const near_patterns[] = {
 #ifdef _WIN32
   "../../../nvidia/cu*/bin",               /* from a wheel to its neighbours */
   "../../../nvidia/cu*/bin/x86_64",
-  "../../../site-packages/nvidia/cu*/bin", /* from a package's own copy */
+  "../../../site-packages/nvidia/cu*/bin", /* from a package that bundles cuDNN */
   "../../../nvidia/../../../Library/bin",  /* from a wheel to its environment */
 #else
   "../../../nvidia/cu*/lib",               /* from a wheel to its neighbours */
-  "../../../site-packages/nvidia/cu*/lib", /* from a package's own copy */
+  "../../../site-packages/nvidia/cu*/lib", /* from a package that bundles cuDNN */
   "../../../dist-packages/nvidia/cu*/lib",
   "../../site-packages/nvidia/cu*/lib",
   "../../../nvidia/../../../../lib",       /* from a wheel to its environment */

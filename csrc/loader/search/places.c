@@ -65,7 +65,7 @@ static bool is_module_variable(cx_arena *arena, const char *name, const char *pa
 }
 
 /* The variables that a rule of the kind VARIABLES or MODULE stands for. */
-static cx_strings variables_of(cx_arena *arena, const layout *rule) {
+static cx_strings variables_of(cx_arena *arena, const location *rule) {
   cx_strings names = {0};
   cx_strings entries = cx_environment_from(arena, rule->kind == VARIABLES ? rule->root : "");
   for (int i = 0; i < entries.count; i++) {
@@ -97,7 +97,7 @@ static void add_mapped(cx_arena *arena, const char *prefix, cx_strings *roots) {
       cx_strings_add(arena, roots, cx_path_folder(arena, files.at[i]));
 }
 
-static cx_strings roots_of(cx_arena *arena, const layout *rule) {
+static cx_strings roots_of(cx_arena *arena, const location *rule) {
   cx_strings roots = {0};
   if (rule->kind == FIXED) cx_strings_add(arena, &roots, rule->root);
   if (rule->kind == VARIABLE) add_variable(arena, rule->root, &roots);
@@ -115,11 +115,11 @@ static void add_shape(cx_arena *arena, cx_place place, shape whole, cx_places *p
     if (shapes[s].whole != whole) continue;
     cx_strings folders = cx_folders_matching(arena, place.folder, shapes[s].pattern);
     for (int i = 0; i < folders.count; i++)
-      add_shape(arena, (cx_place){folders.at[i], place.source, NULL}, shapes[s].part, places);
+      add_shape(arena, (cx_place){folders.at[i], place.source, NULL}, shapes[s].inner, places);
   }
 }
 
-static void add_root(cx_arena *arena, const layout *rule, const char *root, cx_places *places) {
+static void add_root(cx_arena *arena, const location *rule, const char *root, cx_places *places) {
   cx_place place = {root, rule->source ? rule->source : rule->root, NULL};
   if (rule->group == CX_GROUP_CUDNN_PATH) root = cx_resolve(arena, root); /* it was asked for */
   if (!cx_path_is_absolute(root)) {
@@ -137,10 +137,10 @@ static void add_root(cx_arena *arena, const layout *rule, const char *root, cx_p
 }
 
 /* CMake's CUDNN_LIBRARY names the file, and some modules give a list. */
-static void add_variables(cx_arena *arena, const layout *rule, cx_places *places) {
+static void add_variables(cx_arena *arena, const location *rule, cx_places *places) {
   cx_strings names = variables_of(arena, rule);
   for (int n = 0; n < names.count; n++) {
-    layout named = *rule;
+    location named = *rule;
     named.root = names.at[n];
     cx_strings roots = cx_path_list_variable(arena, named.root);
     for (int i = 0; i < roots.count; i++) {
@@ -152,7 +152,7 @@ static void add_variables(cx_arena *arena, const layout *rule, cx_places *places
 
 cx_places cx_places_of(cx_arena *arena, cx_group group) {
   cx_places places = {0};
-  for (const layout *rule = layouts; rule < layouts + CX_COUNT(layouts); rule++) {
+  for (const location *rule = locations; rule < locations + CX_COUNT(locations); rule++) {
     if (rule->group != group) continue;
     if (rule->kind == VARIABLES || rule->kind == MODULE) add_variables(arena, rule, &places);
     cx_strings roots = roots_of(arena, rule);

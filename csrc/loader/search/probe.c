@@ -10,8 +10,8 @@
 
 #define ANSWER_PREFIX "verdict-"
 
-/* A fault may have a passing cause, such as a slow disk, so it is not believed for long. */
-enum { MAX_ANSWER_BYTES = 1 << 16, FAULT_SECONDS = 3600, MAX_QUOTED_BYTES = 300 };
+/* A cached failure expires, because its cause may be transient, such as a slow disk. */
+enum { MAX_ANSWER_BYTES = 1 << 16, ERROR_SECONDS = 3600, MAX_QUOTED_BYTES = 300 };
 
 enum { SEAL_DIGITS = 16 };
 
@@ -93,12 +93,12 @@ cx_prober cx_prober_start(cx_arena *arena, double seconds) {
   if (!prober.store.folder) return prober;
   const char *own = cx_own_file(arena);
   prober.settings = hash_settings(arena);
-  prober.surroundings =
+  prober.loader_state =
       with_stamp(cx_hash_number(CX_HASH_START, (uint64_t)(seconds * 1000)), own ? own : "");
   cx_strings folders = cx_loader_folders(arena);
   if (!CX_WINDOWS) cx_strings_add(arena, &folders, "/etc/ld.so.cache");
   for (int i = 0; i < folders.count; i++)
-    prober.surroundings = with_stamp(prober.surroundings, folders.at[i]);
+    prober.loader_state = with_stamp(prober.loader_state, folders.at[i]);
   return prober;
 }
 
@@ -119,20 +119,20 @@ static cx_status run(cx_prober *prober, const char *topic, const char *file, con
 
 /* Returns the last line that was not the probe's own. */
 static const char *read_output(cx_arena *arena, cx_child *child, cx_record *answer) {
-  const char *last_words = "";
+  const char *last_line = "";
   for (size_t i = 0; i < child->length; i++)
     if (child->output[i] == '\0' || child->output[i] == '\r') child->output[i] = '\n';
   cx_strings lines = cx_split(arena, child->output, '\n');
   for (int i = 0; i < lines.count; i++) {
     if (!cx_starts_with(lines.at[i], CX_PROBE_MARK)) {
-      if (lines.at[i][0]) last_words = lines.at[i];
+      if (lines.at[i][0]) last_line = lines.at[i];
       continue;
     }
     const char *line = lines.at[i] + strlen(CX_PROBE_MARK);
     bool known_file = cx_starts_with(line, "file ") && cx_strings_have(answer, line);
     if (!known_file) cx_strings_add(arena, answer, line);
   }
-  return last_words;
+  return last_line;
 }
 
 bool cx_prober_ask(cx_prober *prober, const char *topic, const char *file, const char *found_as,
@@ -157,17 +157,17 @@ bool cx_prober_ask(cx_prober *prober, const char *topic, const char *file, const
                                     words[0] ? ": " : "", MAX_QUOTED_BYTES, words);
     return false;
   }
-  cx_record_add(arena, answer, "fault",
+  cx_record_add(arena, answer, "error",
                 child->timed_out
-                    ? cx_format(arena, "it hung when tried: no answer in %g s", prober->seconds)
-                    : cx_format(arena, "it crashed when tried (%s)%s%.*s", child->ending,
+                    ? cx_format(arena, "it hung while loading: no answer in %g s", prober->seconds)
+                    : cx_format(arena, "it crashed while loading (%s)%s%.*s", child->ending,
                                 words[0] ? ": " : "", MAX_QUOTED_BYTES, words));
   return true;
 }
 
 cx_question cx_question_about(const cx_prober *prober, const char *subject) {
   uint64_t name = cx_hash_text(prober->settings, subject);
-  return (cx_question){name, cx_hash_number(prober->surroundings, name)};
+  return (cx_question){name, cx_hash_number(prober->loader_state, name)};
 }
 
 void cx_question_depends_on(cx_question *question, const char *path) {
@@ -181,7 +181,7 @@ void cx_answer_depends_on(cx_arena *arena, cx_record *answer, const char *path) 
 
 bool cx_answer_still_holds(cx_arena *arena, const cx_record *answer) {
   int64_t expiry = cx_record_number(answer, "expires"), now = time(NULL);
-  if (expiry && (now > expiry || now < expiry - FAULT_SECONDS)) return false;
+  if (expiry && (now > expiry || now < expiry - ERROR_SECONDS)) return false;
   cx_strings files = cx_record_all(arena, answer, "file");
   for (int i = 0; i < files.count; i++) {
     char *path;
@@ -220,9 +220,9 @@ void cx_prober_remember(cx_prober *prober, cx_question question, cx_record answe
   cx_arena *arena = prober->arena;
   if (!prober->store.folder) return;
   if (!prober->pruned) prune(prober);
-  if (cx_record_text(&answer, "fault"))
+  if (cx_record_text(&answer, "error"))
     cx_record_add(arena, &answer, "expires",
-                  cx_format(arena, "%lld", (long long)time(NULL) + FAULT_SECONDS));
+                  cx_format(arena, "%lld", (long long)time(NULL) + ERROR_SECONDS));
   const char *text = cx_record_seal(arena, &answer, question.key);
   const char *path = file_of(prober, question);
   if (!arena->failed && !cx_file_replace(arena, path, text, strlen(text)))

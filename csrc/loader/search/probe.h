@@ -35,7 +35,7 @@ typedef struct {
   const char *unavailable; /* why the probe cannot be run, once that is known */
   cx_store store;
   uint64_t settings;     /* of the variables that may change an answer */
-  uint64_t surroundings; /* of the folders that the system loader takes libraries from */
+  uint64_t loader_state; /* of the folders that the system loader takes libraries from */
   bool used_cache, pruned;
   bool interrupted; /* by Ctrl-C, which says nothing about the library */
   cx_child *child;
@@ -48,7 +48,7 @@ typedef struct {
 
 cx_prober cx_prober_start(cx_arena *arena, double seconds);
 
-/* Adds the probe's lines to `answer`, and a "fault" if it crashed or hung. False if it could not
+/* Adds the probe's lines to `answer`, and an "error" if it crashed or hung. False if it could not
  * be run at all. */
 bool cx_prober_ask(cx_prober *prober, const char *topic, const char *file, const char *found_as,
                    const char *machine, cx_record *answer);
@@ -57,7 +57,7 @@ cx_question cx_question_about(const cx_prober *prober, const char *subject);
 void cx_question_depends_on(cx_question *question, const char *path);
 /* The same for a file that only the answer can name. */
 void cx_answer_depends_on(cx_arena *arena, cx_record *answer, const char *path);
-/* False once one of those files has changed, or a fault has grown old. */
+/* False once one of those files has changed, or an error has grown old. */
 bool cx_answer_still_holds(cx_arena *arena, const cx_record *answer);
 
 bool cx_prober_recall(cx_prober *prober, cx_question question, cx_record *answer);

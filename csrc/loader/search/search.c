@@ -17,7 +17,7 @@ cx_finder cx_finder_for(cx_arena *arena, const char *path, const char *found_as)
 }
 
 bool cx_answers_to(const cx_binary *binary, const char *name) {
-  return CX_WINDOWS || !binary->own_name || strcmp(binary->own_name, name) == 0;
+  return CX_WINDOWS || !binary->soname || strcmp(binary->soname, name) == 0;
 }
 
 static const char *locate_in(cx_arena *arena, const char *folder, const char *name) {

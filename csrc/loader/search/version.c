@@ -108,13 +108,13 @@ cx_file_name cx_file_name_parse(cx_arena *arena, const char *name) {
   if (CX_WINDOWS) name = cx_lower_case(arena, name);
   bool unix_style = cx_starts_with(name, "lib");
   const char *stem = unix_style ? name + strlen("lib") : name;
-  cx_file_name parsed = {.part = ""};
+  cx_file_name parsed = {.sublibrary = ""};
   if (!cx_starts_with(stem, "cudnn")) return parsed;
   const char *rest = stem + strlen("cudnn");
-  size_t part_length = take(&rest, "_") ? strspn(rest, "abcdefghijklmnopqrstuvwxyz_") : 0;
-  if (!parse_ending(rest + part_length, unix_style, &parsed.version))
-    return (cx_file_name){.part = ""};
-  parsed.role = part_length ? CX_PART_FILE : CX_MAIN_FILE;
-  if (part_length) parsed.part = cx_copy_text(arena, rest, part_length);
+  size_t sublibrary_length = take(&rest, "_") ? strspn(rest, "abcdefghijklmnopqrstuvwxyz_") : 0;
+  if (!parse_ending(rest + sublibrary_length, unix_style, &parsed.version))
+    return (cx_file_name){.sublibrary = ""};
+  parsed.role = sublibrary_length ? CX_SUBLIBRARY_FILE : CX_MAIN_FILE;
+  if (sublibrary_length) parsed.sublibrary = cx_copy_text(arena, rest, sublibrary_length);
   return parsed;
 }

@@ -23,11 +23,11 @@ typedef struct {
   } at[CX_MAX_VERSION_RULES];
 } cx_version_rules;
 
-typedef enum { CX_NOT_CUDNN, CX_MAIN_FILE, CX_PART_FILE } cx_file_role;
+typedef enum { CX_NOT_CUDNN, CX_MAIN_FILE, CX_SUBLIBRARY_FILE } cx_file_role;
 
 typedef struct {
   cx_file_role role;
-  const char *part; /* "ops_infer" */
+  const char *sublibrary; /* "ops_infer" */
   cx_version version;
 } cx_file_name;
 

@@ -13,10 +13,10 @@ local doctor = {}
 ---@field selected boolean
 ---@field reason string why it was or was not taken
 ---@field misnamed string? a path to it whose name gives another version
----@field doubt string? why it is a last resort
----@field gpuFault string? why it cannot do GPU work
+---@field warning string? why it is a last resort
+---@field gpuError string? why it cannot do GPU work
 ---@field cause 'unreadable'|'no-cublas'|'graph-only'|'foreign-part'? if it can be repaired
----@field foreignPart string? the file behind 'foreign-part'
+---@field foreignSublibrary string? the file behind 'foreign-part'
 ---@field foundAs string[] every path that led to it
 
 ---@class cudnnx.Driver
@@ -48,8 +48,8 @@ local doctor = {}
 ---@field lua cudnnx.LuaFacts
 ---@field problems cudnnx.Problem[]
 
----What the native module found: part of a report, and the faults behind its problems.
----@class cudnnx.Survey
+---What the native module found: some of a report, and the errors behind its problems.
+---@class cudnnx.Discovery
 ---@field device 'auto'|'gpu'|'cpu'?
 ---@field candidates cudnnx.Candidate[]?
 ---@field driver cudnnx.Driver?
@@ -57,16 +57,16 @@ local doctor = {}
 ---@field searched table[]?
 ---@field failure string? the error that loading would raise
 ---@field badVariable string?
----@field coreFault string?
----@field probeFault string?
----@field cacheFault string?
+---@field coreError string?
+---@field probeError string?
+---@field cacheError string?
 ---@field cudnnPath string?
 ---@field closedFolder string? one below CUDNN_PATH that may not be entered
----@field obstacles string[]? the variables that keep the search from a good copy
----@field installed boolean? whether there is a good copy once they are unset
----@field missingNvrtc string? the name by which the chosen copy asks for NVRTC in vain
+---@field obstacles string[]? the variables that keep the search from a good installation
+---@field installed boolean? whether there is a good installation once they are unset
+---@field missingNvrtc string? the name by which the chosen installation asks for NVRTC in vain
 ---@field hiddenNvrtc string? where that NVRTC is
----@field mixedWith string? another copy's part in the process
+---@field mixedWith string? another installation's sub-library in the process
 ---@field cutShort boolean?
 
 ---@param name string
@@ -113,27 +113,27 @@ local function luaFacts()
   }
 end
 
----@return cudnnx.Survey
-local function survey()
+---@return cudnnx.Discovery
+local function discover()
   local loaded = package.loaded['cudnnx.core']
   local ok, result = attempt(function()
-    return require('cudnnx.core').survey()
+    return require('cudnnx.core').discover()
   end)
   if ok then
     return result
   end
   package.loaded['cudnnx.core'] = loaded -- so that the next try gives the reason again
-  return { coreFault = tostring(result) }
+  return { coreError = tostring(result) }
 end
 
 ---Raises only on Ctrl-C, loads no cuDNN and does not initialise CUDA itself.
 ---@return cudnnx.Report
 function doctor.report()
   local lua = luaFacts() -- first, as in a load: cutorch's CUDA bears on the choice
-  local found = survey()
+  local found = discover()
   ---@type cudnnx.Report
   local report = {
-    ok = not (found.failure or found.coreFault),
+    ok = not (found.failure or found.coreError),
     device = found.device or 'auto',
     candidates = found.candidates or {},
     driver = found.driver or { state = 'unknown', reason = 'it was not asked' },

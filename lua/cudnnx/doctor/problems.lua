@@ -30,22 +30,23 @@ local REPAIRS = {
     return commands.unset('CUDNN_LIB_CONFIG')
   end,
   ['foreign-part'] = function(candidate)
-    local part = assert(candidate.foreignPart)
-    local folder = commands.folderOf(part)
+    local sublibrary = assert(candidate.foreignSublibrary)
+    local folder = commands.folderOf(sublibrary)
     if folder == commands.folderOf(candidate.path) then
-      return commands.move(part, part .. '.old')
+      return commands.move(sublibrary, sublibrary .. '.old')
     end
-    return commands.dropFolders(part:match('[^/\\]*$')) or commands.set('CUDNN_PATH', folder)
+    local name = sublibrary:match('[^/\\]*$')
+    return commands.dropFolders(name) or commands.set('CUDNN_PATH', folder)
   end,
 }
 
----Repairs a refused copy. Failing that, it widens the search and installs one if there is none.
+---Repairs a refused installation. Failing that, it widens the search and installs one if there is none.
 ---@param report cudnnx.Report
----@param survey cudnnx.Survey
+---@param discovery cudnnx.Discovery
 ---@return string
-local function getGoodCudnn(report, survey)
-  if survey.closedFolder then
-    return commands.asRoot('chmod a+rx ' .. commands.quote(survey.closedFolder))
+local function getGoodCudnn(report, discovery)
+  if discovery.closedFolder then
+    return commands.asRoot('chmod a+rx ' .. commands.quote(discovery.closedFolder))
   end
   for _, candidate in ipairs(report.candidates) do
     local repair = not candidate.usable and candidate.cause and REPAIRS[candidate.cause](candidate)
@@ -54,52 +55,52 @@ local function getGoodCudnn(report, survey)
     end
   end
   local steps = {}
-  for index, variable in ipairs(survey.obstacles or {}) do
+  for index, variable in ipairs(discovery.obstacles or {}) do
     steps[index] = commands.unset(variable)
   end
-  steps[#steps + 1] = not survey.installed and commands.installCudnn(report) or nil
+  steps[#steps + 1] = not discovery.installed and commands.installCudnn(report) or nil
   return table.concat(steps, ' && ')
 end
 
 ---@param add cudnnx.AddProblem
 ---@param report cudnnx.Report
----@param survey cudnnx.Survey
-local function loading(add, report, survey)
-  if survey.coreFault then
-    add('no-core', 'the native module does not load: ' .. survey.coreFault, commands.reinstall())
-  elseif survey.badVariable then
-    add('bad-variable', firstLine(survey.failure), commands.unset(survey.badVariable))
-  elseif survey.failure then
-    local code = survey.cudnnPath and 'bad-cudnn-path' or 'no-cudnn'
-    add(code, firstLine(survey.failure), getGoodCudnn(report, survey))
+---@param discovery cudnnx.Discovery
+local function loading(add, report, discovery)
+  if discovery.coreError then
+    add('no-core', 'the native module does not load: ' .. discovery.coreError, commands.reinstall())
+  elseif discovery.badVariable then
+    add('bad-variable', firstLine(discovery.failure), commands.unset(discovery.badVariable))
+  elseif discovery.failure then
+    local code = discovery.cudnnPath and 'bad-cudnn-path' or 'no-cudnn'
+    add(code, firstLine(discovery.failure), getGoodCudnn(report, discovery))
   end
 end
 
 ---@param add cudnnx.AddProblem
 ---@param report cudnnx.Report
----@param survey cudnnx.Survey
-local function chosenCopy(add, report, survey)
+---@param discovery cudnnx.Discovery
+local function chosenCudnn(add, report, discovery)
   local chosen = report.selected
   if not chosen then
     return
   end
-  if chosen.gpuFault then
-    add(chosen.cause, chosen.path .. ': ' .. chosen.gpuFault, REPAIRS[chosen.cause](chosen))
+  if chosen.gpuError then
+    add(chosen.cause, chosen.path .. ': ' .. chosen.gpuError, REPAIRS[chosen.cause](chosen))
   end
-  if survey.missingNvrtc then
+  if discovery.missingNvrtc then
     local message = 'cuDNN will not find its %s, so it cannot use the engines that it compiles'
-    local fix = survey.missingNvrtc == 'libnvrtc.so'
-        and commands.exposeNvrtc(chosen.cuda, survey.hiddenNvrtc)
+    local fix = discovery.missingNvrtc == 'libnvrtc.so'
+        and commands.exposeNvrtc(chosen.cuda, discovery.hiddenNvrtc)
       or commands.installLibrary('cuda-nvrtc', chosen.cuda)
-    add('no-nvrtc', message:format(survey.missingNvrtc), fix)
+    add('no-nvrtc', message:format(discovery.missingNvrtc), fix)
   end
-  if chosen.doubt then
-    add('doubtful-cudnn', chosen.doubt, getGoodCudnn(report, survey))
+  if chosen.warning then
+    add('doubtful-cudnn', chosen.warning, getGoodCudnn(report, discovery))
   end
-  if survey.mixedWith then
-    local message = '%s is mixed with a part of another copy: %s'
-    local fix = commands.set('CUDNN_PATH', commands.folderOf(survey.mixedWith))
-    add('mixed-parts', message:format(chosen.path, survey.mixedWith), fix)
+  if discovery.mixedWith then
+    local message = '%s is mixed with a sub-library of another installation: %s'
+    local fix = commands.set('CUDNN_PATH', commands.folderOf(discovery.mixedWith))
+    add('mixed-parts', message:format(chosen.path, discovery.mixedWith), fix)
   end
 end
 
@@ -171,18 +172,18 @@ end
 
 ---@param add cudnnx.AddProblem
 ---@param report cudnnx.Report
----@param survey cudnnx.Survey
-local function search(add, report, survey)
-  if survey.probeFault then
-    local message = 'copies were judged by their files alone: ' .. survey.probeFault
+---@param discovery cudnnx.Discovery
+local function search(add, report, discovery)
+  if discovery.probeError then
+    local message = 'installations were judged by their files alone: ' .. discovery.probeError
     add('no-probe', message, commands.reinstall())
   end
-  if survey.cacheFault then
+  if discovery.cacheError then
     local fix = commands.set('CUDNNX_CACHE_DIR', 'off')
-    add('no-cache', 'results are not cached: ' .. survey.cacheFault, fix)
+    add('no-cache', 'results are not cached: ' .. discovery.cacheError, fix)
   end
-  if survey.cutShort then
-    local message = ('the search stopped after %d copies'):format(#report.candidates)
+  if discovery.cutShort then
+    local message = ('the search stopped after %d installations'):format(#report.candidates)
     local path = (report.selected or report.candidates[1]).path
     add('too-many-copies', message, commands.set('CUDNN_PATH', path))
   end
@@ -209,15 +210,15 @@ local function modules(add, report)
 end
 
 ---@param report cudnnx.Report
----@param survey cudnnx.Survey
+---@param discovery cudnnx.Discovery
 ---@return cudnnx.Problem[]
-return function(report, survey)
+return function(report, discovery)
   local problems = {}
   local function add(code, message, fix)
     problems[#problems + 1] = { code = code, message = message, fix = fix }
   end
-  for _, check in ipairs({ loading, chosenCopy, names, driver, search, modules }) do
-    check(add, report, survey)
+  for _, check in ipairs({ loading, chosenCudnn, names, driver, search, modules }) do
+    check(add, report, discovery)
   end
   return problems
 end

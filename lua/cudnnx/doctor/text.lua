@@ -15,7 +15,7 @@ end
 
 ---@param say cudnnx.Say
 ---@param report cudnnx.Report
-local function copies(say, report)
+local function installations(say, report)
   if report.selected then
     say('cuDNN', identity(report.selected), 'good')
     say('', '  chosen: ' .. report.selected.reason)
@@ -94,7 +94,7 @@ return function(report, options)
     end
     lines[#lines + 1] = label .. (' '):rep(LABEL_WIDTH - #label) .. text
   end
-  copies(say, report)
+  installations(say, report)
   machine(say, report)
   modules(say, report.lua)
   if options.verbose then

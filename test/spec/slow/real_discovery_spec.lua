@@ -1,4 +1,4 @@
--- The ways in which real cuDNNs abort or mix when they are left to find their own parts.
+-- The ways in which real cuDNNs abort or mix when they are left to find their own sub-libraries.
 local backend = require 'support.backend'
 local discovery = require 'support.discovery'
 local entries = require 'cudnnx.entries'
@@ -40,7 +40,7 @@ local function fileOf(version, part)
   )
 end
 
--- A new folder like a real one. `changes` gives a part another release's file, or false for none.
+-- A folder like a real one. `changes` gives a sub-library another release's file, or false.
 local function variant(version, changes)
   local folder = files.tempDir()
   local main = 'libcudnn.so.' .. version:match('%d+')
@@ -147,7 +147,7 @@ describe('8.9 off the loader path', function()
   end
 end)
 
-describe('a missing part is named:', function()
+describe('a missing sub-library is named:', function()
   local cases = {
     { '8.9.7', 'adv_train' },
     { '9.2.1', 'cnn' },
@@ -170,13 +170,13 @@ describe('a missing part is named:', function()
     assert.equal(92900, machine:version({ CUDNN_PATH = variant('9.29.0', { ext = false }) }))
   end)
 
-  it('on a GPU, one that a newer copy would supply', function()
+  it('on a GPU, one that a newer installation would supply', function()
     local variables = { CUDNN_PATH = FOLDERS['9.20.0'], LD_LIBRARY_PATH = FOLDERS['9.29.0'] }
     has(machine:refusal(gpus('9.0', variables)), fileOf('9.29.0', 'engines_tensor_ir'))
   end)
 end)
 
-describe('a part from another release is refused:', function()
+describe('a sub-library from another release is refused:', function()
   local cases = {
     { '8.9.7', 'cnn_train', '8.0.5' },
     { '9.20.0', 'ops', '9.29.0' },
@@ -204,7 +204,7 @@ describe('another release on the loader path', function()
     end)
   end
 
-  it('is caught when its full name gets it loaded beside the right part', function()
+  it('is caught when its full name gets it loaded beside the right sub-library', function()
     local stranger =
       files.copy(fileOf('9.20.0', 'graph'), machine.root .. '/libcudnn_graph.so.9.29.0')
     local variables = { CUDNN_PATH = FOLDERS['9.29.0'], LD_LIBRARY_PATH = machine.root }
@@ -212,7 +212,7 @@ describe('another release on the loader path', function()
   end)
 end)
 
-describe('a part already in the process', function()
+describe('a sub-library already in the process', function()
   for version, held in entries({
     ['8.9.7'] = { '8.0.5', 'ops_infer' },
     ['9.2.1'] = { '9.20.0', 'graph' },

@@ -7,7 +7,7 @@ local process = require 'support.process'
 local has = discovery.assertHas
 local machine, root, cache, log
 
--- The older copy is never chosen, so only the probe ever loads it.
+-- The older installation is never chosen, so only the probe ever loads it.
 before_each(function()
   machine = discovery.machine()
   root, cache, log = machine.root, machine.home .. '/.cache/cudnnx', machine.home .. '/log'
@@ -34,16 +34,16 @@ describe('a verdict', function()
     assert.is_not_nil(files.list(machine.home .. '/my cache')[1])
   end)
 
-  it('is dropped when a part changes in place, at the same size and date', function()
+  it('is dropped when a sub-library changes in place, at the same size and date', function()
     assert.equal(90800, machine:version())
     local part, saved = root .. '/libcudnn_cnn.so.9', machine.home .. '/date'
     process.check({ 'touch', '-r', part, saved })
-    fakes.part(root, 'cnn', '9.8.0', { short = true, onLoad = 'abort' })
+    fakes.sublibrary(root, 'cnn', '9.8.0', { short = true, onLoad = 'abort' })
     process.check({ 'touch', '-r', saved, part })
     assert.equal(90100, machine:version())
   end)
 
-  it('is dropped when a part goes, and when it comes back', function()
+  it('is dropped when a sub-library goes, and when it comes back', function()
     assert.equal(90800, machine:version())
     os.rename(root .. '/libcudnn_heuristic.so.9', machine.home .. '/aside')
     assert.equal(90100, machine:version())
@@ -54,7 +54,7 @@ describe('a verdict', function()
   it('is dropped when a dependency elsewhere comes, and when it changes', function()
     local folder = files.makeDir(machine.home .. '/needs')
     local variables = { LD_LIBRARY_PATH = folder }
-    fakes.part(root, 'cnn', '9.8.0', { short = true, needs = 'libneeded.so' })
+    fakes.sublibrary(root, 'cnn', '9.8.0', { short = true, needs = 'libneeded.so' })
     assert.equal(90100, machine:version(variables))
     fakes.library(folder .. '/libneeded.so')
     assert.equal(90800, machine:version(variables))
@@ -78,7 +78,7 @@ describe('work goes on, with the same choice, when the cache', function()
     end)
   end)
 
-  it('has been edited to favour another copy', function()
+  it('has been edited to favour another installation', function()
     eachEntry(function(path)
       files.write(path, (files.read(path):gsub('version 9%.1%.0', 'version 9.9.9')))
     end)

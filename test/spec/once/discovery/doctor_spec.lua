@@ -145,7 +145,7 @@ describe('the doctor', function()
     return { LUA_PATH = home .. '/lua/?.lua;' .. package.path }
   end
 
-  it('fails when a load would, and advises the least that gives a good copy', function()
+  it('fails when a load would, and advises the least that gives a good installation', function()
     local report =
       machine:doctor(gpus('6.1', { CUDNNX_SEARCH_PATH = false, CUDNNX_VERSION = '7.9' }))
     assert.same({ 1, 'no-cudnn' }, { report.code, report.problems[1].code })
@@ -174,7 +174,7 @@ describe('the doctor', function()
     has(fix, ' --upgrade --force-reinstall nvidia-cudnn-cu12')
   end)
 
-  it('repairs the copy that CUDNN_PATH names, where it can', function()
+  it('repairs the installation that CUDNN_PATH names, where it can', function()
     local bare = fakes.install(home .. '/bare', '9.19.0', { cuda = 19000, bare = true })
     local report = machine:doctor(gpus('9.0', { CUDNN_PATH = bare, SIM_DRIVER_VERSION = 19000 }))
     assert.equal("pip install 'nvidia-cublas==19.*'", report.problems[1].fix)
@@ -254,7 +254,7 @@ describe('report()', function()
     assert.equal(chosen .. ' nil', machine:run({ '-e', source }, gpus('9.0')).stdout)
   end)
 
-  it('names the loaded copy, although a better one has come since', function()
+  it('names the loaded installation, although a better one has come since', function()
     local later = home .. '/later'
     fakes.install(later, '9.9.0')
     local after = ('os.rename(%q, %q); outcome.path = result.info().selected.path'):format(

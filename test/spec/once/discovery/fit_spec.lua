@@ -1,4 +1,4 @@
--- Choosing by the GPU, the driver and the libraries around a copy.
+-- Choosing by the GPU, the driver and the libraries around an installation.
 local backend = require 'support.backend'
 local discovery = require 'support.discovery'
 local entries = require 'cudnnx.entries'
@@ -27,7 +27,7 @@ describe('the choice', function()
   it('serves every GPU if it can, and else those that it can', function()
     local newer = fakes.install(root, '9.14.0')
     assert.equal(91400, machine:version(gpus('9.0,6.1')))
-    has(machine:doctor(gpus('9.0,6.1')).at[newer].doubt, 'cannot serve')
+    has(machine:doctor(gpus('9.0,6.1')).at[newer].warning, 'cannot serve')
     fakes.install(root .. '/lib', '9.8.0')
     assert.equal(90800, machine:version(gpus('9.0,6.1')))
   end)
@@ -51,7 +51,7 @@ describe('the choice', function()
     has(machine:refusal(variables), 'cannot serve')
   end)
 
-  it('prefers a copy that fits below CUDNN_PATH, and takes none that is too new', function()
+  it('prefers what fits below CUDNN_PATH, and takes nothing that is too new', function()
     fakes.install(root, '9.1.0', { cuda = 11080 })
     fakes.install(root .. '/lib', '9.0.0')
     local outcome = machine:load(gpus('12.0', { CUDNN_PATH = root }))
@@ -59,7 +59,7 @@ describe('the choice', function()
     has(machine:refusal(gpus('3.5', { CUDNN_PATH = root })), 'cannot serve')
   end)
 
-  it('is made before the probe lets a copy start CUDA', function()
+  it('is made before the probe lets an installation start CUDA', function()
     local log = home .. '/log'
     local path = fakes.install(root, '8.0.5', { checkLog = log })
     has(machine:refusal(gpus('9.0')), 'cannot serve')
@@ -113,7 +113,7 @@ describe('cuBLASLt and NVRTC', function()
     return gpus('9.0', { SIM_DRIVER_VERSION = 19000 })
   end
 
-  it('reject a copy when there is a GPU, and are problems when there is none', function()
+  it('reject an installation when there is a GPU, and are problems when there is none', function()
     fakes.install(root, '9.19.0', { cuda = 19000, bare = true })
     has(machine:refusal(withGpu()), 'it needs libcublasLt.so.19 for GPU work')
     assert.equal(91900, machine:version())
@@ -147,11 +147,11 @@ describe('cuBLASLt and NVRTC', function()
     has(machine:refusal(withGpu()), 'it needs libcublasLt.so.19 for GPU work')
   end)
 
-  it('may be where only the RUNPATH of a part leads, as on Nix', function()
+  it('may be where only the RUNPATH of a sub-library leads, as on Nix', function()
     fakes.install(root, '9.19.0', { cuda = 19000, bare = true })
     fakes.library(home .. '/store/cublas/libcublasLt.so.19')
     for _, runpath in ipairs({ '/x:' .. home .. '/store/cublas', '$ORIGIN/../store/cublas' }) do
-      fakes.part(root, 'ops', '9.19.0', { runpath = runpath })
+      fakes.sublibrary(root, 'ops', '9.19.0', { runpath = runpath })
       assert.equal(91900, machine:version(withGpu()))
     end
   end)

@@ -98,10 +98,10 @@ describe('for the chosen cuDNN, the fix', function()
     cure('graph-only', { CUDNN_LIB_CONFIG = 'GRAPH_JIT_ONLY' })
   end)
 
-  it("takes away another copy's sub-library", function()
+  it("takes away another installation's sub-library", function()
     fakes.install(root, '9.20.0')
-    fakes.part(root, 'graph', '9.20.0', { opens = { 'engines_tensor_ir' } })
-    fakes.part(home .. '/system', 'engines_tensor_ir', '9.22.0')
+    fakes.sublibrary(root, 'graph', '9.20.0', { opens = { 'engines_tensor_ir' } })
+    fakes.sublibrary(home .. '/system', 'engines_tensor_ir', '9.22.0')
     cure('foreign-part', { LD_LIBRARY_PATH = home .. '/system' })
   end)
 

@@ -62,11 +62,11 @@ local BROKEN = {
   end,
   ['it has no cudnnGetVersion'] = fakes.library,
   ['libabsent.so.1: cannot open shared object file'] = installing({ needs = 'libabsent.so.1' }),
-  ["it crashed when tried (signal 6): the fake's last words"] = installing({ onLoad = 'abort' }),
-  ['it crashed when tried (exit code 0)'] = installing({ onLoad = 'exit' }),
+  ["it crashed while loading (signal 6): the fake's last words"] = installing({ onLoad = 'abort' }),
+  ['it crashed while loading (exit code 0)'] = installing({ onLoad = 'exit' }),
 }
 
-describe('a broken copy is named and passed over (cudnn.torch 257):', function()
+describe('a broken installation is named and passed over (cudnn.torch 257):', function()
   for reason, make in entries(BROKEN) do
     it(reason, function()
       local path = root .. '/libcudnn.so.7'
@@ -83,12 +83,12 @@ describe('a broken copy is named and passed over (cudnn.torch 257):', function()
     local silent = fakes.install(root, '7.6.5', { onLoad = 'hang' })
     local noisy = fakes.install(root, '6.0.21', { onLoad = 'flood' })
     local report = machine:doctor({ CUDNNX_PROBE_TIMEOUT = '0.5' })
-    has(report.at[silent].reason, 'it hung when tried: no answer in 0.5 s')
-    has(report.at[noisy].reason, 'it hung when tried')
+    has(report.at[silent].reason, 'it hung while loading: no answer in 0.5 s')
+    has(report.at[noisy].reason, 'it hung while loading')
   end)
 end)
 
-describe('a misnamed copy', function()
+describe('a misnamed installation', function()
   for way, make in entries({ link = files.link, copy = files.copy }) do
     it('is driven as what it is when it is a ' .. way, function()
       local path = make(fakes.install(home .. '/seven', '7.6.5'), root .. '/libcudnn.so.5')
@@ -102,13 +102,13 @@ describe('a misnamed copy', function()
     end)
   end
 
-  it('still finds its parts', function()
+  it('still finds its sub-libraries', function()
     os.rename(fakes.install(root, '9.8.0', { short = true }), root .. '/libcudnn.so.8')
     assert.equal(90800, machine:version())
   end)
 end)
 
-describe('the parts of a copy', function()
+describe('the sub-libraries of an installation', function()
   it('are opened off the loader path, and through a lone link (CTranslate2 1826)', function()
     for version, number in entries({ ['8.9.7'] = 8907, ['9.8.0'] = 90800 }) do
       local path = fakes.install(home .. '/' .. version, version)
@@ -137,37 +137,45 @@ describe('the parts of a copy', function()
   it('must be whole', function()
     fakes.install(root, '9.8.0', { short = true })
     files.write(root .. '/libcudnn_adv.so.9', '')
-    has(machine:refusal(), 'its part libcudnn_adv.so.9 is unusable: it is empty')
+    has(machine:refusal(), 'its sub-library libcudnn_adv.so.9 is unusable: it is empty')
   end)
 
   it('must be what their names say', function()
     fakes.install(root, '9.8.0', { short = true })
     files.copy(fakes.library(home .. '/libz.so.1'), root .. '/libcudnn_heuristic.so.9')
-    has(machine:refusal(), 'its part libcudnn_heuristic.so.9 is libz.so.1 under another name')
+    has(
+      machine:refusal(),
+      'its sub-library libcudnn_heuristic.so.9 is libz.so.1 under another name'
+    )
   end)
 
   it('need not include what a newer release left in the folder', function()
     fakes.install(root, '9.8.0', { short = true })
-    fakes.part(root, 'engines_tensor_ir', '9.29.0', { short = true, needs = 'libabsent.so.1' })
+    fakes.sublibrary(
+      root,
+      'engines_tensor_ir',
+      '9.29.0',
+      { short = true, needs = 'libabsent.so.1' }
+    )
     local variables = leaking({})
     assert.equal(90800, machine:version(variables))
-    fakes.part(root, 'graph', '9.8.0', { short = true, opens = { 'engines_tensor_ir' } })
+    fakes.sublibrary(root, 'graph', '9.8.0', { short = true, opens = { 'engines_tensor_ir' } })
     has(machine:refusal(variables), 'libcudnn_engines_tensor_ir.so.9 cannot be loaded')
   end)
 
   it('must be of one version, by name or once loaded (pytorch 104591)', function()
     local named = fakes.install(home .. '/named', '8.9.7', { without = 'cnn_train' })
-    local stranger = fakes.part(home .. '/named', 'cnn_train', '8.0.5')
+    local stranger = fakes.sublibrary(home .. '/named', 'cnn_train', '8.0.5')
     local message = machine:refusal({ CUDNN_PATH = named })
-    has(message, ('its parts are of different versions: %s and %s'):format(named, stranger))
+    has(message, ('its sub-libraries are of different versions: %s and %s'):format(named, stranger))
     fakes.install(root, '9.8.0', { short = true })
-    fakes.part(root, 'cnn', '9.1.0', { short = true })
-    has(machine:refusal(), 'its parts are of different versions')
+    fakes.sublibrary(root, 'cnn', '9.1.0', { short = true })
+    has(machine:refusal(), 'its sub-libraries are of different versions')
   end)
 
   it('have what they need, or it is named (tensorflow 62194)', function()
     fakes.install(root, '8.9.7')
-    fakes.part(root, 'cnn_infer', '8.9.7', { needs = 'libnvrtc-absent.so' })
+    fakes.sublibrary(root, 'cnn_infer', '8.9.7', { needs = 'libnvrtc-absent.so' })
     local message = machine:refusal()
     has(message, 'libcudnn_cnn_infer.so.8.9.7 cannot be loaded: libnvrtc-absent.so: cannot open')
     fakes.library(root .. '/libnvrtc-absent.so')
@@ -175,7 +183,7 @@ describe('the parts of a copy', function()
     assert.equal(8907, machine:version(leaking({})))
   end)
 
-  it('are its own when another copy is on the loader path', function()
+  it('are its own when another installation is on the loader path', function()
     fakes.install(home .. '/old', '8.0.5')
     local path = fakes.install(root, '8.9.7')
     local outcome = machine:load({ CUDNN_PATH = path, LD_LIBRARY_PATH = home .. '/old' })
@@ -187,21 +195,24 @@ describe('the parts of a copy', function()
     fakes.install(home .. '/other', '9.1.0')
     local part = home .. '/other/libcudnn_graph.so.9.1.0'
     fakes.install(root, '9.8.0')
-    has(machine:refusal({}, discovery.preload(part)), 'mixed with a part of another copy: ' .. part)
+    has(
+      machine:refusal({}, discovery.preload(part)),
+      'mixed with a sub-library of another installation: ' .. part
+    )
     assert.equal(90100, machine:version({ CUDNNX_SEARCH_PATH = false }, discovery.preload(part)))
   end)
 
   it('come from no fixed list (onnxruntime 28787)', function()
     fakes.install(root, '9.23.0')
-    fakes.part(root, 'engines_unheard_of', '9.23.0', { log = home .. '/log' })
+    fakes.sublibrary(root, 'engines_unheard_of', '9.23.0', { log = home .. '/log' })
     assert.equal(92300, machine:version())
     assert.is_true(files.exists(home .. '/log'))
   end)
 
-  it("are not made up with another copy's (pytorch 185512)", function()
+  it("are not made up with another installation's (pytorch 185512)", function()
     fakes.install(root, '9.20.0')
-    fakes.part(root, 'graph', '9.20.0', { opens = { 'engines_tensor_ir' } })
-    local stranger = fakes.part(home .. '/system', 'engines_tensor_ir', '9.22.0')
+    fakes.sublibrary(root, 'graph', '9.20.0', { opens = { 'engines_tensor_ir' } })
+    local stranger = fakes.sublibrary(home .. '/system', 'engines_tensor_ir', '9.22.0')
     assert.equal(92000, machine:version(discovery.gpus('9.0')))
     has(machine:refusal(discovery.gpus('9.0', { LD_LIBRARY_PATH = home .. '/system' })), stranger)
     has(
@@ -211,7 +222,7 @@ describe('the parts of a copy', function()
   end)
 end)
 
-describe('a part that links the driver, as in 9.27 and 9.28,', function()
+describe('a sub-library that links the driver, as in 9.27 and 9.28,', function()
   local CONVOLVE = {
     after = [[
       local x = result.tensor({ { { 3 } } }, { device = 'cpu' })
@@ -223,7 +234,7 @@ describe('a part that links the driver, as in 9.27 and 9.28,', function()
   local function install(imports)
     fakes.install(root, '9.27.0', { short = true })
     local options = { short = true, needs = 'libcuda.so.1', imports = imports }
-    fakes.part(root, 'engines_runtime_compiled', '9.27.0', options)
+    fakes.sublibrary(root, 'engines_runtime_compiled', '9.27.0', options)
   end
 
   it('does not keep a machine without a driver from its CPU', function()
@@ -253,12 +264,12 @@ describe('a part that links the driver, as in 9.27 and 9.28,', function()
 
   it('is still refused for a function of cuDNN that is absent', function()
     install('cudnnX')
-    has(machine:refusal(leaking({})), 'its parts may be of different versions')
+    has(machine:refusal(leaking({})), 'its sub-libraries may be of different versions')
   end)
 end)
 
 describe('without the probe', function()
-  it('copies are judged by their files, and the doctor says so', function()
+  it('installations are judged by their files, and the doctor says so', function()
     files.copy(backend.build .. '/lib/cudnnx/core.so', home .. '/lib/cudnnx/core.so')
     local variables = { LUA_CPATH = home .. '/lib/?.so;' .. package.cpath }
     fakes.install(root, '9.8.0', { without = 'cnn' })

@@ -11,7 +11,7 @@ before_each(function()
   home = machine.home
 end)
 
--- No real machine has a 7.9, so the built-in places can be searched without its copies winning.
+-- No real machine has a 7.9, so the built-in places can be searched without its cuDNN winning.
 local function everywhere(variables)
   variables.CUDNNX_SEARCH_PATH, variables.CUDNNX_VERSION = false, '7.9'
   return variables
@@ -137,7 +137,7 @@ describe('the search', function()
     assert.is_nil(outcome.mapped[home .. '/a/libcudnn_graph.so.9.9.0'])
     assert.equal(newer, report.selected.path)
     assert.is_true(report.at[older].usable)
-    has(report.at[older].reason, 'shadowed: the chosen copy is newer')
+    has(report.at[older].reason, 'shadowed: the chosen installation is newer')
   end)
 
   it('spares an older major a try, but not one that is only named so', function()
@@ -150,7 +150,7 @@ describe('the search', function()
     assert.equal(90800, machine:version())
   end)
 
-  it('lists a copy once, by its resolved path', function()
+  it('lists an installation once, by its resolved path', function()
     local path = fakes.install(home .. '/real', '8.9.7')
     files.link(path, machine.root .. '/libcudnn.so')
     files.link(path, machine.root .. '/libcudnn.so.8')
@@ -220,7 +220,7 @@ describe('Ctrl-C', function()
     assert.equal(90800, outcome.again)
   end)
 
-  it('while a copy is probed is not held against it', function()
+  it('while an installation is probed is not held against it', function()
     fakes.install(machine.root, '9.8.0', { onLoad = 'interrupt' })
     fakes.install(machine.root .. '/lib', '9.1.0')
     has(machine:refusal({ FAKE_INTERRUPT = 1 }), 'interrupted!')
