@@ -57,6 +57,7 @@ if(WIN32)
   target_link_libraries(cudnnx_native INTERFACE -static)
   target_link_libraries(core PRIVATE ${LUA_LIBRARY})
 else()
+  target_link_libraries(cudnnx_native PUBLIC rt) # clock_gettime, before glibc 2.17
   # Loaded libraries are process-wide, so closing a Lua state must not unload us.
   target_link_libraries(core PRIVATE -Wl,-z,nodelete)
 endif()

@@ -6,7 +6,9 @@ local networks = require 'support.networks'
 local random = require 'support.random'
 
 -- Torch's LuaJIT, an old beta, does not repeat a seed's run once it has compiled these loops.
-jit.off(true, true)
+if jit then
+  jit.off(true, true)
+end
 
 local NUMBERS =
   { '-1', '0', '1', '2', '3', '4', '65', '2147483647', '-2147483648', '4611686018427387904' }

@@ -52,7 +52,7 @@ describe('a saved recurrent module', function()
     torch.save(path, { module, input })
     local script = [[
       require 'cudnnx'
-      local module, input = unpack(torch.load(arg[1]))
+      local module, input = table.unpack(torch.load(arg[1]))
       print(require('dkjson').encode(module:forward(input):totable()))
     ]]
     local others = backend.major == 5 and { 'cpu', 'sim6', 'sim7', 'sim8', 'sim9' } or { 'sim5' }

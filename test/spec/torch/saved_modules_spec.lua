@@ -162,7 +162,7 @@ describe('a saved function', function()
       return x * scale
     end
     net:get(1).prepare, net:get(2).prepare, net.scale = scaled, scaled, scale
-    local loaded = torch.deserialize((torch.serialize(net):gsub('\27LJ.', '\27LJ\0')))
+    local loaded = torch.deserialize((torch.serialize(net):gsub('(\27L[Ju]).', '%1\0')))
     close({ 2 }, loaded:forward(torch.Tensor({ -2 })))
     close({ 3 }, loaded.scale)
     assert.equal(loaded:get(1).prepare, loaded:get(2).prepare)
