@@ -90,3 +90,4 @@ build-packages:
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
+	@scripts/real-nvrtc --install

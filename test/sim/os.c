@@ -1,5 +1,6 @@
 #include "os.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,4 +94,10 @@ void *sim_copy(const void *from, size_t bytes) {
 double sim_setting(const char *name, double fallback) {
   const char *text = getenv(name);
   return text && *text ? strtod(text, NULL) : fallback;
+}
+
+bool sim_is_idle(void) {
+  static atomic_int idle = -1;
+  if (idle < 0) idle = sim_setting("SIM_IDLE", 0) != 0;
+  return idle;
 }

@@ -2,6 +2,7 @@
 #ifndef SIM_OS_H
 #define SIM_OS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #ifdef _WIN32
@@ -32,5 +33,7 @@ void *sim_copy(const void *from, size_t bytes);
 
 /* The environment variable as a number, or the fallback when it is unset or empty. */
 double sim_setting(const char *name, double fallback);
+/* Under SIM_IDLE, the calls that a layer repeats return at once. */
+bool sim_is_idle(void);
 
 #endif

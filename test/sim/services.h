@@ -1,4 +1,4 @@
-/* What the simulated driver offers a simulated cuDNN. The driver owns all shared state. */
+/* What the simulated driver offers the simulated libraries. The driver owns all shared state. */
 #ifndef SIM_SERVICES_H
 #define SIM_SERVICES_H
 
@@ -70,6 +70,11 @@ typedef struct {
   /* For kernels: the bytes behind a device range. NULL, with the context poisoned, if it is gone.
    */
   void *(*bytes)(const void *address, size_t bytes);
+  /* After that: whether each byte from the address on has been written. Writers keep it true. */
+  bool *(*written)(const void *address);
 } sim_services;
+
+/* client.c: NULL where the driver is not the simulated one. */
+const sim_services *sim_driver(void);
 
 #endif

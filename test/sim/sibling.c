@@ -1,4 +1,4 @@
-/* Stands for a sub-library or for cuBLAS: a loader only needs to find and open these. */
+/* Stands for a sub-library: a loader only needs to find and open these. */
 #include "os.h"
 
 SIM_EXPORT int simSibling(void) {

@@ -33,6 +33,12 @@ function backend.simulator(name)
   return folder and backend.build .. '/sim/' .. folder
 end
 
+-- Beside a real cuDNN lie the real cuBLAS and NVRTC, so the simulated ones have a folder apart.
+function backend.toolkit(name)
+  local major = name:match('^real%-(%d+)')
+  return major and backend.build .. '/sim/toolkit-' .. math.max(tonumber(major), 7)
+end
+
 backend.simulated = backend.simulator(backend.name) ~= nil
 backend.hybrid = backend.name:match('^real') ~= nil
 backend.gpu = backend.simulated or backend.name == 'gpu'
@@ -65,6 +71,8 @@ function backend.environment(name)
     CUDNNX_DEVICE = simulator and 'gpu' or name == 'cpu' and 'cpu',
     CUDNN_PATH = simulator or false,
     LD_LIBRARY_PATH = simulator and backend.build .. '/sim/driver' or false,
+    CUDNNX_CUBLAS = backend.toolkit(name) or false,
+    CUDNNX_NVRTC = backend.toolkit(name) or false,
     CUDNNX_SEARCH_PATH = false,
     CUDNNX_VERSION = false,
     CUDA_VISIBLE_DEVICES = false,

@@ -1,4 +1,4 @@
--- Calls the simulated driver and cuDNN directly, for the simulator's own specs.
+-- Calls the simulated driver and libraries directly, for the simulator's own specs.
 local backend = require 'support.backend'
 local ffi = require 'ffi'
 local sim = require 'support.sim'
@@ -18,10 +18,23 @@ end
 opened.cudnn = ffi.load(folder .. '/libcudnn.so.' .. backend.major)
 opened.driver = ffi.load('libcuda.so.1')
 
+local ENDINGS = {
+  cublas = { [5] = '8.0', [6] = '8.0', [7] = '10', [8] = '12', [9] = '13' },
+  nvrtc = { [5] = '8.0', [6] = '8.0', [7] = '10.2', [8] = '12', [9] = '13' },
+}
+setmetatable(opened, {
+  __index = function(_, stem)
+    local toolkit = backend.toolkit(backend.name) or folder
+    opened[stem] = ffi.load(('%s/lib%s.so.%s'):format(toolkit, stem, ENDINGS[stem][backend.major]))
+    return opened[stem]
+  end,
+})
+
 -- On 64-bit Linux a variadic call passes integers and pointers as a fixed one does.
 local function find(name)
   ffi.cdef('int ' .. name .. '(...);')
-  return opened[name:match('^cudnn') or 'driver'][name]
+  local stem = name:match('^%l+')
+  return opened[stem == 'cu' and 'driver' or stem][name]
 end
 
 function nvidia.exports(name)

@@ -92,7 +92,8 @@ function sim.calls(pattern)
 end
 
 -- allocations, bytes, pinnedAllocations, pinnedBytes, contexts, streams, events, graphs, libraries,
--- handles, and descriptors, which is the sum of TensorDescriptor and the like.
+-- modules, NVRTC's programs, blasHandles, handles, and descriptors,
+-- which is the sum of TensorDescriptor and the like.
 function sim.live()
   local live = read(LIVE)
   local descriptors = sum(live, 'Descriptor$')
@@ -102,7 +103,8 @@ end
 
 -- uploads, downloads, uploadedBytes, downloadedBytes, deviceCopies, pageableCopies, kernels,
 -- synchronizations, convolutions, compilations, nondeterministic, reducedPrecision and faults; and
--- accumulations, the legacy convolutions and bias gradients that add to their result.
+-- accumulations, the legacy convolutions and bias gradients that add to their result; cuBLAS's
+-- products; nvrtcCompilations, and realNvrtcCompilations, those that the simulator had not kept.
 function sim.totals()
   return read(TOTALS)
 end
@@ -129,7 +131,8 @@ function sim.violations()
   return list
 end
 
--- call: a function's name, a prefix and '*', 'driver' or 'cudnn'; by default any call.
+-- call: a function's name, a prefix and '*', 'driver', 'cudnn', 'cublas' or 'nvrtc'; by default
+-- any call.
 -- nth (1) is the first matching call to fail, and times (1) how many do; math.huge for all.
 -- status: a number, or 'memory', 'unsupported', 'argument', 'internal' (default) or 'execution'.
 -- sticky also poisons the current context.

@@ -2,24 +2,11 @@
 #include "sim.h"
 
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static _Thread_local const char *current_call = "";
 static _Thread_local char last_error[256];
-
-const sim_services *sim_driver(void) {
-  static const sim_services *_Atomic services;
-  const sim_services *found = services;
-  if (found) return found;
-  void *library = sim_open_library(SIM_DRIVER_FILE);
-  void *entry = library ? sim_find_symbol(library, "simServices") : NULL;
-  if (!entry) return NULL;
-  found = ((const sim_services *(*)(void))entry)();
-  services = found;
-  return found;
-}
 
 void *sim_real(const char *name) {
   static void *_Atomic library;
@@ -54,12 +41,6 @@ int sim_enter(const char *function, bool releases) {
   current_call = function;
   const sim_services *driver = sim_driver();
   return driver ? sim_fault_status(driver->enter(function, releases)) : 0;
-}
-
-bool sim_is_idle(void) {
-  static atomic_int idle = -1;
-  if (idle < 0) idle = sim_setting("SIM_IDLE", 0) != 0;
-  return idle;
 }
 
 int sim_misuse(int status, const char *format, ...) {

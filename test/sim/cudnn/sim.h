@@ -37,7 +37,6 @@ enum { SIM_MAX_RANK = 8 };
 /* Calls (calls.c) */
 
 /* The simulated driver, or NULL on a machine without it. Never NULL once there is a handle. */
-const sim_services *sim_driver(void);
 int sim_enter(const char *function, bool releases);
 int sim_fault_status(int fault);
 
@@ -71,7 +70,6 @@ const char *sim_last_error(void);
 #define SIM_ENTER_UNLESS_IDLE(handle)                                                              \
   if (sim_is_idle()) return 0;                                                                     \
   SIM_ENTER_WITH(handle)
-bool sim_is_idle(void);
 
 /* Objects (calls.c). Each starts with this header. */
 

@@ -1,33 +1,14 @@
 /* Moving numbers between device tensors and the packed doubles on which kernels work. */
+#include "../half.h"
 #include "sim.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { HALF_SIGN = 0x8000, HALF_INFINITY = 0x7C00, HALF_NAN = 0x7FFF };
-
-static double from_half(uint16_t bits) {
-  int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  double size = (exponent ? (1024.0 + fraction) * (1U << (exponent - 1)) : fraction) * 0x1p-24;
-  if (exponent == 31) size = fraction ? NAN : INFINITY;
-  return bits & HALF_SIGN ? -size : size;
-}
-
-/* A mantissa that rounds up to 2048 carries into the exponent by itself. */
-static uint16_t to_half(double value) {
-  if (isnan(value)) return HALF_NAN;
-  int sign = signbit(value) ? HALF_SIGN : 0;
-  double size = fabs(value);
-  if (size >= 65520) return (uint16_t)(sign | HALF_INFINITY);
-  int exponent = size < 0x1p-14 ? -14 : ilogb(size);
-  return (uint16_t)(sign | ((exponent + 14) * 1024 + (int)rint(ldexp(size, 10 - exponent))));
-}
 
 double sim_read_value(int type, const void *elements, int64_t index) {
   if (type == SIM_FLOAT) return ((const float *)elements)[index];
   if (type == SIM_DOUBLE) return ((const double *)elements)[index];
-  return from_half(((const uint16_t *)elements)[index]);
+  return sim_from_half(((const uint16_t *)elements)[index]);
 }
 
 static void write_value(int type, void *elements, int64_t index, double value) {
@@ -36,15 +17,11 @@ static void write_value(int type, void *elements, int64_t index, double value) {
   else if (type == SIM_DOUBLE)
     ((double *)elements)[index] = value;
   else
-    ((uint16_t *)elements)[index] = to_half(value);
+    ((uint16_t *)elements)[index] = sim_to_half(value);
 }
 
 void sim_reduce_precision(double *values, int64_t count) {
-  for (int64_t i = 0; i < count; i++) {
-    int exponent = 0;
-    double mantissa = frexp(values[i], &exponent);
-    values[i] = ldexp(rint(mantissa * 2048), exponent - 11);
-  }
+  for (int64_t i = 0; i < count; i++) values[i] = sim_to_tf32(values[i]);
 }
 
 int64_t *sim_offsets(const sim_tensor *tensor) {
@@ -68,7 +45,9 @@ void *sim_bytes(const void *address, size_t bytes) {
 
 void sim_scribble(const void *address, size_t bytes) {
   void *memory = bytes ? sim_bytes(address, bytes) : NULL;
-  if (memory) memset(memory, 0xFF, bytes);
+  if (!memory) return;
+  memset(memory, 0xFF, bytes);
+  memset(sim_driver()->written(address), false, bytes);
 }
 
 double *sim_load(const sim_tensor *tensor) {
@@ -85,7 +64,10 @@ double *sim_load(const sim_tensor *tensor) {
 void sim_store(const sim_tensor *tensor, const double *values, sim_blend blend) {
   int64_t count = sim_count(tensor), *offsets = sim_offsets(tensor);
   void *elements = sim_bytes(tensor->address, sim_span_bytes(tensor));
+  bool *written = elements ? sim_driver()->written(tensor->address) : NULL;
+  size_t width = sim_type_size(tensor->type);
   for (int64_t i = 0; elements && i < count; i++) {
+    memset(written + (size_t)offsets[i] * width, true, width);
     double value = blend.alpha * values[i];
     if (blend.beta != 0) value += blend.beta * sim_read_value(tensor->type, elements, offsets[i]);
     write_value(tensor->type, elements, offsets[i], value);

@@ -32,6 +32,7 @@ static int release_context(int device) {
   tally(LIVE, "contexts", -1);
   if (--context->retains) return 0;
   (void)finish_context(context);
+  unload_modules(context);
   context->poison = 0;
   return 0;
 }

@@ -26,12 +26,21 @@ static void *reach(const void *address, size_t bytes, bool on_device) {
   return NULL;
 }
 
+/* A copy of what was never written is unwritten too. */
+static void note_copied(const copy_job *job) {
+  if (job->from_device)
+    memmove(written_bytes(job->to), written_bytes(job->from), job->bytes);
+  else
+    memset(written_bytes(job->to), true, job->bytes);
+}
+
 static void run_copy(const void *argument) {
   const copy_job *job = argument;
   if (!controls.skip_kernels) {
     void *to = reach(job->to, job->bytes, job->to_device);
     const void *from = reach(job->from, job->bytes, job->from_device);
     if (to && from) memmove(to, from, job->bytes);
+    if (to && from && job->to_device) note_copied(job);
   }
   if (job->staged) free((void *)job->from);
 }
@@ -39,6 +48,7 @@ static void run_copy(const void *argument) {
 static void run_fill(const void *argument) {
   const fill_job *job = argument;
   char *to = controls.skip_kernels ? NULL : device_bytes(job->to, job->count * job->width);
+  if (to) memset(written_bytes(job->to), true, job->count * job->width);
   if (to && job->width == 1) memset(to, (int)job->value, job->count);
   for (size_t i = 0; to && job->width > 1 && i < job->count; i++)
     memcpy(to + i * job->width, &job->value, job->width);

@@ -9,7 +9,7 @@ sim_context gpus[MAX_GPUS];
 int gpu_count;
 static bool initialised, forked;
 
-static int driver_version(void) {
+int driver_version(void) {
   return (int)sim_setting("SIM_DRIVER_VERSION", 13010);
 }
 
@@ -129,24 +129,6 @@ SIM_EXPORT int cuDeviceGetName(char *name, int capacity, int device) {
   const char *chosen = getenv("SIM_GPU_NAME");
   (void)snprintf(name, (size_t)capacity, "%s", chosen && *chosen ? chosen : "Simulated GPU");
   return 0;
-}
-
-SIM_EXPORT int cuDeviceGetAttribute(int *value, int attribute, int device) {
-  enum { MULTIPROCESSORS = 16, COMPUTE_MODE = 20, UNIFIED = 41, MAJOR = 75, MINOR = 76 };
-  ENTER(NEEDS_INIT);
-  TRY(check_device(device));
-  int capability = gpus[device].capability;
-  const int known[][2] = {{MULTIPROCESSORS, 16},
-                          {COMPUTE_MODE, 0},
-                          {UNIFIED, 1},
-                          {MAJOR, capability / 10},
-                          {MINOR, capability % 10}};
-  for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
-    if (known[i][0] != attribute) continue;
-    *value = known[i][1];
-    return 0;
-  }
-  return misuse(CU_INVALID_VALUE, "the attribute is not simulated");
 }
 
 SIM_EXPORT int cuDeviceTotalMem_v2(size_t *bytes, int device) {

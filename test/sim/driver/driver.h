@@ -3,6 +3,7 @@
 #define SIM_DRIVER_H
 
 #include "../os.h"
+#include "../ptx/ptx.h"
 #include "../services.h"
 
 enum {
@@ -12,12 +13,20 @@ enum {
   CU_DEINITIALIZED = 4,
   CU_NO_DEVICE = 100,
   CU_INVALID_DEVICE = 101,
+  CU_INVALID_IMAGE = 200,
   CU_INVALID_CONTEXT = 201,
+  CU_NO_BINARY_FOR_GPU = 209,
+  CU_INVALID_PTX = 218,
+  CU_UNSUPPORTED_PTX_VERSION = 222,
   CU_INVALID_HANDLE = 400,
   CU_ILLEGAL_STATE = 401,
+  CU_NOT_FOUND = 500,
   CU_NOT_READY = 600,
   CU_ILLEGAL_ADDRESS = 700,
+  CU_LAUNCH_OUT_OF_RESOURCES = 701,
   CU_CONTEXT_IS_DESTROYED = 709,
+  CU_MISALIGNED_ADDRESS = 716,
+  CU_LAUNCH_FAILED = 719,
   CU_NOT_SUPPORTED = 801,
   CU_CAPTURE_UNSUPPORTED = 900,
   CU_CAPTURE_INVALIDATED = 901,
@@ -91,6 +100,11 @@ int needs_version(int first);
 bool driver_gone(void);
 int check_device(int device);
 size_t gpu_memory(void);
+int driver_version(void);
+
+/* attributes.c */
+enum { MAX_BLOCK_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_GRID_HEIGHT = 65535 };
+int shared_memory_limit(int capability);
 
 /* contexts.c */
 sim_context *current_context(void);
@@ -99,6 +113,8 @@ sim_context *current_context(void);
 const char *range_fault(const void *address, size_t bytes);
 const char *any_gpu_range_fault(const void *address, size_t bytes);
 void *device_bytes(const void *address, size_t bytes);
+bool *written_bytes(const void *address);
+const char *find_region(uint64_t address, ptx_region *region);
 enum { PAGEABLE, PINNED, NOT_HOST_MEMORY };
 int host_memory_kind(const void *address, size_t bytes);
 
@@ -114,6 +130,26 @@ int finish_stream(stream *queue);
 int finish_context(sim_context *context);
 int synchronize_context(void);
 sim_context *running_context(void);
+
+/* services.c */
+int launch_work(void *handle, sim_kernel *kernel, const void *job, size_t bytes, double cost_ns);
+
+/* modules.c */
+typedef struct {
+  const ptx_kernel *kernel;
+  sim_context *context;
+  uint64_t serial; /* never used again, unlike its address */
+  int dynamic_shared_limit;
+  ptx_counters *counters;
+} gpu_function;
+int check_function(const gpu_function *function);
+bool function_lives(const gpu_function *function, uint64_t serial);
+void unload_modules(const sim_context *context);
+
+/* launches.c */
+ptx_counters *counters_named(const char *name);
+void reset_kernel_counters(void);
+void reset_kernel_switches(void);
 
 /* graphs.c */
 int break_capture(stream *queue, int status, const char *why);

@@ -15,7 +15,7 @@ static struct {
   int64_t value;
 } ledgers[LEDGERS][SLOTS];
 
-static char violations[KEPT_VIOLATIONS][320];
+static char violations[KEPT_VIOLATIONS][640];
 static int violation_count;
 
 typedef struct {
@@ -38,6 +38,13 @@ void tally(int ledger, const char *name, int64_t change) {
   ledgers[ledger][slot].value += change;
 }
 
+static const char *library_of(const char *function) {
+  static const char *const prefixes[] = {"cudnn", "cublas", "nvrtc"};
+  for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+    if (!strncmp(function, prefixes[i], strlen(prefixes[i]))) return prefixes[i];
+  return "driver";
+}
+
 /* Releases fail only by name: a caller can do nothing about them, and would seem to leak. */
 static bool matches(const char *pattern, const char *function, bool releases) {
   size_t length = strlen(pattern);
@@ -45,7 +52,7 @@ static bool matches(const char *pattern, const char *function, bool releases) {
       (!function[length] || !strcmp(function + length, "_v2")))
     return true;
   if (releases) return false;
-  if (!strcmp(pattern, strncmp(function, "cudnn", 5) ? "driver" : "cudnn")) return true;
+  if (!strcmp(pattern, library_of(function))) return true;
   return length && pattern[length - 1] == '*' && !strncmp(pattern, function, length - 1);
 }
 
@@ -116,6 +123,7 @@ SIM_EXPORT void simResetCounts(void) {
   LOCKED;
   memset(ledgers[CALLS], 0, sizeof *ledgers);
   memset(ledgers[TOTALS], 0, sizeof *ledgers);
+  reset_kernel_counters();
 }
 
 SIM_EXPORT void simClearViolations(void) {
@@ -126,6 +134,7 @@ SIM_EXPORT void simClearViolations(void) {
 SIM_EXPORT void simHeal(void) {
   LOCKED;
   fault_count = 0;
+  reset_kernel_switches();
   controls = (switches){.last = controls.last};
   for (int i = 0; i < gpu_count; i++) gpus[i].poison = 0;
 }

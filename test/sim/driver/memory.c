@@ -13,6 +13,7 @@ typedef struct {
   size_t bytes;
   size_t reached; /* the end of the furthest range that a library has asked about */
   char *contents;
+  bool *written;      /* for each byte of device memory that has contents */
   sim_context *owner; /* NULL for pinned host memory */
 } block;
 
@@ -80,6 +81,7 @@ static int free_block(void *address, bool on_device) {
   count_block(found, -1);
   if (on_device) sim_unreserve(found->start - ALIGNMENT, reservation(found->bytes));
   free(found->contents);
+  free(found->written);
   memmove(found, found + 1, (size_t)(&blocks[--block_count] - found) * sizeof *blocks);
   return status;
 }
@@ -105,14 +107,35 @@ SIM_EXPORT double simReached(const void *address) {
   return found ? (double)found->reached : 0;
 }
 
+static void give_contents(block *found) {
+  if (found->contents) return;
+  found->contents = memset(sim_alloc(1, found->bytes), POISON, found->bytes);
+  found->written = sim_alloc(found->bytes, sizeof(bool));
+}
+
 void *device_bytes(const void *address, size_t bytes) {
   if (any_gpu_range_fault(address, bytes)) {
     running_context()->poison = misuse(CU_ILLEGAL_ADDRESS, "queued work used freed memory");
     return NULL;
   }
   block *found = find_block(address);
-  if (!found->contents) found->contents = memset(sim_alloc(1, found->bytes), POISON, found->bytes);
+  give_contents(found);
   return found->contents + offset_in(found, address);
+}
+
+bool *written_bytes(const void *address) {
+  const block *found = find_block(address);
+  return found->written + offset_in(found, address);
+}
+
+/* With unified addressing, a kernel reaches all pinned memory at the host's own addresses. */
+const char *find_region(uint64_t address, ptx_region *region) {
+  block *found = find_block((const void *)(uintptr_t)address);
+  if (!found) return "is out of bounds of every live allocation";
+  if (found->owner && found->owner != running_context()) return "is on another GPU";
+  give_contents(found);
+  *region = (ptx_region){(uintptr_t)found->start, found->bytes, found->contents, found->written};
+  return NULL;
 }
 
 int host_memory_kind(const void *address, size_t bytes) {
@@ -168,6 +191,14 @@ SIM_EXPORT int cuMemAllocHost_v2(void **memory, size_t bytes) {
 SIM_EXPORT int cuMemHostAlloc(void **memory, size_t bytes, unsigned flags) {
   ENTER(NEEDS_CONTEXT);
   return flags > 7 ? misuse(CU_INVALID_VALUE, "unknown flags") : allocate_pinned(memory, bytes);
+}
+
+SIM_EXPORT int cuMemHostGetDevicePointer_v2(void **address, void *memory, unsigned flags) {
+  ENTER(NEEDS_CONTEXT);
+  if (flags) return misuse(CU_INVALID_VALUE, "the flags must be 0");
+  if (host_memory_kind(memory, 1) != PINNED) return misuse(CU_INVALID_VALUE, "not pinned memory");
+  *address = memory;
+  return 0;
 }
 
 SIM_EXPORT int cuMemFreeHost(void *memory) {

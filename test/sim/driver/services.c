@@ -1,4 +1,4 @@
-/* The driver as a simulated cuDNN sees it. */
+/* The driver as the simulated libraries see it. */
 #include "driver.h"
 
 static void count_live(const char *kind, int64_t change) {
@@ -40,7 +40,7 @@ static bool has_stream(void *handle) {
   return find_stream(handle) != NULL;
 }
 
-static int launch(void *handle, sim_kernel *kernel, const void *job, size_t bytes, double cost_ns) {
+int launch_work(void *handle, sim_kernel *kernel, const void *job, size_t bytes, double cost_ns) {
   LOCKED;
   stream *queue = NULL;
   TRY(use_stream(handle, &queue));
@@ -66,9 +66,10 @@ SIM_EXPORT const sim_services *simServices(void) {
       .has_stream = has_stream,
       .forbid_capture = forbid_capture,
       .synchronize = synchronize_context,
-      .launch = launch,
+      .launch = launch_work,
       .range_fault = range_fault,
       .bytes = device_bytes,
+      .written = written_bytes,
   };
   return &services;
 }
