@@ -39,8 +39,8 @@ static void push_candidate(lua_State *L, const cx_discovery *discovery,
   cx_version version = candidate->verdict.version;
   bool selected = candidate == discovery->selected;
   lua_newtable(L);
-  set_text(L, "path", candidate->path);
-  set_text(L, "source", candidate->source);
+  set_text(L, "path", candidate->file->path);
+  set_text(L, "source", candidate->file->source);
   set_text(L, "version", version.known ? cx_version_text(discovery->arena, version) : NULL);
   set_text(L, "cuda", cuda_text(discovery->arena, candidate->verdict.cuda));
   set_flag(L, "usable", selected || !candidate->refusal);
@@ -51,7 +51,7 @@ static void push_candidate(lua_State *L, const cx_discovery *discovery,
   set_text(L, "gpuError", candidate->gpu_error);
   set_text(L, "cause", causes[candidate->cause]);
   set_text(L, "foreignSublibrary", candidate->verdict.foreign_sublibrary);
-  set_list(L, "foundAs", &candidate->found_as);
+  set_list(L, "foundAs", &candidate->file->found_as);
 }
 
 /* What only the doctor's fixes need to know. */
@@ -113,15 +113,15 @@ static void set_search(lua_State *L, const cx_discovery *discovery) {
   }
   lua_setfield(L, -2, "candidates");
   lua_newtable(L);
-  for (int i = 0; i < discovery->places.count; i++) {
+  for (int i = 0; i < discovery->search.places.count; i++) {
     lua_newtable(L);
-    set_text(L, "folder", discovery->places.at[i].folder);
-    set_text(L, "source", discovery->places.at[i].source);
-    set_text(L, "skipped", discovery->places.at[i].skipped);
+    set_text(L, "folder", discovery->search.places.at[i].folder);
+    set_text(L, "source", discovery->search.places.at[i].source);
+    set_text(L, "skipped", discovery->search.places.at[i].skipped);
     lua_rawseti(L, -2, i + 1);
   }
   lua_setfield(L, -2, "searched");
-  set_flag(L, "cutShort", discovery->cut_short);
+  set_flag(L, "cutShort", discovery->search.cut_short);
   set_text(L, "probeError", discovery->prober.unavailable);
   set_text(L, "cacheError", discovery->prober.store.problem);
 }

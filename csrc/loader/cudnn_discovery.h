@@ -19,8 +19,6 @@ typedef struct {
   const char *bad_variable; /* the one that a failure is about */
 } cx_request;
 
-enum { CX_MAX_CANDIDATES = 1000 };
-
 /* What is wrong with an installation that can be repaired. The doctor has a fix for each. */
 typedef enum {
   CX_CAUSE_OTHER,
@@ -31,10 +29,7 @@ typedef enum {
 } cx_cause;
 
 typedef struct {
-  const char *path;    /* resolved */
-  cx_strings found_as; /* every path that led to it */
-  const char *source;
-  cx_group group;
+  const cx_found *file;
   cx_verdict verdict;
   cx_finder finder;
   const char *refusal;   /* why it cannot be used, or NULL */
@@ -56,14 +51,12 @@ typedef struct {
 
   cx_prober prober;
   cx_machine machine;
-  cx_strings mapped;
   int process_cuda; /* the major of the CUDA runtime in the process, or 0 */
-  cx_places places;
+  cx_search search;
   struct {
     cx_candidate *at;
     int count;
   } candidates;
-  bool cut_short; /* there were more than CX_MAX_CANDIDATES */
   cx_candidate *selected;
 } cx_discovery;
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "loader/cudnn_discovery.h"
+#include "loader/cudnn_install.h"
 #include "loader/cudnn_support.h"
 
 static const char *reason_for_choice(const cx_discovery *discovery, const cx_candidate *chosen) {
@@ -11,11 +12,11 @@ static const char *reason_for_choice(const cx_discovery *discovery, const cx_can
     const cx_candidate *other = &discovery->candidates.at[i];
     if (other == chosen || other->refusal) continue;
     rivals++;
-    passed_over_newer |= other->group == chosen->group && !other->warning &&
+    passed_over_newer |= other->file->group == chosen->file->group && !other->warning &&
                          cx_version_compare(other->verdict.version, chosen->verdict.version) > 0;
   }
-  if (chosen->group == CX_GROUP_PROCESS) return "it is already in the process";
-  if (chosen->group == CX_GROUP_CUDNN_PATH) return "CUDNN_PATH points to it";
+  if (chosen->file->group == CX_GROUP_PROCESS) return "it is already in the process";
+  if (chosen->file->group == CX_GROUP_NAMED) return "CUDNN_PATH points to it";
   if (!rivals) return "it is the only usable installation";
   if (passed_over_newer && discovery->process_cuda)
     return "it is built for the CUDA that is already in the process";
@@ -33,9 +34,10 @@ const char *cx_discovery_reason(const cx_discovery *discovery, const cx_candidat
 
 const char *cx_discovery_misnamed_path(const cx_discovery *discovery,
                                        const cx_candidate *candidate) {
-  for (int i = 0; i <= candidate->found_as.count; i++) {
-    const char *path = i < candidate->found_as.count ? candidate->found_as.at[i] : candidate->path;
-    cx_version named = cx_file_name_parse(discovery->arena, cx_path_name(path)).version;
+  for (int i = 0; i <= candidate->file->found_as.count; i++) {
+    const char *path = i < candidate->file->found_as.count ? candidate->file->found_as.at[i]
+                                                           : candidate->file->path;
+    cx_version named = cx_cudnn_file_name(discovery->arena, path).version;
     if (cx_version_compare(named, candidate->verdict.version) != 0) return path;
   }
   return NULL;
@@ -46,12 +48,13 @@ static const char *candidate_lines(const cx_discovery *discovery) {
   cx_arena *arena = discovery->arena;
   int count = discovery->candidates.count, width = 0, shown = 0;
   for (int i = 0; i < count && i < MAX_LINES; i++) {
-    int length = (int)strlen(discovery->candidates.at[i].path);
+    int length = (int)strlen(discovery->candidates.at[i].file->path);
     if (length > width && length <= MAX_ALIGNED) width = length;
   }
   const char *lines = "";
   for (; shown < count && shown < MAX_LINES && strlen(lines) < MAX_TEXT; shown++)
-    lines = cx_format(arena, "%s  %-*s   %s\n", lines, width, discovery->candidates.at[shown].path,
+    lines = cx_format(arena, "%s  %-*s   %s\n", lines, width,
+                      discovery->candidates.at[shown].file->path,
                       discovery->candidates.at[shown].refusal);
   return shown < count ? cx_format(arena, "%s  and %d more\n", lines, count - shown) : lines;
 }
@@ -59,8 +62,8 @@ static const char *candidate_lines(const cx_discovery *discovery) {
 static const char *search_path_lines(const cx_discovery *discovery) {
   enum { MAX_LINES = 4 };
   const char *lines = "  CUDNNX_SEARCH_PATH is set, so no other place was searched\n";
-  for (int i = 0, shown = 0; i < discovery->places.count && shown < MAX_LINES; i++) {
-    const cx_place *place = &discovery->places.at[i];
+  for (int i = 0, shown = 0; i < discovery->search.places.count && shown < MAX_LINES; i++) {
+    const cx_place *place = &discovery->search.places.at[i];
     if (!place->skipped) continue;
     lines = cx_format(discovery->arena, "%s  %s was skipped: %s\n", lines, place->folder,
                       place->skipped);
@@ -70,9 +73,9 @@ static const char *search_path_lines(const cx_discovery *discovery) {
 }
 
 const char *cx_discovery_closed_folder(const cx_discovery *discovery) {
-  for (int i = 0; i < discovery->places.count && discovery->request.cudnn_path && !CX_WINDOWS;
-       i++) {
-    const cx_place *place = &discovery->places.at[i];
+  for (int i = 0;
+       i < discovery->search.places.count && discovery->request.cudnn_path && !CX_WINDOWS; i++) {
+    const cx_place *place = &discovery->search.places.at[i];
     const char *inside = cx_path_join(discovery->arena, place->folder, ".");
     if (!place->skipped && cx_kind_of_file(inside) == CX_ABSENT) return place->folder;
   }

@@ -52,7 +52,7 @@ static cx_strings sublibraries_named_by(cx_arena *arena, const char *path) {
 }
 
 static cx_version version_in_name(cx_arena *arena, const char *path) {
-  return cx_file_name_parse(arena, cx_path_name(path)).version;
+  return cx_cudnn_file_name(arena, path).version;
 }
 
 static const cx_sublibrary *find_sublibrary(const cx_install *install, const char *name) {
@@ -76,7 +76,7 @@ static cx_version likely_version(const reading *state) {
   cx_version likely = state->install->version;
   int found = 0;
   for (int i = 0; i < state->names.count && state->install->version.known == 1; i++) {
-    cx_file_name name = cx_file_name_parse(state->arena, state->names.at[i]);
+    cx_file_name name = cx_cudnn_file_name(state->arena, state->names.at[i]);
     if (name.role != CX_MAIN_FILE || name.version.known < CX_VERSION_FIELDS ||
         name.version.number[CX_MAJOR] != state->major)
       continue;
@@ -90,7 +90,7 @@ static const char *best_file_for(const reading *state, const char *sublibrary) {
   int best_rank = 0;
   for (int i = 0; i < state->names.count; i++) {
     if (!strstr(state->names.at[i], sublibrary)) continue;
-    cx_file_name name = cx_file_name_parse(state->arena, state->names.at[i]);
+    cx_file_name name = cx_cudnn_file_name(state->arena, state->names.at[i]);
     if (strcmp(name.sublibrary, sublibrary) != 0 || name.version.number[CX_MAJOR] != state->major)
       continue;
     bool exact = name.version.known == state->likely.known &&
@@ -153,7 +153,7 @@ static bool needs_one_from(cx_arena *arena, const cx_install *install, int index
   const cx_strings *needed = &install->sublibraries.at[index].needed;
   for (int i = 0; i < needed->count; i++) {
     const cx_sublibrary *other =
-        find_sublibrary(install, cx_file_name_parse(arena, needed->at[i]).sublibrary);
+        find_sublibrary(install, cx_cudnn_file_name(arena, needed->at[i]).sublibrary);
     if (other && other >= &install->sublibraries.at[first]) return true;
   }
   return false;
@@ -181,7 +181,7 @@ static cx_status read_sublibraries(cx_arena *arena, cx_install *install) {
   state.likely = likely_version(&state);
   cx_strings seen = {0};
   for (int i = 0; i < state.names.count && seen.count < MAX_SUBLIBRARIES; i++) {
-    cx_file_name name = cx_file_name_parse(arena, state.names.at[i]);
+    cx_file_name name = cx_cudnn_file_name(arena, state.names.at[i]);
     if (name.role != CX_SUBLIBRARY_FILE || cx_strings_have(&seen, name.sublibrary)) continue;
     cx_strings_add(arena, &seen, name.sublibrary);
     CX_TRY(add_sublibrary(&state, name.sublibrary));
@@ -201,7 +201,7 @@ cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install
   install->unreadable = binary.unreadable;
   CX_TRY(status);
   const char *soname = binary.soname ? binary.soname : cx_path_name(path);
-  cx_file_name own = cx_file_name_parse(arena, soname);
+  cx_file_name own = cx_cudnn_file_name(arena, soname);
   if (binary.soname &&
       (own.role == CX_SUBLIBRARY_FILE || !strstr(cx_lower_case(arena, soname), "cudnn")))
     return cx_fail(CX_FAILED, "it is not cuDNN, but %s under cuDNN's name", soname);
@@ -222,7 +222,7 @@ static cx_strings foreign_sublibraries(cx_arena *arena, const cx_install *instal
   for (int f = 0; f < folders.count; f++) {
     cx_strings names = cx_folder_names(arena, folders.at[f], "cudnn_");
     for (int i = 0; i < names.count; i++) {
-      cx_file_name name = cx_file_name_parse(arena, names.at[i]);
+      cx_file_name name = cx_cudnn_file_name(arena, names.at[i]);
       if (name.role == CX_SUBLIBRARY_FILE && !find_sublibrary(install, name.sublibrary) &&
           cx_version_compare(name.version, install->version) == 0)
         cx_strings_add(arena, &paths, cx_path_join(arena, folders.at[f], names.at[i]));
@@ -245,7 +245,7 @@ cx_status cx_install_check_late_sublibraries(cx_arena *arena, const cx_install *
     if (cx_strings_have(&named, essential.at[i]) && !find_sublibrary(install, essential.at[i]))
       return missing_sublibrary(arena, install, essential.at[i]);
   for (int i = 0; i < foreign.count && !*foreign_sublibrary; i++) {
-    const char *sublibrary = cx_file_name_parse(arena, cx_path_name(foreign.at[i])).sublibrary;
+    const char *sublibrary = cx_cudnn_file_name(arena, foreign.at[i]).sublibrary;
     if (cx_strings_have(&named, sublibrary)) *foreign_sublibrary = foreign.at[i];
   }
   return CX_OK;
@@ -270,7 +270,7 @@ cx_strings cx_install_sublibrary_paths(cx_arena *arena, const cx_install *instal
 const char *cx_foreign_mapped_sublibrary(cx_arena *arena, int major, const cx_strings *own) {
   cx_strings mapped = own->count ? cx_mapped_files(arena) : (cx_strings){0};
   for (int i = 0; i < mapped.count; i++) {
-    cx_file_name name = cx_file_name_parse(arena, cx_path_name(mapped.at[i]));
+    cx_file_name name = cx_cudnn_file_name(arena, mapped.at[i]);
     if (name.role != CX_SUBLIBRARY_FILE || name.version.number[CX_MAJOR] != major) continue;
     const char *path = cx_resolve(arena, mapped.at[i]);
     if (!cx_strings_have(own, path)) return path;

@@ -3,6 +3,7 @@
 #ifndef CX_LOADER_CUDNN_INSTALL_H
 #define CX_LOADER_CUDNN_INSTALL_H
 
+#include "base/path.h"
 #include "loader/search/binary.h"
 #include "loader/search/version.h"
 
@@ -24,6 +25,11 @@ typedef struct {
     int count;
   } sublibraries; /* each after those that it needs */
 } cx_install;
+
+/* What the name of a file, which may be a whole path, claims. */
+static inline cx_file_name cx_cudnn_file_name(cx_arena *arena, const char *path) {
+  return cx_file_name_parse(arena, "cudnn", cx_path_name(path));
+}
 
 /* Runs no library code. A failure's message is the reason to pass the installation over. */
 cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install);

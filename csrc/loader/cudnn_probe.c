@@ -20,7 +20,6 @@ void cx_probe_cudnn(cx_arena *arena, const char *path, const char *found_as, con
                     cx_record *answer) {
   cx_record lines = cx_split(arena, summary, ',');
   cx_machine machine = cx_machine_from(arena, &lines);
-  cx_strings before = cx_mapped_files(arena);
   cx_cudnn cudnn = {0};
   if (open_whole(arena, path, found_as, &machine, &cudnn) == CX_OK)
     cx_record_add_number(arena, answer, "cuda", cx_cudnn_cudart_version(&cudnn));
@@ -29,9 +28,6 @@ void cx_probe_cudnn(cx_arena *arena, const char *path, const char *found_as, con
   if (cudnn.GetVersion)
     cx_record_add(arena, answer, "version",
                   cx_version_text(arena, cx_version_decode(cudnn.reported_version)));
-  cx_strings mapped = cx_mapped_files(arena);
-  for (int i = 0; i < mapped.count; i++)
-    if (!cx_strings_have(&before, mapped.at[i])) cx_answer_depends_on(arena, answer, mapped.at[i]);
 }
 
 cx_verdict cx_verdict_from(cx_arena *arena, const cx_record *answer) {
@@ -79,10 +75,7 @@ static cx_record examine(cx_prober *prober, cx_question question, const char *pa
 cx_verdict cx_verdict_of(cx_prober *prober, const cx_finder *finder, const cx_machine *machine,
                          const char *path, const char *found_as, bool retry_errors) {
   const char *gpus = cx_machine_summary(prober->arena, machine);
-  cx_question question = cx_question_about(prober, cx_format(prober->arena, "%s %s", path, gpus));
-  cx_question_depends_on(&question, path);
-  for (int i = 0; i < finder->near.count; i++)
-    cx_question_depends_on(&question, finder->near.at[i]);
+  cx_question question = cx_finder_question(finder, prober, path, gpus);
   cx_record answer;
   if (!cx_prober_recall(prober, question, &answer) ||
       (retry_errors && cx_record_text(&answer, "error")))

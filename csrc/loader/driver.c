@@ -5,8 +5,7 @@
 #include "base/os.h"
 #include "base/os_files.h"
 #include "base/path.h"
-#include "loader/search/binary.h"
-#include "loader/search/places.h"
+#include "loader/search/search.h"
 
 enum {
   CUDA_ERROR_OUT_OF_MEMORY = 2,
@@ -15,11 +14,7 @@ enum {
   CUDA_ERROR_NO_DEVICE = 100
 };
 
-static const struct {
-  const char *name;
-  int first;
-  size_t offset;
-} functions[] = {
+static const cx_symbol functions[] = {
 #define CX_DRIVER_FUNCTION(first, name, suffix, parameters)                                        \
   {"cu" #name #suffix, first, offsetof(cx_driver, name)},
 #include "loader/driver_functions.h"
@@ -70,14 +65,8 @@ static const char *bind_functions(cx_driver *driver, cx_library *library) {
       (unsigned (*)(int *))cx_library_function(library, "cuDriverGetVersion");
   if (!get_version) return "cuDriverGetVersion";
   if (get_version(&driver->version) != 0) driver->version = 0;
-  for (int i = 0; i < CX_COUNT(functions); i++) {
-    bool in_every_driver = functions[i].first <= functions[0].first;
-    if (!in_every_driver && driver->version < functions[i].first) continue;
-    cx_function function = cx_library_function(library, functions[i].name);
-    if (!function) return functions[i].name;
-    memcpy((char *)driver + functions[i].offset, &function, sizeof function);
-  }
-  return NULL;
+  int release = driver->version > functions[0].first ? driver->version : functions[0].first;
+  return cx_bind(library, functions, CX_COUNT(functions), release, driver);
 }
 
 static cx_driver_state without_driver(cx_driver_state state) {

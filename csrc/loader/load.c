@@ -1,7 +1,6 @@
 #include "loader/load.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "loader/cudnn_discovery.h"
@@ -33,17 +32,6 @@ static cx_status read_policy(cx_arena *arena, cx_device_policy *policy) {
   return cx_fail(CX_BAD_INPUT, "CUDNNX_DEVICE is \"%s\": set it to auto, gpu or cpu", text);
 }
 
-static cx_status read_probe_seconds(cx_arena *arena, double *seconds) {
-  enum { DEFAULT_SECONDS = 30, MAX_SECONDS = 3600 };
-  const char *text = cx_variable(arena, "CUDNNX_PROBE_TIMEOUT");
-  char *end = NULL;
-  *seconds = text ? strtod(text, &end) : DEFAULT_SECONDS;
-  if (!text || (!*end && *seconds > 0 && *seconds <= MAX_SECONDS)) return CX_OK;
-  return cx_fail(CX_BAD_INPUT,
-                 "CUDNNX_PROBE_TIMEOUT is \"%s\": set it to a number of seconds, up to %d", text,
-                 MAX_SECONDS);
-}
-
 /* Such as "7,8", which reads like a choice. */
 static bool contradicts_itself(const cx_version_rules *rules) {
   for (int floor = 0; floor < rules->count; floor++)
@@ -71,11 +59,11 @@ static cx_status read_search(cx_arena *arena, cx_request *request) {
         "in >=7,<=8",
         request->version_text);
   request->bad_variable = "CUDNNX_PROBE_TIMEOUT";
-  return read_probe_seconds(arena, &request->probe_seconds);
+  return cx_probe_timeout(arena, &request->probe_seconds);
 }
 
 /* A failure names the variable. Under CX_DEVICE_CPU the others are not read. */
-static cx_status cx_request_read(cx_arena *arena, cx_request *request) {
+static cx_status read_request(cx_arena *arena, cx_request *request) {
   *request = (cx_request){.bad_variable = "CUDNNX_DEVICE"};
   CX_TRY(read_policy(arena, &request->policy));
   cx_status status = request->policy == CX_DEVICE_CPU ? CX_OK : read_search(arena, request);
@@ -89,7 +77,7 @@ static cx_status open_selected(cx_discovery *discovery) {
   cx_candidate *chosen = discovery->selected;
   cx_install install;
   cx_cudnn cudnn;
-  CX_TRY(cx_install_read(arena, chosen->path, &install));
+  CX_TRY(cx_install_read(arena, chosen->file->path, &install));
   CX_TRY(cx_open_install(&chosen->finder, &install, &cudnn));
   cx_version version = cx_version_decode(cudnn.reported_version);
   if (chosen->verdict.tried ? cx_version_compare(version, chosen->verdict.version) != 0
@@ -107,7 +95,7 @@ static cx_status open_selected(cx_discovery *discovery) {
   loaded.near = chosen->finder.near;
   loaded.cuda = cuda;
   loaded.gpu_error = chosen->gpu_error;
-  loaded.by_search = chosen->group != CX_GROUP_PROCESS;
+  loaded.by_search = chosen->file->group != CX_GROUP_PROCESS;
   if (chosen->compiles_ptx)
     (void)fprintf(
         stderr,
@@ -132,7 +120,7 @@ static cx_status search_and_open(cx_arena *arena, const cx_request *request) {
     if (open_selected(&discovery) == CX_OK) return CX_OK;
     if (final) {
       cx_strings_add(arena, &next.failures, cx_format(arena, "%s", cx_message()));
-      cx_strings_add(arena, &next.failed, discovery.selected->path);
+      cx_strings_add(arena, &next.failed, discovery.selected->file->path);
     }
     cx_prober_forget(&discovery.prober, discovery.selected->verdict.question);
     CX_TRY(cx_arena_status(arena));
@@ -143,7 +131,7 @@ cx_status cx_load(cx_runtime *runtime) {
   cx_arena arena = {0};
   cx_request request;
   cx_process_lock();
-  cx_status status = cx_request_read(&arena, &request);
+  cx_status status = read_request(&arena, &request);
   bool wanted = request.policy != CX_DEVICE_CPU;
   if (status == CX_OK && wanted && !loaded.cudnn.library) {
     status = search_and_open(&arena, &request);
@@ -206,7 +194,7 @@ cx_status cx_load_gpu_libraries(void) {
 cx_status cx_diagnose(cx_arena *arena, cx_discovery *discovery, const char **mixed_with) {
   *discovery = (cx_discovery){.arena = arena, .afresh = true, .every_group = true};
   *mixed_with = NULL;
-  CX_TRY(cx_request_read(arena, &discovery->request));
+  CX_TRY(read_request(arena, &discovery->request));
   if (discovery->request.policy == CX_DEVICE_CPU) return CX_OK;
   cx_process_lock();
   discovery->loaded = loaded.install.path;

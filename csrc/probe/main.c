@@ -23,10 +23,16 @@ int main(int count, char **words) {
     cx_child_end(2);
   }
   say("started yes");
+  cx_strings before = cx_mapped_files(&arena);
   if (strcmp(arguments.at[1], "driver") == 0)
     cx_probe_driver(&arena, arguments.at[2], &answer);
   else
     cx_probe_cudnn(&arena, arguments.at[2], arguments.at[3], arguments.at[4], &answer);
+  /* The answer holds while all that the library brought in is unchanged. */
+  cx_strings mapped = cx_mapped_files(&arena);
+  for (int i = 0; i < mapped.count; i++)
+    if (!cx_strings_have(&before, mapped.at[i]))
+      cx_answer_depends_on(&arena, &answer, mapped.at[i]);
   if (arena.failed) cx_child_end(1);
   for (int i = 0; i < answer.count; i++) say(answer.at[i]);
   say("finished yes");

@@ -1,4 +1,5 @@
-/* Every location in which cuDNN is known to be installed. Data for places.c alone. */
+/* Every location in which cuDNN, cuBLAS or NVRTC is known to be installed. Data for places.c alone.
+ */
 #ifndef CX_LOADER_SEARCH_LOCATIONS_H
 #define CX_LOADER_SEARCH_LOCATIONS_H
 
@@ -76,7 +77,6 @@ static const shape_rule shapes[] = {
 };
 
 static const location locations[] = {
-  {CX_GROUP_CUDNN_PATH, VARIABLE, "CUDNN_PATH", "", ANYTHING, NULL},
   {CX_GROUP_SEARCH_PATH, VARIABLE_LIST, "CUDNNX_SEARCH_PATH", "", ANYTHING, NULL},
 
   {CX_GROUP_ENVIRONMENT, VARIABLE, "VIRTUAL_ENV", "", PYTHON, NULL},
@@ -163,7 +163,7 @@ static const char *module_suffixes[] = {
   "lib", "libdir", "lib_dir", "lib_path", "library", "library_dir", "library_path",
 };
 
-/* From a cuDNN's folder to those of the CUDA libraries that were installed with it. */
+/* From a library's folder to those of the CUDA libraries that were installed with it. */
 static const char *const near_patterns[] = {
   "",
 #ifdef _WIN32

@@ -121,7 +121,7 @@ static void add_shape(cx_arena *arena, cx_place place, shape whole, cx_places *p
 
 static void add_root(cx_arena *arena, const location *rule, const char *root, cx_places *places) {
   cx_place place = {root, rule->source ? rule->source : rule->root, NULL};
-  if (rule->group == CX_GROUP_CUDNN_PATH) root = cx_resolve(arena, root); /* it was asked for */
+  if (rule->group == CX_GROUP_NAMED) root = cx_resolve(arena, root); /* it was asked for */
   if (!cx_path_is_absolute(root)) {
     place.skipped = "a relative path";
     CX_APPEND(arena, places, place);
@@ -151,6 +151,7 @@ static void add_variables(cx_arena *arena, const location *rule, cx_places *plac
 }
 
 cx_places cx_places_of(cx_arena *arena, cx_group group) {
+  if (group == CX_GROUP_NAMED) return cx_places_named(arena, "CUDNN_PATH");
   cx_places places = {0};
   for (const location *rule = locations; rule < locations + CX_COUNT(locations); rule++) {
     if (rule->group != group) continue;
@@ -158,6 +159,18 @@ cx_places cx_places_of(cx_arena *arena, cx_group group) {
     cx_strings roots = roots_of(arena, rule);
     for (int i = 0; i < roots.count; i++) add_root(arena, rule, roots.at[i], &places);
   }
+  return places;
+}
+
+cx_places cx_places_named(cx_arena *arena, const char *variable) {
+  location rule = {CX_GROUP_NAMED, VARIABLE, variable, "", ANYTHING, NULL};
+  cx_places places = {0};
+  const char *root = cx_path_variable(arena, variable);
+  if (root && cx_kind_of_file(root) == CX_FILE) {
+    root = cx_path_folder(arena, cx_resolve(arena, root));
+    rule.shape = LIBRARIES;
+  }
+  if (root) add_root(arena, &rule, root, &places);
   return places;
 }
 

@@ -1,4 +1,4 @@
-/* Where to look: the folders that may hold a cuDNN, or a library that it needs. */
+/* Where to look: the folders that may hold one of NVIDIA's libraries. */
 #ifndef CX_LOADER_PLACES_H
 #define CX_LOADER_PLACES_H
 
@@ -6,9 +6,9 @@
 
 #include "base/arena.h"
 
-/* In the order of the search. The first two stand alone: each replaces all the others. */
+/* In the order of the search. For cuDNN the first two stand alone: each replaces all the others. */
 typedef enum {
-  CX_GROUP_CUDNN_PATH,
+  CX_GROUP_NAMED, /* by the library's own variable, such as CUDNN_PATH */
   CX_GROUP_SEARCH_PATH,
   CX_GROUP_PROCESS,
   CX_GROUP_LOADER_PATH,
@@ -31,6 +31,8 @@ typedef struct {
 
 /* CX_GROUP_PROCESS has none: its files are known from the process itself. */
 cx_places cx_places_of(cx_arena *arena, cx_group group);
+/* The folders below the one that a variable names, or the folder of the file that it names. */
+cx_places cx_places_named(cx_arena *arena, const char *variable);
 
 /* The absolute folders that the system loader searches for a bare name, in its order. */
 cx_strings cx_loader_folders(cx_arena *arena);
@@ -41,7 +43,7 @@ void cx_add_run_paths(cx_arena *arena, const char *library, cx_strings *folders)
 /* False if the system loader could take this name from the current folder. */
 bool cx_bare_name_is_safe(cx_arena *arena, const char *name);
 
-/* Where the CUDA libraries that came with the cuDNN in `folder` would be. */
+/* Where the CUDA libraries that came with the library in `folder` would be. */
 void cx_add_folders_near(cx_arena *arena, const char *folder, cx_strings *folders);
 
 #endif

@@ -88,6 +88,17 @@ static uint64_t hash_settings(cx_arena *arena) {
   return sum;
 }
 
+cx_status cx_probe_timeout(cx_arena *arena, double *seconds) {
+  enum { DEFAULT_SECONDS = 30, MAX_SECONDS = 3600 };
+  const char *text = cx_variable(arena, "CUDNNX_PROBE_TIMEOUT");
+  char *end = NULL;
+  *seconds = text ? strtod(text, &end) : DEFAULT_SECONDS;
+  if (!text || (!*end && *seconds > 0 && *seconds <= MAX_SECONDS)) return CX_OK;
+  return cx_fail(CX_BAD_INPUT,
+                 "CUDNNX_PROBE_TIMEOUT is \"%s\": set it to a number of seconds, up to %d", text,
+                 MAX_SECONDS);
+}
+
 cx_prober cx_prober_start(cx_arena *arena, double seconds) {
   cx_prober prober = {.arena = arena, .seconds = seconds, .store = cx_store_open(arena)};
   if (!prober.store.folder) return prober;

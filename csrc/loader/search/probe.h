@@ -1,7 +1,7 @@
 /* Asks cudnnx-probe, and remembers its answers for as long as the files behind them stand. The
  * cache only ever answers a question about a file that the search has found: it names none. */
-#ifndef CX_LOADER_PROBE_H
-#define CX_LOADER_PROBE_H
+#ifndef CX_LOADER_SEARCH_PROBE_H
+#define CX_LOADER_SEARCH_PROBE_H
 
 #include <stdint.h>
 
@@ -46,6 +46,8 @@ typedef struct {
   uint64_t name, key;
 } cx_question;
 
+/* From CUDNNX_PROBE_TIMEOUT. */
+cx_status cx_probe_timeout(cx_arena *arena, double *seconds);
 cx_prober cx_prober_start(cx_arena *arena, double seconds);
 
 /* Adds the probe's lines to `answer`, and an "error" if it crashed or hung. False if it could not

@@ -8,7 +8,7 @@ static bool is_digit(char character) {
   return character >= '0' && character <= '9';
 }
 
-/* Stops before a number that is too long to be one of cuDNN's. */
+/* Stops before a number that is too long to be a major, minor or patch number. */
 static cx_version take_version(const char **text) {
   enum { MAX_DIGITS = 2 };
   cx_version version = {0};
@@ -92,7 +92,8 @@ bool cx_version_rules_allow(const cx_version_rules *rules, cx_version version) {
   return true;
 }
 
-/* What follows the stem: ".so.9.1.0" or "64_9.dll". Wheels put a hash before the former. */
+/* What follows the stem: ".so.9.1.0" or "64_9.dll" ("64_120_0.dll" for NVRTC). Wheels put a hash
+ * before the former. */
 static bool parse_ending(const char *ending, bool unix_style, cx_version *version) {
   if (unix_style && *ending == '-') ending += 1 + strspn(ending + 1, "0123456789abcdef");
   const char *start = unix_style ? ".so" : "64_";
@@ -100,17 +101,17 @@ static bool parse_ending(const char *ending, bool unix_style, cx_version *versio
   ending += strlen(start);
   if (unix_style && !take(&ending, ".")) return *ending == '\0';
   *version = take_version(&ending);
-  if (!unix_style) return strcmp(ending, ".dll") == 0;
+  if (!unix_style) return strcmp(ending + strspn(ending, "0123456789_"), ".dll") == 0;
   return version->known > 0 && ending[strspn(ending, ".0123456789")] == '\0';
 }
 
-cx_file_name cx_file_name_parse(cx_arena *arena, const char *name) {
+cx_file_name cx_file_name_parse(cx_arena *arena, const char *stem, const char *name) {
   if (CX_WINDOWS) name = cx_lower_case(arena, name);
   bool unix_style = cx_starts_with(name, "lib");
-  const char *stem = unix_style ? name + strlen("lib") : name;
+  const char *rest = unix_style ? name + strlen("lib") : name;
   cx_file_name parsed = {.sublibrary = ""};
-  if (!cx_starts_with(stem, "cudnn")) return parsed;
-  const char *rest = stem + strlen("cudnn");
+  if (!cx_starts_with(rest, stem)) return parsed;
+  rest += strlen(stem);
   size_t sublibrary_length = take(&rest, "_") ? strspn(rest, "abcdefghijklmnopqrstuvwxyz_") : 0;
   if (!parse_ending(rest + sublibrary_length, unix_style, &parsed.version))
     return (cx_file_name){.sublibrary = ""};

@@ -1,4 +1,4 @@
-/* Version numbers: cuDNN's own, those in file names, and those that a user asks for. */
+/* Version numbers: a library's own, those in file names, and those that a user asks for. */
 #ifndef CX_LOADER_VERSION_H
 #define CX_LOADER_VERSION_H
 
@@ -23,7 +23,7 @@ typedef struct {
   } at[CX_MAX_VERSION_RULES];
 } cx_version_rules;
 
-typedef enum { CX_NOT_CUDNN, CX_MAIN_FILE, CX_SUBLIBRARY_FILE } cx_file_role;
+typedef enum { CX_OTHER_FILE, CX_MAIN_FILE, CX_SUBLIBRARY_FILE } cx_file_role;
 
 typedef struct {
   cx_file_role role;
@@ -41,7 +41,7 @@ int cx_version_compare(cx_version a, cx_version b);
 bool cx_version_rules_parse(const char *text, cx_version_rules *rules);
 bool cx_version_rules_allow(const cx_version_rules *rules, cx_version version);
 
-/* What a name such as libcudnn_ops.so.9.1.0 or cudnn64_7.dll claims. */
-cx_file_name cx_file_name_parse(cx_arena *arena, const char *name);
+/* What a name such as libcudnn_ops.so.9.1.0 or cudnn64_7.dll claims, for the stem "cudnn". */
+cx_file_name cx_file_name_parse(cx_arena *arena, const char *stem, const char *name);
 
 #endif

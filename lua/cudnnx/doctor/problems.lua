@@ -40,7 +40,7 @@ local REPAIRS = {
   end,
 }
 
----Repairs a refused installation. Failing that, it widens the search and installs one if there is none.
+---Repairs a refused cuDNN. Failing that, it widens the search, and installs one if there is none.
 ---@param report cudnnx.Report
 ---@param discovery cudnnx.Discovery
 ---@return string
