@@ -36,7 +36,8 @@ static bool find(const blas_handle *handle, bool removes) {
 
 int enter_with(const char *function, const blas_handle *handle) {
   TRY(enter(function, false));
-  if (!find(handle, false)) return misuse(CUBLAS_NOT_INITIALIZED, "", "not a live handle");
+  if (!handle || !find(handle, false))
+    return misuse(CUBLAS_NOT_INITIALIZED, "", "not a live handle");
   if (sim_driver()->current_context() == handle->context) return 0;
   if (sim_driver()->gone()) return CUBLAS_EXECUTION_FAILED;
   return misuse(CUBLAS_EXECUTION_FAILED, "", "the handle's context is not current");

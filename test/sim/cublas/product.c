@@ -102,6 +102,7 @@ static void multiply(const product *job, int item) {
 static void run_product(const void *argument) {
   const product *job = argument;
   for (int item = 0; item < job->batch; item++) multiply(job, item);
+  /* The workspace must still be there, and does not keep what it held. */
   char *workspace = job->workspace ? sim_driver()->bytes(job->workspace, 1) : NULL;
   if (workspace) *workspace = (char)~*workspace;
 }

@@ -191,6 +191,7 @@ double *sim_values(int64_t count);
 double *sim_load(const sim_tensor *tensor); /* the caller frees them */
 void sim_store(const sim_tensor *tensor, const double *values, sim_blend blend);
 void *sim_bytes(const void *address, size_t bytes); /* NULL if the memory has been freed */
+void sim_mark_written(const void *address, size_t bytes);
 void sim_scribble(const void *address, size_t bytes);
 double sim_read_value(int type, const void *elements, int64_t index);
 void sim_reduce_precision(double *values, int64_t count);

@@ -43,6 +43,10 @@ void *sim_bytes(const void *address, size_t bytes) {
   return sim_driver()->bytes(address, bytes);
 }
 
+void sim_mark_written(const void *address, size_t bytes) {
+  if (sim_bytes(address, bytes)) memset(sim_driver()->written(address), true, bytes);
+}
+
 void sim_scribble(const void *address, size_t bytes) {
   void *memory = bytes ? sim_bytes(address, bytes) : NULL;
   if (!memory) return;

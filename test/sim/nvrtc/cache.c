@@ -18,8 +18,10 @@ static uint64_t hash(uint64_t state, const void *data, size_t bytes) {
 static uint64_t key_of(const compilation *job) {
   struct stat real = {0};
   (void)stat(real_path(), &real);
-  const int64_t numbers[] = {real.st_size, real.st_mtime, job->arch, job->assembles};
-  uint64_t key = hash(0xCBF29CE484222325U, numbers, sizeof numbers);
+  char numbers[80];
+  (void)snprintf(numbers, sizeof numbers, "%jd %jd %d %d", (intmax_t)real.st_size,
+                 (intmax_t)real.st_mtime, job->arch, job->assembles);
+  uint64_t key = hash(0xCBF29CE484222325U, numbers, strlen(numbers));
   const strings *lists[] = {&job->source, &job->headers, &job->header_names, &job->expressions,
                             &job->options};
   for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {

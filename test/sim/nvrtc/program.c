@@ -180,6 +180,7 @@ static bool mentions_arch(const strings *texts) {
 
 /* The PTX gets the version of the posed release, and the target that was asked for. */
 static void make_images(program *compiled, target wanted) {
+  if (compiled->results.count <= PTX) abort();
   const char *body = strstr(compiled->results.at[PTX], "\n.address_size");
   int version = sim_ptx_version(posed_version());
   if (asprintf(&compiled->ptx, ".version %d.%d\n.target sm_%d%s", version / 10, version % 10,

@@ -85,6 +85,14 @@ static void convert_address(parser *p, ptx_instruction *it) {
   choose_operation(p, it, "add");
 }
 
+static void test_space(parser *p, ptx_instruction *it) {
+  it->type = (ptx_type){PREDICATE, 1};
+  result_and_sources(p, it, 1);
+  it->sources[1] = ptx_constant(p, it->variant);
+  it->variant = COMPUTE_PLAIN;
+  choose_operation(p, it, "isspacep");
+}
+
 static void with_carry(parser *p, ptx_instruction *it) {
   if (!(it->type.family & INTEGER)) unknown(p, it);
   result_and_sources(p, it, it->variant & (CARRY_LOW | CARRY_HIGH) ? 3 : 2);
@@ -221,7 +229,8 @@ static void warp_barrier(parser *p, ptx_instruction *it) {
 }
 
 static void exchange(parser *p, ptx_instruction *it) {
-  result_and_sources(p, it, it->opcode == OP_SHUFFLE ? 3 : it->opcode == OP_MATCH);
+  if (it->type.family & FLOATING) unknown(p, it);
+  result_and_sources(p, it, it->opcode == OP_SHUFFLE ? 3 : it->opcode != OP_VOTE);
   if (it->opcode == OP_VOTE) predicate_source(p, it);
   it->base = next_source(p, it);
 }
@@ -251,6 +260,9 @@ static const struct {
     {"cvt", convert, OP_COMPUTE, 0},
     {"cvta", convert_address, OP_COMPUTE, 0},
     {"cvta.to", convert_address, OP_COMPUTE, 1},
+    {"isspacep.global", test_space, OP_COMPUTE, 1 << GLOBAL | 1 << MODULE},
+    {"isspacep.shared", test_space, OP_COMPUTE, 1 << SHARED},
+    {"isspacep.local", test_space, OP_COMPUTE, 1 << LOCAL},
     {"ld", load, OP_LOAD, 0},
     {"ldu", load, OP_LOAD, 0},
     {"st", store, OP_STORE, 0},
@@ -277,6 +289,12 @@ static const struct {
     {"vote.sync.uni", exchange, OP_VOTE, VOTE_UNIFORM},
     {"vote.sync.ballot", exchange, OP_VOTE, VOTE_BALLOT},
     {"match.any.sync", exchange, OP_MATCH, 0},
+    {"redux.sync.add", exchange, OP_REDUCE, ATOM_ADD},
+    {"redux.sync.min", exchange, OP_REDUCE, ATOM_MIN},
+    {"redux.sync.max", exchange, OP_REDUCE, ATOM_MAX},
+    {"redux.sync.and", exchange, OP_REDUCE, ATOM_AND},
+    {"redux.sync.or", exchange, OP_REDUCE, ATOM_OR},
+    {"redux.sync.xor", exchange, OP_REDUCE, ATOM_XOR},
     BARRIER("sync", VOTE_NONE),
     BARRIER("red.and", VOTE_ALL),
     BARRIER("red.or", VOTE_ANY),

@@ -62,6 +62,16 @@ static void match(machine *m, uint32_t members) {
   }
 }
 
+static void reduce(machine *m, uint32_t members) {
+  const ptx_instruction *it = m->instruction;
+  const uint64_t *values = row_of(m, it->sources[0]);
+  uint64_t result = values[__builtin_ctz(members)];
+  EACH_LANE(lane, members & (members - 1)) {
+    result = ptx_atomic_result(it, result, values[lane], 0, false);
+  }
+  EACH_LANE(lane, members) m->warp->registers[it->results[0]][lane] = result;
+}
+
 static void exchange_among(machine *m, uint32_t members) {
   const ptx_instruction *it = m->instruction;
   if (it->opcode == OP_WARP_BARRIER) {
@@ -70,7 +80,7 @@ static void exchange_among(machine *m, uint32_t members) {
     shuffle(m, members);
   } else {
     ptx_require_defined(m, it->sources[0], members, "is used in a vote");
-    (it->opcode == OP_VOTE ? vote : match)(m, members);
+    (it->opcode == OP_VOTE ? vote : it->opcode == OP_MATCH ? match : reduce)(m, members);
     ptx_set_undefined(m, it->results[0], members, 0);
   }
 }

@@ -126,6 +126,7 @@ static uint64_t look_up_bits(uint64_t a, uint64_t b, uint64_t c, uint64_t table)
   X(extract_s, "bfe", SIGNED, 3, extract_signed(S(a), b, c))                                       \
   X(insert, "bfi", UNSIGNED, 4, insert_field(a, b, c, d))                                          \
   X(permute, "prmt", UNSIGNED, 3, permute_bytes(FUNNEL, c))                                        \
+  X(in_spaces, "isspacep", PREDICATE, 2, b >> (a >> SPACE_SHIFT))                                  \
   X(equal, "setp.eq", INTEGER, 2, U(a) == U(b))                                                    \
   X(unequal, "setp.ne", INTEGER, 2, U(a) != U(b))                                                  \
   X(less_u, "setp.lt", UNSIGNED, 2, U(a) < U(b))                                                   \

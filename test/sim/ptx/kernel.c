@@ -166,7 +166,8 @@ ptx_kernel *ptx_decode_kernel(parser *p, function *entry) {
   *program = (ptx_program){.module = p->module, .registers = FIXED_REGISTERS, .granule_shift = 4};
   p->reached_count = p->label_count = p->table_length = p->constant_count = 0;
   ptx_reach(p, entry);
-  for (int i = 0; i < p->reached_count; i++) body(p, p->reached[i]);
+  body(p, entry);
+  for (int i = 1; i < p->reached_count; i++) body(p, p->reached[i]);
   link_program(p);
   kernel->parameters = program->layouts[PARAMETER].variables;
   kernel->parameter_count = program->layouts[PARAMETER].count;

@@ -86,6 +86,7 @@ typedef enum {
   OP_SHUFFLE,
   OP_VOTE,
   OP_MATCH,
+  OP_REDUCE, /* has the variants of OP_ATOMIC */
 } ptx_opcode;
 
 /* The variants of some opcodes. */

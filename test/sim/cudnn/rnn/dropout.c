@@ -25,7 +25,9 @@ static generator *generator_in(const void *states) {
 static void seed_states(const void *data) {
   const seeding *job = data;
   generator *found = generator_in(job->states);
-  if (found) *found = (generator){SEEDED, job->seed};
+  if (!found) return;
+  *found = (generator){SEEDED, job->seed};
+  sim_mark_written(job->states, STATES_BYTES);
 }
 
 void sim_draw_mask(const void *states, double probability, double *mask, int64_t count) {

@@ -141,6 +141,7 @@ static void run(const void *data) {
   } else {
     sim_compute_rnn(job, (double *)(header + 1));
     *header = header_for(job);
+    if (training) sim_mark_written(job->reserve, bytes);
   }
   sim_scribble(job->workspace, job->workspace_bytes);
   if (!training) free(header);

@@ -59,6 +59,11 @@ KERNEL lanes(int *out) {
   out[64 + t] = __shfl_xor_sync(ALL, t, 5);
   out[96 + t] = __shfl_sync(t < 16 ? 0xFFFFu : 0xFFFF0000u, t, 2, 16);
   out[128 + t] = __ballot_sync(ALL, t < 3) + 8 * __any_sync(ALL, t == 9) + 16 * __all_sync(ALL, t);
+  out[160 + t] = __match_any_sync(ALL, t / 16);
+  asm("redux.sync.add.s32 %0, %1, -1;" : "=r"(out[192 + t]) : "r"(t));
+  __shared__ int s;
+  asm("{ .reg .pred p; isspacep.shared p, %1; selp.s32 %0, 1, 0, p; }"
+      : "=r"(out[224 + t]) : "l"(t & 1 ? &s : out));
 }
 KERNEL votes(int *out) {
   int t = threadIdx.x;
@@ -93,6 +98,12 @@ KERNEL atomics(int *out, float *total) {
   atomicAdd(total, 0.5f);
   __syncthreads();
   out[4] = count;
+}
+KERNEL halves(int *out) {
+  unsigned short one = 0x3C00;
+  asm volatile("red.add.noftz.f16 [%0], %1;" : : "l"((short *)out + 1), "h"(one));
+  asm volatile("red.add.noftz.f16x2 [%0], %1;" : : "l"(out + 1), "r"(0x3C004000));
+  atomicAdd((double *)out + 1, 0.5);
 }
 KERNEL padded(Best *out) {
   __shared__ Best s[32];
@@ -191,11 +202,20 @@ describe('an interpreted kernel', function()
       function()
         return 15
       end,
+      function(t)
+        return t < 16 and 0xFFFF or -0x10000
+      end,
+      function()
+        return 31 * 16
+      end,
+      function(t)
+        return t % 2
+      end,
     }
-    local expected = tabulate(160, function(i)
+    local expected = tabulate(256, function(i)
       return rows[math.floor(i / 32) + 1](i % 32)
     end)
-    assert.same(expected, ints(160, module.lanes, { block = 32 }))
+    assert.same(expected, ints(256, module.lanes, { block = 32 }))
   end)
 
   it('votes in a block', function()
@@ -216,6 +236,10 @@ describe('an interpreted kernel', function()
     total[0] = 1
     assert.same({ -39, 39, 255, 9, 80 }, ints(5, module.atomics, { block = 40 }, mapped))
     assert.equal(21, total[0])
+  end)
+
+  it('adds halves and doubles atomically', function()
+    assert.same({ 0x44000000, 0x44004800, 0, 0x40000000 }, ints(4, module.halves, { block = 4 }))
   end)
 
   it("may copy a struct's padding", function()
