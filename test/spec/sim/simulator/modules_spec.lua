@@ -6,6 +6,7 @@ end
 local cuda = require 'support.cuda_source'
 local ffi = require 'ffi'
 local nvidia = require 'support.nvidia'
+local process = require 'support.process'
 local sim = require 'support.sim'
 
 nvidia.useGpu(0)
@@ -119,6 +120,12 @@ describe('a simulated module', function()
     assert.equal(0, cuda.run(put, {}, out, 7))
     sim.heal()
     assert.equal(0, result())
+  end)
+
+  it('returns from a launch at once under SIM_IDLE', function()
+    local code = "io.write(require('support.nvidia').try('cuLaunchKernel'))"
+    local options = { backend = backend.name, env = { SIM_IDLE = '1' } }
+    assert.equal('0', process.run({ backend.luajit, '-e', code }, options).stdout)
   end)
 
   it('refuses arguments of the wrong size, or missing', function()
