@@ -84,7 +84,7 @@ end
 ---Undoes overPixels.
 ---@type cudnnx.Rule
 function M.networkToCudnn(network, place, tensorCache, exclude)
-  local inner = network.running_mean and network.batchNorm
+  local inner = networks.batchNormIn(network)
   if not torch.type(inner):find('^nn%..*BatchNormalization$') or exclude and exclude(inner) then
     return nil
   end

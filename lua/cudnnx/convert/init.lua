@@ -17,6 +17,14 @@ local function equalOf(rule, ...)
   return ok and result or nil
 end
 
+-- A network can stand neither for a layer whose container sets its weight, nor for one whose passes
+-- the program has replaced.
+local function mustStayOneLayer(module, place)
+  return place.weightIsManaged
+    or rawget(module, 'updateOutput')
+    or rawget(module, 'updateGradInput')
+end
+
 ---Swaps every module that can be reached from `root`, which may be any table. A module that is
 ---held twice stays one, and keeps its tensors and its other fields.
 ---@param root table
@@ -31,7 +39,8 @@ function M.apply(root, rules, exclude)
     local rule = rules[torch.typename(module)]
     if rule and not place.indicesAreRead and not (exclude and exclude(module)) then
       local equal = equalOf(rule, module, place, tensorCache, exclude)
-      equals[module] = not (place.weightIsManaged and equal and equal.modules) and equal or nil
+      equals[module] = not (equal and equal.modules and mustStayOneLayer(module, place)) and equal
+        or nil
     end
   end
   return (holders.rewrite(root, function(value)

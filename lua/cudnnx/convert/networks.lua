@@ -101,6 +101,26 @@ function M.pad(network, rank, before, after, value)
   return network
 end
 
+local function outline(module, layer)
+  local parts = {}
+  for i, child in ipairs(module.modules or {}) do
+    parts[i] = outline(child, layer)
+  end
+  local name = rawequal(module, layer) and 'layer' or tostring(module.__typename):gsub('^nn%.', '')
+  return #parts > 0 and ('%s(%s)'):format(name, table.concat(parts, ' ')) or name
+end
+
+local OVER_PIXELS = 'Sequential(Transpose '
+  .. 'Sequential(ConcatTable(Threshold Sequential(View layer)) CAddTable) Transpose)'
+
+---The batch normalisation that a network stands for, unless the network has been edited since.
+---@param network table
+---@return table? layer
+function M.batchNormIn(network)
+  local layer = network.running_mean and network.batchNorm
+  return layer and outline(network, layer) == OVER_PIXELS and layer or nil
+end
+
 -- What makes a module the layer that it is. Any other field is its user's.
 local LAYER_FIELDS = {}
 for field in

@@ -13,11 +13,11 @@ return function(module, typeName, changes, dropped)
   for key, value in entries(module) do
     copy[key] = value
   end
-  for key, value in entries(changes or {}) do
-    copy[key] = value
-  end
   for _, key in ipairs(dropped or {}) do
     copy[key] = nil
+  end
+  for key, value in entries(changes or {}) do
+    copy[key] = value
   end
   return setmetatable(copy, networks.needs(torch.getmetatable(typeName)))
 end

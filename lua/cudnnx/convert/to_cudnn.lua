@@ -1,12 +1,13 @@
 -- For each class of nn, how to make its equal in cudnn. A rule gives nil where there is none.
+local assumptionsHold = require('cudnnx.compile.lowerings.assumptions')
 local batchNorm = require('cudnnx.convert.batch_norm')
 local entries = require('cudnnx.entries')
 local recast = require('cudnnx.convert.recast')
 
 local rules = {}
 
--- A pooling layer that has no iSize rounds up by nn's rule.
-local NATIVE_MARKS = { 'iSize' }
+-- nn ignores these and cudnn does not. A pooling layer that has no iSize rounds up by nn's rule.
+local NATIVE_MARKS = { 'iSize', 'mode', 'K' }
 
 local function add(name, target, changes)
   rules['nn.' .. name] = function(module)
@@ -22,10 +23,14 @@ local function convolution(target)
     if module.backCompatibility then
       module:backCompatibility()
     end
+    if not assumptionsHold(module) then -- cudnn would obey a field that nn ignores
+      return nil
+    end
+    local padding = target == 'cudnn.SpatialConvolution' and module.padding
     return recast(module, target, {
       groups = 1,
-      padW = module.padding or module.padW or 0,
-      padH = module.padding or module.padH or 0,
+      padW = padding or module.padW or 0,
+      padH = padding or module.padH or 0,
     }, NN_BUFFERS)
   end
 end
@@ -74,7 +79,7 @@ add('ReLU6', 'ClippedReLU', { ceiling = 6 })
 
 rules['nn.ReLU'] = function(module)
   local usual = (module.threshold or 0) == 0 and (module.val or 0) == 0
-  return usual and recast(module, 'cudnn.ReLU') or nil
+  return usual and recast(module, 'cudnn.ReLU', nil, NATIVE_MARKS) or nil
 end
 
 -- nn's work on each pixel, where cudnn's span the whole sample unless they are told otherwise.
@@ -88,9 +93,9 @@ end
 
 -- The two place an even window differently, and cuDNN has limits that nn has not.
 rules['nn.SpatialCrossMapLRN'] = function(module)
-  local k = module.k or 1
+  local k = module.k or module.K or 1
   local fits = module.size % 2 == 1 and module.size <= 16 and module.beta >= 0.01 and k >= 1e-5
-  return fits and recast(module, 'cudnn.SpatialCrossMapLRN', { k = k }) or nil
+  return fits and recast(module, 'cudnn.SpatialCrossMapLRN', { k = k }, NATIVE_MARKS) or nil
 end
 rules['inn.SpatialCrossResponseNormalization'] = rules['nn.SpatialCrossMapLRN']
 

@@ -1,5 +1,6 @@
 -- For each class of cudnn, how to make its equal from nn's modules alone: one of them where that
 -- is exact, and otherwise a small network.
+local assumptionsHold = require('cudnnx.compile.lowerings.assumptions')
 local batchNorm = require('cudnnx.convert.batch_norm')
 local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
@@ -14,24 +15,19 @@ local sequence, standingFor = networks.sequence, networks.standingFor
 
 local rules = {}
 
-local function add(name, target, changes)
-  rules['cudnn.' .. name] = function(module)
-    return recast(module, 'nn.' .. (target or name), changes)
-  end
-end
-
 local CUDNN_ONLY = { 'groups', 'fmode', 'bdmode', 'bwmode', 'fastest_mode', 'workspace_limit' }
 
 local function wholeConvolution(module, name)
   local layer = recast(module, 'nn.' .. name, nil, CUDNN_ONLY)
   networks.needs(module.bias or layer.noBias)
+  layer.padding = nil -- in nn it would override padW and padH
   layer.weight = filters.shaped(module, module.weight)
   layer.gradWeight = filters.shaped(module, module.gradWeight)
   for _, buffer in ipairs({ 'finput', 'fgradInput', name:find('Full') and 'ones' or nil }) do
     layer[buffer] = module.weight.new()
   end
   for _, axis in ipairs({ 'W', 'H', module.kT and 'T' }) do
-    layer['pad' .. axis] = module['pad' .. axis] or 0
+    layer['pad' .. axis] = module['pad' .. axis] or module.padding or 0
     layer['adj' .. axis] = name:find('Full') and (module['adj' .. axis] or 0) or nil
     layer['dilation' .. axis] = name:find('Dilated') and (module['dilation' .. axis] or 1) or nil
   end
@@ -56,8 +52,15 @@ local function oneGroup(whole, group, groups)
   return layer
 end
 
-local function convolution(name, rank)
+local function convolution(family, kind, rank)
   return function(module)
+    -- Every class of cudnn's obeys these fields.
+    local dilates = math.max(module.dilationT or 1, module.dilationH or 1, module.dilationW or 1)
+      > 1
+    if dilates and kind == 'FullConvolution' then
+      return nil
+    end
+    local name = family .. (dilates and 'DilatedConvolution' or kind)
     local whole, groups = wholeConvolution(module, name), module.groups or 1
     if groups == 1 then
       return whole
@@ -75,7 +78,7 @@ end
 
 for family, rank in entries({ Spatial = 3, Volumetric = 4 }) do
   for _, kind in ipairs({ 'Convolution', 'DilatedConvolution', 'FullConvolution' }) do
-    rules['cudnn.' .. family .. kind] = convolution(family .. kind, rank)
+    rules['cudnn.' .. family .. kind] = convolution(family, kind, rank)
   end
   rules['cudnn.' .. family .. 'MaxPooling'] = pooling
   rules['cudnn.' .. family .. 'AveragePooling'] = pooling
@@ -122,12 +125,22 @@ for _, name in ipairs({ 'Tanh', 'Sigmoid' }) do
   end
 end
 
-add('ReLU', nil, { threshold = 0, val = 0 })
+rules['cudnn.ReLU'] = function(module)
+  return recast(module, 'nn.ReLU', { threshold = 0, val = 0 })
+end
 
 rules['cudnn.ClippedReLU'] = function(module)
   local bounds = { min_val = 0, max_val = module.ceiling, inplace = module.inplace or false }
   networks.needs(not module.inplace or nn.HardTanh(0, 1, true).inplace)
   return recast(module, module.ceiling == 6 and 'nn.ReLU6' or 'nn.HardTanh', bounds)
+end
+
+-- An activation computes what its `mode` says, whatever its class.
+for _, name in ipairs({ 'cudnn.ReLU', 'cudnn.ClippedReLU', 'cudnn.Tanh', 'cudnn.Sigmoid' }) do
+  local rule = rules[name]
+  rules[name] = function(module, place)
+    return assumptionsHold(module) and rule(module, place) or nil
+  end
 end
 
 -- nn's LRN mishandles an even size, and size 1. Averaging over the channels as over time does not.

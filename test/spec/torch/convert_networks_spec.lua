@@ -137,6 +137,35 @@ describe('convert', function()
   end)
 end)
 
+describe('convert keeps the numbers of', function()
+  local function tripled(self, input)
+    self.output = input * 3
+    return self.output
+  end
+  for _, case in ipairs({
+    { nn.SpatialConvolution(2, 2, 2, 2), 'dilationW', 2 },
+    { nn.SpatialConvolution(2, 2, 2, 2), 'nOutputPlane', 3 },
+    { nn.SpatialDilatedConvolution(2, 2, 2, 2), 'padding', 1 },
+    { nn.SpatialFullConvolution(2, 2, 2, 2), 'padding', 1 },
+    { nn.ReLU(), 'mode', 'CUDNN_ACTIVATION_TANH' },
+    { nn.Sigmoid(), 'mode', 'CUDNN_ACTIVATION_TANH' },
+    { nn.SpatialCrossMapLRN(3), 'K', 3 },
+    { cudnn.SpatialConvolution(2, 2, 2, 2), 'dilationW', 2 },
+    { cudnn.SpatialConvolution(2, 2, 2, 2), 'padding', 1 },
+    { cudnn.SpatialFullConvolution(2, 2, 2, 2), 'dilationW', 2 },
+    { cudnn.ReLU(), 'mode', 'CUDNN_ACTIVATION_TANH' },
+    { cudnn.SoftMax(), 'updateOutput', tripled },
+  }) do
+    local layer, name = case[1], torch.type(case[1])
+    it(('a %s with its own %s'):format(name, case[2]), function()
+      layer[case[2]] = case[3]
+      local input = torch.randn(2, 2, 4, 4)
+      local converted = cudnn.convert(layer:clone(), name:find('^nn') and cudnn or nn)
+      close(layer:forward(input), converted:forward(input), 'double')
+    end)
+  end
+end)
+
 describe('convert, on an old nn,', function()
   local function without(holder, key, action)
     local value = holder[key]

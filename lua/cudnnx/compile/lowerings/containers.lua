@@ -1,6 +1,8 @@
 -- Modules that hold other modules, or that work on tables.
 local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
+local methods = require('cudnnx.compile.methods')
+local networks = require('cudnnx.convert.networks')
 
 ---@type table<string, cudnnx.Lowering>
 local M = {}
@@ -15,7 +17,26 @@ local function dimensionOf(builder, module)
   return fields.integer(builder, module, 'dimension', -math.huge)
 end
 
+-- The layer that cudnn.convert made a network of. Like cudnn's, that keeps a lone sample's shape.
+local function batchNormIn(builder, network)
+  local layer = networks.batchNormIn(network)
+  if not (layer and layer.running_var) or builder.referred[layer] then
+    return nil
+  elseif methods.hasOwn(layer, false) or not methods.hasOriginalClass(layer, false) then
+    return nil
+  end
+  local record = { __typename = layer.__typename:gsub('^nn', 'cudnn') }
+  for _, field in ipairs({ 'weight', 'bias', 'running_mean', 'running_var', 'eps' }) do
+    record[field] = layer[field]
+  end
+  return record
+end
+
 M['nn.Sequential'] = function(builder, module, x)
+  local batchNorm = batchNormIn(builder, module)
+  if batchNorm then
+    return builder:lower(batchNorm, x)
+  end
   for i, child in children(builder, module) do
     x = builder:lower(child, x, i)
   end
