@@ -6,6 +6,7 @@ local entries = require('cudnnx.entries')
 local host = require('cudnnx.compile.host')
 local operations = require('cudnnx.compile.operations')
 local tensors = require('cudnnx.nn.tensors')
+local torch = require('cudnnx.environment').torch
 local values = require('cudnnx.compile.values')
 
 ---The state of one forward. A tensor that is the caller's, or of another type, is copied when a
@@ -42,7 +43,49 @@ local function copyOf(tensor, memory)
   return memory.buffers[memory.used]
 end
 
+-- Where a tensor of Torch's lies: its storage, and its first and last element there.
+local function spanOf(tensor)
+  if tensors.isNative(tensor) or tensor:dim() == 0 then
+    return nil, 0, 0
+  end
+  local last = tensor:storageOffset()
+  for d = 1, tensor:dim() do
+    last = last + (tensor:size(d) - 1) * tensor:stride(d)
+  end
+  return torch.pointer(tensor:storage()), tensor:storageOffset(), last
+end
+
+-- The caller's tensors that may overlap this one or each other, and the span that they cover.
+local function overlapping(tensor, memory)
+  local found, storage, first, last = { tensor, [tensor] = true }, spanOf(tensor)
+  for _ in ipairs(storage and found or {}) do -- each one found may widen the span
+    for other in entries(memory.callers) do
+      local home, from, to = spanOf(other)
+      if home == storage and from <= last and to >= first and not found[other] then
+        found[other], found[#found + 1] = true, other
+        first, last = math.min(first, from), math.max(last, to)
+      end
+    end
+  end
+  return found, first, last
+end
+
+-- Copies them as one, so that a write to any reaches the others.
+local function copyOverlapping(tensor, memory)
+  local found, first, last = overlapping(tensor, memory)
+  if #found > 1 then
+    local span = copyOf(tensor.new(tensor:storage(), first, last - first + 1), memory)
+    for _, other in ipairs(found) do
+      local offset = span:storageOffset() + other:storageOffset() - first
+      memory.copies[other] = span.new(span:storage(), offset, other:size(), other:stride())
+    end
+  end
+end
+
 local function writable(tensor, memory)
+  if memory.callers[tensor] and not memory.copies[tensor] then
+    copyOverlapping(tensor, memory)
+  end
   if
     memory.callers[tensor] or core.describe(tensor) and not tensors.isLike(tensor, memory.model)
   then

@@ -245,6 +245,17 @@ describe('in-place effects through host modules and views', function()
     end)
   end
 
+  it('reach inputs that overlap in memory', function()
+    local function parts(x)
+      return { x:narrow(3, 1, 2), x:narrow(3, 2, 2):transpose(3, 4), x[2] }
+    end
+    local model = nn.ParallelTable():add(nn.ReLU(true)):add(nn.Tanh()):add(nn.Abs())
+    local x = images()
+    local before = x:clone()
+    close(model:forward(parts(x:clone())), cudnn.compile(model):forward(parts(x)))
+    close(before, x)
+  end)
+
   it('reach a tensor that the input holds twice', function()
     local x = images()
     local model = chain(nn.ParallelTable():add(nn.ReLU(true)):add(nn.Identity()), nn.CAddTable())
