@@ -1,6 +1,5 @@
 -- Without cutorch, makes every cast to a CUDA type say what to do instead. It defines no CUDA class
 -- and no global, which is what programs test for, and cutorch replaces these methods if it loads.
-local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 
 local torch, nn = environment.torch, environment.nn
@@ -14,11 +13,20 @@ for _, element in ipairs(ELEMENTS) do
   CUDA_TYPES['cuda' .. suffix], IS_CUDA[typeName] = typeName, true
 end
 
-local function addCast(class, method)
-  local typeName = CUDA_TYPES[method]
-  class[method] = class[method] or function(self, ...)
-    return self:type(typeName, ...)
+local function castBy(method)
+  return function(self, ...)
+    return self:type(CUDA_TYPES[method], ...)
   end
+end
+
+-- Only a tensor has these methods, since x:cuda() must find one. Its class, as in
+-- `if torch.FloatTensor.cuda`, has none. A tensor asks its class through the class's own __index.
+local function addCasts(class)
+  local function find(_, method)
+    local caller = CUDA_TYPES[method] and debug.getinfo(2, 'f')
+    return caller and caller.func == rawget(class, '__index') and castBy(method) or nil
+  end
+  setmetatable(class, getmetatable(class) or { __index = find })
 end
 
 -- Modules and criteria cast through this too, and so fail before any tensor has changed.
@@ -47,13 +55,12 @@ function M.install()
     local class = torch.getmetatable('torch.' .. element .. 'Tensor')
     if class then -- half is younger than the rest
       guardType(class)
-      for method in entries(CUDA_TYPES) do
-        addCast(class, method)
-      end
+      addCasts(class)
     end
   end
-  addCast(nn.Module, 'cudaHalf')
-  addCast(nn.Module, 'cudaDouble')
+  for _, method in ipairs({ 'cudaHalf', 'cudaDouble' }) do
+    nn.Module[method] = nn.Module[method] or castBy(method)
+  end
 end
 
 return M

@@ -30,6 +30,8 @@ describe('without cutorch', function()
     assert.is_nil(
       torch.CudaTensor or torch.getmetatable('torch.CudaTensor') or rawget(_G, 'cutorch')
     )
+    assert.is_nil(torch.Tensor.cuda or torch.FloatTensor.cudaHalf)
+    assert.is_nil(torch.getmetatable('torch.FloatTensor').cuda)
     assert.is_false((pcall(require, 'cutorch')))
   end)
 end)
