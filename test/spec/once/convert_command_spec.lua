@@ -134,6 +134,45 @@ skip.describeIf(backend.torchPrefix, skip.NO_TORCH, describe)(
       )
     end)
 
+    it('writes a double checkpoint from which training resumes', function()
+      local folder = files.tempDir()
+      underTorch(
+        folder,
+        [[
+        require 'nn'
+        local model, states = nn.Linear(2, 1), {}
+        local flat = model:getParameters():fill(1)
+        for _, name in ipairs({ 'sgd', 'adam', 'adagrad', 'adadelta', 'rmsprop', 'rprop' }) do
+          states[name] = { momentum = 0.5 }
+          require('optim')[name](function(x) return 0, x:clone() end, flat:clone(), states[name])
+        end
+        torch.save('in.t7', { model = model, states = states, mean = torch.ones(3) / 10 })]]
+      )
+      assert.equal('', convert(folder, 'in.t7', 'out.t7').output)
+      underTorch(
+        folder,
+        [[
+        require 'nn'
+        local function resumed(saved, name)
+          local flat = saved.model:getParameters()
+          require('optim')[name](function(x) return 0, x:clone() end, flat, saved.states[name])
+          return flat[1]
+        end
+        for name in pairs(torch.load('in.t7').states) do
+          local before, after = torch.load('in.t7'), torch.load('out.t7')
+          assert(math.abs(resumed(before, name) - resumed(after, name)) < 1e-6, name)
+          assert(after.mean[1] == 0.1)
+        end]]
+      )
+    end)
+
+    it('says so when a half has two readings, and only then', function()
+      local folder = folderWith('{ cudnn.ReLU(), torch.Tensor({ 35 }):half() }', 'ascii')
+      assert.matches('read as 0.32495.*it is 35', convert(folder, 'in.t7', 'out.t7').stderr)
+      local decided = '{ cudnn.ReLU(), torch.Tensor({ 35 }):half(), torch.Tensor({ 0.5 }):half() }'
+      assert.equal('', convert(folderWith(decided, 'ascii'), 'in.t7', 'out.t7').output)
+    end)
+
     it("keeps the output's permissions, and gives a new one the input's", function()
       local folder = folderWith('cudnn.ReLU()')
       files.write(folder .. '/old.t7', 'old')

@@ -59,6 +59,10 @@ end
 describe('a file from a GPU', function()
   it("keeps the user's own text", function()
     assert.same({ 'torch.CudaTensor' }, reloaded({ 'torch.CudaTensor' }))
+    local module = nn.Identity()
+    module.deployAs = 'torch.CudaTensor'
+    assert.equal('torch.CudaTensor', module:clone().deployAs)
+    assert.equal('torch.FloatTensor', reloaded(module).deployAs)
   end)
 
   describe('in ascii', function()

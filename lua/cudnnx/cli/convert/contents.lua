@@ -126,6 +126,30 @@ local function markTensors(holder, marked)
   end
 end
 
+-- Where each of optim's methods keeps a number for every parameter.
+local OPTIMISER_FIELDS = 'dfdx m paramVariance ax delta g_old deltaParameters decayParameters'
+
+-- An optimiser's state must have its parameters' type, or training cannot resume.
+local function markOptimiserStates(tables, marked)
+  local counts = {}
+  for _, module in ipairs(tables) do
+    for _, field in ipairs(marked[module] and { 'weight', 'bias' } or {}) do
+      local parameter = rawget(module, field)
+      if NOT_FLOAT[torch.type(parameter)] and parameter:dim() > 0 then
+        counts[parameter:nElement()], counts[parameter:storage():size()] = true, true
+      end
+    end
+  end
+  for _, holder in ipairs(tables) do
+    for field in OPTIMISER_FIELDS:gmatch('%S+') do
+      local tensor = rawget(holder, field)
+      if NOT_FLOAT[torch.type(tensor)] and counts[tensor:nElement()] and not isModule(holder) then
+        markTensors(holder, marked)
+      end
+    end
+  end
+end
+
 -- nn's :float() would round integer tensors, and untie a model from its flat parameters. This casts
 -- the storages of the modules that are not float, for every tensor that lies in them.
 local function castToFloat(tables)
@@ -138,6 +162,7 @@ local function castToFloat(tables)
       end
     end
   end
+  markOptimiserStates(tables, marked)
   local function castStorage(storage)
     local key = torch.pointer(storage)
     storages[key] = storages[key] or torch.FloatStorage(storage:size()):copy(storage)

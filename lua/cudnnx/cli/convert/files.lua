@@ -114,10 +114,9 @@ function M.read(path)
     problem = other:find('^unknown Torch class <[%w_.]+>') and other or problem
   end
   if not objects then
-    fail('cannot read %s: %s', path, diagnose(start, problem))
+    error(('cudnnx: cannot read %s: %s'):format(path, diagnose(start, problem)), 0)
   end
-  return objects, --[[@as table]]
-    format
+  return objects, format
 end
 
 local function writeAll(path, objects, format)

@@ -21,6 +21,7 @@ M.unreadable = setmetatable({}, { __mode = 'k' })
 ---@field force? boolean whether objects are never shared
 ---@field toHost? boolean whether to give host tensors even where cutorch is loaded
 ---@field fromGpu? boolean whether a CUDA tensor has become a host one
+---@field isNested? boolean whether an object is being read
 ---@field halves? {raw?: boolean, undecided: table[]}
 
 ---@return cudnnx.ReadState
@@ -156,8 +157,14 @@ local function readObject(file)
   local index = file:readInt()
   if state.readObjects[index] and not state.force then
     return state.readObjects[index]
+  elseif state.isNested then
+    return read(file, state, index)
   end
-  return read(file, state, index)
+  state.isNested = true
+  local object = read(file, state, index)
+  state.isNested = false
+  tensors.reportGuesses(state)
+  return object
 end
 
 ---Makes a file give host tensors even where cutorch is loaded, and check the sizes of all tensors.

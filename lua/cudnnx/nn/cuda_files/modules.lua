@@ -139,12 +139,15 @@ local INTEGER_BUFFERS = {
   ['nn.MaskedSelect'] = { _maskIndexBuffer = 'long', _maskIndices = 'long', _gradMask = 'byte' },
 }
 
----Renames CUDA types, such as a module's _type. Text in plain tables is the user's own.
+local TYPE_FIELDS = { _type = true, intype = true, outtype = true }
+
+---Renames CUDA types: in nn's own fields, and in any other once the file has shown a CUDA tensor.
+---Text in plain tables is the user's own.
 ---@param object table an instance of any class, just read
 ---@param state cudnnx.ReadState
 function M.moveToHost(object, state)
   for key, value in entries(object) do
-    if hostNames[value] then
+    if hostNames[value] and (state.fromGpu or TYPE_FIELDS[key]) then
       rawset(object, key, hostNames[value])
     end
   end

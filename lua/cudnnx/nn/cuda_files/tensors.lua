@@ -83,6 +83,19 @@ local function readAsciiHalves(file, count, halves)
   return raw and fromRawHalves(bytes) or file:seek(start):readFloat(count)
 end
 
+---Says which halves had two readings, and nothing in the file to choose between them.
+---@param state cudnnx.ReadState
+function M.reportGuesses(state)
+  for _, readings in ipairs(state.halves and state.halves.undecided or {}) do
+    if readings.given:size() == 1 and not readings.isReported then
+      readings.isReported = true
+      local text = 'cudnnx: a half in this ascii file was read as %.5g, as cutorch wrote it before '
+        .. '2017. If a later cutorch saved the file, it is %d.\n'
+      io.stderr:write(text:format(readings[true][1], readings[false][1]))
+    end
+  end
+end
+
 local function readHalves(file, state)
   local count = readCount(file)
   if count == 0 then
