@@ -85,7 +85,7 @@ end
 ---@type cudnnx.Rule
 function M.networkToCudnn(network, place, tensorCache, exclude)
   local inner = networks.batchNormIn(network)
-  if not torch.type(inner):find('^nn%..*BatchNormalization$') or exclude and exclude(inner) then
+  if not (inner and torch.type(inner):find('^nn%.')) or exclude and exclude(inner) then
     return nil
   end
   local layer = M.toCudnn(inner, place, tensorCache)
