@@ -1,8 +1,10 @@
 /* core.discover() and core.outputIsTerminal(): the facts behind the doctor's report. */
 #include "base/os.h"
 #include "binding/lua_api.h"
+#include "loader/cublas.h"
 #include "loader/cudnn_discovery.h"
 #include "loader/cudnn_open.h"
+#include "loader/nvrtc.h"
 
 void cx_open_doctor(lua_State *L);
 
@@ -126,6 +128,55 @@ static void set_search(lua_State *L, const cx_discovery *discovery) {
   set_text(L, "cacheError", discovery->prober.store.problem);
 }
 
+static void push_toolkit_candidate(lua_State *L, const cx_toolkit_search *search,
+                                   const cx_toolkit_candidate *candidate) {
+  cx_arena *arena = search->prober->arena;
+  lua_newtable(L);
+  set_text(L, "path", candidate->file->path);
+  set_text(L, "source", candidate->file->source);
+  set_text(L, "version", cuda_text(arena, candidate->cuda));
+  set_flag(L, "usable", !candidate->refusal);
+  set_flag(L, "selected", candidate == search->selected);
+  set_text(L, "reason", candidate->refusal);
+  set_flag(L, "mixed", candidate->mixed);
+  if (candidate->arch && !candidate->refusal)
+    set_text(L, "target",
+             cx_format(arena, "%s_%d", candidate->native ? "sm" : "compute", candidate->arch));
+}
+
+/* Reports on the first GPU that has none, or else on the first GPU. */
+static void set_toolkit(lua_State *L, cx_discovery *discovery, const cx_toolkit_library *library) {
+  const cx_machine *machine = &discovery->machine;
+  const cx_candidate *cudnn = discovery->selected;
+  cx_toolkit_search asked = {.library = library, .prober = &discovery->prober, .afresh = true};
+  if (cudnn) asked.cudnn = (cx_cudnn_neighbours){cudnn->finder.near, cudnn->cublas_lt};
+  if (machine->gpus.count) asked.driver_version = machine->driver_version;
+  cx_toolkit_search shown = asked;
+  for (int i = 0; i == 0 || (i < machine->gpus.count && shown.selected); i++) {
+    if (machine->gpus.count) asked.capability = machine->gpus.at[i].capability;
+    cx_toolkit_search search = asked;
+    (void)cx_toolkit_search_run(&search);
+    if (i == 0 || !search.selected) shown = search;
+    asked.afresh = false;
+  }
+  lua_newtable(L);
+  lua_newtable(L);
+  for (int i = 0; i < shown.candidates.count; i++) {
+    push_toolkit_candidate(L, &shown, &shown.candidates.at[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, "candidates");
+  set_flag(L, "disabled", shown.disabled);
+  set_text(L, "named", shown.disabled ? NULL : shown.named);
+  int wanted = cx_toolkit_release_for(asked.driver_version, asked.capability);
+  set_text(L, "wanted", shown.selected ? NULL : cuda_text(discovery->arena, wanted));
+  if (shown.named && !shown.disabled && !shown.selected) {
+    asked.ignore_variable = true;
+    set_flag(L, "installed", cx_toolkit_search_run(&asked) == CX_OK && asked.selected);
+  }
+  lua_setfield(L, -2, library->stem);
+}
+
 static int push_discovery(lua_State *L) {
   static const char *const policies[] = {
       [CX_DEVICE_AUTO] = "auto", [CX_DEVICE_GPU] = "gpu", [CX_DEVICE_CPU] = "cpu"};
@@ -133,7 +184,6 @@ static int push_discovery(lua_State *L) {
   cx_discovery discovery;
   const char *mixed_with;
   cx_status status = cx_diagnose(arena, &discovery, &mixed_with);
-  if (discovery.prober.interrupted) return luaL_error(L, "interrupted!");
   lua_newtable(L);
   set_text(L, "failure", status == CX_OK ? NULL : cx_format(arena, "%s", cx_message()));
   set_text(L, "device", policies[discovery.request.policy]);
@@ -141,9 +191,12 @@ static int push_discovery(lua_State *L) {
   set_text(L, "badVariable", status == CX_BAD_INPUT ? discovery.request.bad_variable : NULL);
   if (discovery.prober.arena && !arena->failed) {
     set_machine(L, arena, &discovery.machine);
+    set_toolkit(L, &discovery, &cx_nvrtc_library);
+    set_toolkit(L, &discovery, &cx_cublas_library);
     set_search(L, &discovery);
     set_causes(L, &discovery);
   }
+  if (discovery.prober.interrupted) return luaL_error(L, "interrupted!");
   return arena->failed ? luaL_error(L, "cudnnx: out of host memory") : 1;
 }
 

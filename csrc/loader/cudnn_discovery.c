@@ -27,15 +27,15 @@ void cx_discovery_check_gpu_needs(cx_discovery *discovery, cx_candidate *candida
     note_gpu_error(candidate, CX_CAUSE_GRAPH_ONLY,
                    "CUDNN_LIB_CONFIG=GRAPH_JIT_ONLY switches most of its operations off");
   if (!verdict->sublibraries.count || !verdict->cuda) return;
-  const char *missing =
-      cx_locate_cublas(&candidate->finder, verdict->version, verdict->cuda).missing;
-  if (missing)
-    note_gpu_error(candidate, CX_CAUSE_NO_CUBLAS,
-                   cx_format(arena, "it needs %s for GPU work, which was not found", missing));
+  cx_dependencies cublas = cx_locate_cublas(&candidate->finder, verdict->version, verdict->cuda);
+  candidate->cublas_lt = cublas.files.count && !cublas.missing ? cublas.files.at[0] : NULL;
+  if (cublas.missing)
+    note_gpu_error(
+        candidate, CX_CAUSE_NO_CUBLAS,
+        cx_format(arena, "it needs %s for GPU work, which was not found", cublas.missing));
 }
 
-/* Compiling a whole cuDNN's PTX is slow and unsupported, so only an installation that was asked for
- * may. */
+/* Compiling all of cuDNN's PTX is slow and unsupported, so it is done only on request. */
 static bool may_compile_ptx(cx_arena *arena, const cx_candidate *candidate) {
   const char *disabled = cx_variable(arena, "CUDA_DISABLE_PTX_JIT");
   return candidate->file->group == CX_GROUP_NAMED && !(disabled && strcmp(disabled, "1") == 0);

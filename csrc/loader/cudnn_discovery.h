@@ -32,6 +32,7 @@ typedef struct {
   const cx_found *file;
   cx_verdict verdict;
   cx_finder finder;
+  const char *cublas_lt; /* the one that it will use, or NULL */
   const char *refusal;   /* why it cannot be used, or NULL */
   const char *warning;   /* why it is a last resort, or NULL */
   const char *gpu_error; /* what would refuse it if there were a GPU, or NULL */

@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "loader/cudnn_support.h"
 #include "loader/driver.h"
-#include "loader/search/places.h"
 
 /* Only the system loader's message tells why a library did not open. */
 static bool lacks_driver_function(const char *message) {
@@ -123,10 +122,16 @@ int cx_cudnn_cudart_version(const cx_cudnn *cudnn) {
 
 static void require(const cx_finder *finder, const char *stem, int cuda,
                     cx_dependencies *dependencies) {
+  cx_arena *arena = finder->arena;
   const char *name =
-      cx_format(finder->arena, CX_WINDOWS ? "%s64_%d.dll" : "lib%s.so.%d", stem, cuda / 1000);
-  const char *path = cx_finder_locate(finder, name);
-  if (path) cx_strings_add(finder->arena, &dependencies->files, path);
+      cx_format(arena, CX_WINDOWS ? "%s64_%d.dll" : "lib%s.so.%d", stem, cuda / 1000);
+  /* The cuBLAS that the user names for cudnnx serves cuDNN too, so that the two are not mixed. */
+  cx_finder named = {.arena = arena};
+  cx_places places = cx_places_named(arena, "CUDNNX_CUBLAS");
+  for (int i = 0; i < places.count; i++)
+    if (!places.at[i].skipped) cx_strings_add(arena, &named.near, places.at[i].folder);
+  const char *path = cx_finder_locate(cx_finder_locate_near(&named, name) ? &named : finder, name);
+  if (path) cx_strings_add(arena, &dependencies->files, path);
   if (!path && !dependencies->missing) dependencies->missing = name;
 }
 
@@ -149,22 +154,13 @@ static const char *nvrtc_name(cx_arena *arena, int cuda) {
                     : cx_format(arena, "libnvrtc.so.%d.%d", major, minor);
 }
 
-static bool opens_as(cx_arena *arena, const char *library, const char *name, const char *soname) {
-  const char *path = cx_loader_would_open(arena, library, name);
-  cx_binary binary;
-  return path && cx_binary_read(arena, path, &binary) == CX_OK && cx_answers_to(&binary, soname);
-}
-
-/* Before 8.3 cuDNN asks for plain libnvrtc.so, and before 11.1 NVRTC for plain
- * libnvrtc-builtins.so. Neither is a SONAME, so opening the files first does not help. */
-static bool finds_plain_names(cx_arena *arena, const cx_strings *sublibraries, const char *nvrtc,
-                              const char *soname, int cuda) {
-  bool found = false;
+/* Before 8.3 cuDNN asks for plain libnvrtc.so. That is no SONAME, so opening the file first does
+ * not help. An alias would, but other packages open that name too, and may need another release. */
+static bool finds_plain_name(cx_arena *arena, const cx_strings *sublibraries, const char *soname) {
   for (int i = 0; i < sublibraries->count; i++)
     if (strstr(cx_path_name(sublibraries->at[i]), "cnn_infer"))
-      found = opens_as(arena, sublibraries->at[i], "libnvrtc.so", soname);
-  const char *builtins = cx_format(arena, "libnvrtc-builtins%s", soname + strlen("libnvrtc"));
-  return found && (cuda >= 11010 || opens_as(arena, nvrtc, "libnvrtc-builtins.so", builtins));
+      return cx_loader_would_give(arena, sublibraries->at[i], "libnvrtc.so", soname);
+  return false;
 }
 
 cx_dependencies cx_locate_nvrtc(const cx_finder *finder, const cx_strings *sublibraries,
@@ -173,17 +169,9 @@ cx_dependencies cx_locate_nvrtc(const cx_finder *finder, const cx_strings *subli
   cx_arena *arena = finder->arena;
   const char *name = nvrtc_name(arena, cuda), *path = cx_finder_locate(finder, name);
   bool plain = !CX_WINDOWS && cx_version_compare(version, first_versioned) < 0;
-  if (!path || (plain && !finds_plain_names(arena, sublibraries, path, name, cuda)))
+  if (!path || (plain && !finds_plain_name(arena, sublibraries, name)))
     return (cx_dependencies){.missing = plain ? "libnvrtc.so" : name, .hidden = path};
   cx_dependencies dependencies = {0};
   cx_strings_add(arena, &dependencies.files, path);
-  /* NVRTC in turn opens this one by bare name. */
-  const char *folder = cx_path_folder(arena, cx_resolve(arena, path));
-  const char *builtins =
-      cx_format(arena, CX_WINDOWS ? "nvrtc-builtins64_%d" : "libnvrtc-builtins.so.%d", cuda / 1000);
-  cx_strings names = cx_folder_names(arena, folder, builtins);
-  cx_sort_newest_first(&names);
-  if (names.count)
-    cx_strings_add(arena, &dependencies.files, cx_path_join(arena, folder, names.at[0]));
   return dependencies;
 }

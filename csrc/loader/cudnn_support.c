@@ -53,19 +53,6 @@ static const char *gpu_refusal(cx_arena *arena, const cx_gpu *gpu, cx_version ve
                    gpu->capability % 10, range);
 }
 
-/* From CUDA 11, any driver of the same major will do. */
-static const char *driver_refusal(cx_arena *arena, int driver, int cuda) {
-  static const char *const releases[] = {"450", "525", "580"};
-  int major = cuda / 1000, index = major - 11;
-  if (!driver || driver >= (index >= 0 ? major * 1000 : cuda)) return NULL;
-  const char *needed = index >= 0 && index < CX_COUNT(releases)
-                           ? cx_format(arena, "driver %s or later", releases[index])
-                           : "a newer driver";
-  return cx_format(arena,
-                   "it is built for CUDA %d.%d, which needs %s; this one stops at CUDA %d.%d",
-                   major, cuda % 1000 / 10, needed, driver / 1000, driver % 1000 / 10);
-}
-
 cx_fit cx_fit_of(cx_arena *arena, const cx_machine *machine, cx_version version, int cuda,
                  bool allow_ptx) {
   cx_fit fit = {0};
@@ -79,7 +66,7 @@ cx_fit cx_fit_of(cx_arena *arena, const cx_machine *machine, cx_version version,
     if (!fit.warning) fit.warning = refusal;
   }
   if (machine->gpus.count)
-    fit.refusal = served ? driver_refusal(arena, machine->driver_version, cuda) : fit.warning;
+    fit.refusal = served ? cx_driver_refusal(arena, machine->driver_version, cuda) : fit.warning;
   for (int i = 0; i < CX_COUNT(known_bad); i++)
     if (cx_version_compare(version, known_bad[i].version) == 0)
       fit.warning = cx_format(arena, "cuDNN %s is a known-bad release: %s",

@@ -6,6 +6,7 @@
 #include "loader/cudnn_discovery.h"
 #include "loader/cudnn_open.h"
 #include "loader/cudnn_support.h"
+#include "loader/nvrtc.h"
 
 /* Process-wide, under the process lock. The arena is never released. */
 static struct {
@@ -94,6 +95,7 @@ static cx_status open_selected(cx_discovery *discovery) {
   loaded.install = install;
   loaded.near = chosen->finder.near;
   loaded.cuda = cuda;
+  cx_toolkit_prefer((cx_cudnn_neighbours){chosen->finder.near, chosen->cublas_lt});
   loaded.gpu_error = chosen->gpu_error;
   loaded.by_search = chosen->file->group != CX_GROUP_PROCESS;
   if (chosen->compiles_ptx)
@@ -148,14 +150,22 @@ cx_status cx_load(cx_runtime *runtime) {
   return status;
 }
 
-static cx_status open_dependencies(cx_dependencies dependencies) {
-  if (dependencies.missing) return cx_fail(CX_FAILED, "%s was not found", dependencies.missing);
-  for (int i = 0; i < dependencies.files.count; i++) {
+static cx_status open_cublas(cx_dependencies cublas) {
+  if (cublas.missing) return cx_fail(CX_FAILED, "%s was not found", cublas.missing);
+  for (int i = 0; i < cublas.files.count; i++) {
     cx_library *library;
-    CX_TRY(cx_library_open(dependencies.files.at[i], &library));
+    CX_TRY(cx_library_open(cublas.files.at[i], &library));
     cx_cudnn_note_dependency(&loaded.cudnn, library);
   }
   return CX_OK;
+}
+
+static bool open_nvrtc(cx_arena *arena, cx_dependencies nvrtc) {
+  cx_library *library;
+  if (!nvrtc.files.count || cx_library_open(nvrtc.files.at[0], &library) != CX_OK) return false;
+  cx_finder finder = cx_finder_for(arena, cx_resolve(arena, nvrtc.files.at[0]), nvrtc.files.at[0]);
+  cx_nvrtc_open_builtins(&finder, library);
+  return true;
 }
 
 /* They are located now, because cuDNN will get any that has entered the process since the load. */
@@ -165,11 +175,11 @@ static cx_status open_gpu_libraries(cx_arena *arena) {
   cx_strings sublibraries = cx_install_sublibrary_paths(arena, &loaded.install);
   if (sublibraries.count && loaded.cuda) {
     cx_version version = cx_version_decode(loaded.cudnn.reported_version);
-    cx_dependencies blas = cx_locate_cublas(&finder, version, loaded.cuda);
-    cx_dependencies compiler = cx_locate_nvrtc(&finder, &sublibraries, version, loaded.cuda);
+    cx_dependencies cublas = cx_locate_cublas(&finder, version, loaded.cuda);
+    cx_dependencies nvrtc = cx_locate_nvrtc(&finder, &sublibraries, version, loaded.cuda);
     CX_TRY(cx_arena_status(arena));
-    CX_TRY(open_dependencies(blas));
-    loaded.cudnn.can.has_nvrtc = open_dependencies(compiler) == CX_OK;
+    CX_TRY(open_cublas(cublas));
+    loaded.cudnn.can.has_nvrtc = open_nvrtc(arena, nvrtc);
   }
   CX_TRY(cx_arena_status(arena));
   return cx_open_gpu_sublibraries(&finder, &loaded.install, &loaded.cudnn);

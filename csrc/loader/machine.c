@@ -94,3 +94,16 @@ cx_machine cx_machine_inspect(cx_prober *prober, bool afresh) {
     cx_prober_remember(prober, question, answer);
   return machine;
 }
+
+/* From CUDA 11, any driver of the same major will do. */
+const char *cx_driver_refusal(cx_arena *arena, int driver, int cuda) {
+  static const char *const releases[] = {"450", "525", "580"};
+  int major = cuda / 1000, index = major - 11;
+  if (!driver || driver >= (index >= 0 ? major * 1000 : cuda)) return NULL;
+  const char *needed = index >= 0 && index < CX_COUNT(releases)
+                           ? cx_format(arena, "driver %s or later", releases[index])
+                           : "a newer driver";
+  return cx_format(arena,
+                   "it is built for CUDA %d.%d, which needs %s; this one stops at CUDA %d.%d",
+                   major, cuda % 1000 / 10, needed, driver / 1000, driver % 1000 / 10);
+}

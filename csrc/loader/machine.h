@@ -21,6 +21,9 @@ cx_machine cx_machine_from(cx_arena *arena, const cx_record *answer);
 /* All that a library's fit depends on, as a record's lines with commas between them. */
 const char *cx_machine_summary(cx_arena *arena, const cx_machine *machine);
 
+/* NULL, or why this driver cannot run what was built for that CUDA release. */
+const char *cx_driver_refusal(cx_arena *arena, int driver, int cuda);
+
 /* What the probe runs. `file` may be empty. */
 void cx_probe_driver(cx_arena *arena, const char *file, cx_record *answer);
 

@@ -1,12 +1,14 @@
 /* cudnnx-probe tries a library where a crash or a hang costs nothing, and reports in lines:
  *   cudnnx-probe driver FILE "" ""             the driver (FILE may be empty) and its GPUs
- *   cudnnx-probe cudnn FILE FOUND_AS MACHINE   whether a cuDNN loads, and what it is */
+ *   cudnnx-probe cudnn FILE FOUND_AS MACHINE   whether a cuDNN loads, and what it is
+ *   cudnnx-probe nvrtc FILE FOUND_AS ""        the same for NVRTC, or with "cublas" for cuBLAS */
 #include <stdio.h>
 #include <string.h>
 
 #include "base/os_child.h"
+#include "loader/cublas.h"
 #include "loader/cudnn_probe.h"
-#include "loader/search/probe.h"
+#include "loader/nvrtc.h"
 
 /* On a line of its own, whatever a library left unfinished. */
 static void say(const char *line) {
@@ -24,10 +26,13 @@ int main(int count, char **words) {
   }
   say("started yes");
   cx_strings before = cx_mapped_files(&arena);
-  if (strcmp(arguments.at[1], "driver") == 0)
-    cx_probe_driver(&arena, arguments.at[2], &answer);
-  else
-    cx_probe_cudnn(&arena, arguments.at[2], arguments.at[3], arguments.at[4], &answer);
+  const char *topic = arguments.at[1], *file = arguments.at[2], *found_as = arguments.at[3];
+  if (strcmp(topic, "driver") == 0) cx_probe_driver(&arena, file, &answer);
+  if (strcmp(topic, "cudnn") == 0) cx_probe_cudnn(&arena, file, found_as, arguments.at[4], &answer);
+  if (strcmp(topic, "nvrtc") == 0)
+    cx_probe_toolkit(&arena, &cx_nvrtc_library, file, found_as, &answer);
+  if (strcmp(topic, "cublas") == 0)
+    cx_probe_toolkit(&arena, &cx_cublas_library, file, found_as, &answer);
   /* The answer holds while all that the library brought in is unchanged. */
   cx_strings mapped = cx_mapped_files(&arena);
   for (int i = 0; i < mapped.count; i++)

@@ -1,6 +1,7 @@
 /* A library that loads as cuDNN does and computes nothing. Like the real main file of 8 and 9, it
  * opens its parts by bare name, reports the first one's version, and aborts if one is absent. */
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +66,35 @@ __attribute__((constructor)) static void on_load(void) {
   while (strcmp(value, "flood") == 0) puts("more and more");
 }
 
-#ifndef FAKE_MAIN
+#ifdef FAKE_TOOLKIT
+/* NVRTC and cuBLAS in one: it tells its release and its targets, and all else succeeds. */
+static size_t answer(const char *function, size_t first, int *second) {
+  char text[SETTINGS_BYTES];
+  int version[] = {(int)number("cuda") / 1000, (int)number("cuda") % 1000 / 10};
+  int count = 0, *out = (int *)first;
+  if (strcmp(function, "GetErrorString") == 0) return (size_t) "A_FAKE_STATUS";
+  if (strcmp(function, "CompileProgram") == 0) return number("status");
+  if (strcmp(function, "GetProperty") == 0) *second = version[(int)first];
+  if (strcmp(function, "Version") == 0) *out = version[0], *second = version[1];
+  if (!strstr(function, "SupportedArchs")) return 0;
+  bool listing = !strstr(function, "Num");
+  for (char *arch = strtok((char *)setting("archs", text), " "); arch; arch = strtok(NULL, " ")) {
+    if (listing) out[count] = atoi(arch);
+    count++;
+  }
+  if (!listing) *out = count;
+  return 0;
+}
+
+#define FAKE(symbol, name)                                                                         \
+  EXPORT size_t symbol(size_t first, int *second) {                                                \
+    return answer(#name, first, second);                                                           \
+  }
+#define CX_NVRTC_FUNCTION(first, result, name, parameters) FAKE(nvrtc##name, name)
+#include "loader/nvrtc_functions.h"
+#define CX_CUBLAS_FUNCTION(first, name, suffix, parameters) FAKE(cublas##name##suffix, name)
+#include "loader/cublas_functions.h"
+#elif !defined(FAKE_MAIN)
 EXPORT size_t fakePartVersion(void) {
   return number("version");
 }

@@ -60,6 +60,8 @@ function Machine:options(variables)
     PATH = programs .. ':' .. os.getenv('PATH'),
     HOME = self.home,
     CUDNNX_SEARCH_PATH = self.root,
+    CUDNNX_NVRTC = 'none',
+    CUDNNX_CUBLAS = 'none',
     SIM_GPUS = 0,
   }
   for name, value in entries(variables or {}) do
@@ -103,6 +105,15 @@ end
 function Machine:refusal(variables, code)
   local outcome = self:load(variables, code)
   return assert(outcome.error, 'cuDNN ' .. tostring(outcome.version) .. ' was loaded')
+end
+
+-- What test/discovery/open_toolkit.c prints for these words, without the last line break.
+function Machine:open(words, variables)
+  local command = { backend.build .. '/lib/cudnnx/open_toolkit' }
+  for word in words:gmatch('%S+') do
+    command[#command + 1] = word
+  end
+  return (process.check(command, self:options(variables)):gsub('\n$', ''))
 end
 
 function Machine:command(args, variables)

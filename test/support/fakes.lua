@@ -8,6 +8,7 @@ local fakes = {}
 local FILLER = '-' .. ('x'):rep(48) .. '.dll'
 local templates = {
   main = files.read(backend.build .. '/test/discovery/main' .. FILLER),
+  toolkit = files.read(backend.build .. '/test/discovery/toolkit' .. FILLER),
   part = files.read(backend.build .. '/test/discovery/part' .. FILLER),
 }
 local windows = templates.main:sub(1, 2) == 'MZ'
@@ -30,7 +31,16 @@ end
 -- function that nothing has, of up to six letters), and the settings in fake.c.
 local function library(kind, ownName, options)
   local lines = { 'fake-settings' }
-  for _, key in ipairs({ 'version', 'cuda', 'parts', 'onLoad', 'log', 'checkLog' }) do
+  for _, key in ipairs({
+    'version',
+    'cuda',
+    'parts',
+    'onLoad',
+    'log',
+    'checkLog',
+    'archs',
+    'status',
+  }) do
     lines[#lines + 1] = options[key] and key .. '=' .. options[key]
   end
   local bytes = overwrite(templates[kind], 'fake-settings', table.concat(lines, '\n'))
@@ -81,6 +91,13 @@ end
 -- Any other library, such as cuBLASLt, under its own name.
 function fakes.library(path, options)
   return files.write(path, library('part', path:match('[^/]*$'), options or {}))
+end
+
+-- An NVRTC or a cuBLAS of this CUDA release (12020 for 12.2), under its own name. Options as for a
+-- library, and archs (NVRTC's targets, with spaces between) and status (what compiling gives).
+function fakes.toolkit(path, cuda, options)
+  local settings = setmetatable({ cuda = cuda }, { __index = options })
+  return files.write(path, library('toolkit', path:match('[^/]*$'), settings))
 end
 
 -- One sub-library. Options as for a library, and short, and opens (those that it opens later).

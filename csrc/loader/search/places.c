@@ -216,16 +216,18 @@ cx_strings cx_loader_folders(cx_arena *arena) {
   return search_order(arena, NULL);
 }
 
-const char *cx_loader_would_open(cx_arena *arena, const char *library, const char *name) {
+bool cx_loader_would_give(cx_arena *arena, const char *library, const char *name,
+                          const char *soname) {
   cx_strings folders = search_order(arena, library);
   for (int i = 0; i < folders.count; i++) {
     const char *path = cx_path_join(arena, folders.at[i], name);
     cx_binary binary;
-    if (cx_kind_of_file(path) == CX_FILE &&
-        (cx_binary_read(arena, path, &binary) == CX_OK || !(binary.foreign || binary.unreadable)))
-      return path;
+    if (cx_kind_of_file(path) != CX_FILE) continue;
+    if (cx_binary_read(arena, path, &binary) == CX_OK)
+      return binary.soname && strcmp(binary.soname, soname) == 0;
+    if (!binary.foreign && !binary.unreadable) return false; /* it gives up at a damaged file */
   }
-  return NULL;
+  return false;
 }
 
 bool cx_bare_name_is_safe(cx_arena *arena, const char *name) {

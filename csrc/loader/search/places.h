@@ -36,8 +36,9 @@ cx_places cx_places_named(cx_arena *arena, const char *variable);
 
 /* The absolute folders that the system loader searches for a bare name, in its order. */
 cx_strings cx_loader_folders(cx_arena *arena);
-/* The file that the system loader would give to `library` for a bare name, or NULL. */
-const char *cx_loader_would_open(cx_arena *arena, const char *library, const char *name);
+/* Whether the file that the system loader would give to `library` for a name has this SONAME. */
+bool cx_loader_would_give(cx_arena *arena, const char *library, const char *name,
+                          const char *soname);
 /* The folders of a library's RUNPATH or RPATH. */
 void cx_add_run_paths(cx_arena *arena, const char *library, cx_strings *folders);
 /* False if the system loader could take this name from the current folder. */

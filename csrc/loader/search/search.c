@@ -91,7 +91,8 @@ cx_question cx_finder_question(const cx_finder *finder, const cx_prober *prober,
   return question;
 }
 
-bool cx_answers_to(const cx_binary *binary, const char *name) {
+/* Once it is open, the system loader knows a library by its SONAME and not by its file's name. */
+static bool answers_to(const cx_binary *binary, const char *name) {
   return CX_WINDOWS || !binary->soname || strcmp(binary->soname, name) == 0;
 }
 
@@ -99,7 +100,7 @@ static const char *locate_in(cx_arena *arena, const char *folder, const char *na
   const char *path = cx_path_join(arena, folder, name);
   cx_binary binary;
   bool loads = cx_kind_of_file(path) == CX_FILE && cx_binary_read(arena, path, &binary) == CX_OK;
-  return loads && cx_answers_to(&binary, name) ? path : NULL;
+  return loads && answers_to(&binary, name) ? path : NULL;
 }
 
 static const char *locate_among(cx_arena *arena, cx_strings folders, const char *name) {

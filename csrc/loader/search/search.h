@@ -56,8 +56,6 @@ const char *cx_finder_locate(const cx_finder *finder, const char *name);
 /* The system loader gets the first try. It cannot know the folders of a wheel's neighbours. */
 cx_status cx_finder_open(const cx_finder *finder, const char *path, const cx_strings *needed,
                          cx_library **library);
-/* Once it is open, the system loader knows a library by its SONAME and not by its file's name. */
-bool cx_answers_to(const cx_binary *binary, const char *name);
 
 /* One row of a list of functions: the first release that has it, and its place in our struct. */
 typedef struct {

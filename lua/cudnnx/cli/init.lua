@@ -20,6 +20,8 @@ Variables:
   CUDNN_PATH          use this cuDNN (a file, its folder or its prefix), or fail
   CUDNNX_SEARCH_PATH  look in these folders only
   CUDNNX_VERSION      take only these versions, such as 8, 8.9 or >=7.6,<9
+  CUDNNX_NVRTC        use this NVRTC (a file or a folder), or none
+  CUDNNX_CUBLAS       use this cuBLAS (a file or a folder), or none
   CUDNNX_DEVICE       auto, gpu or cpu
   CUDNNX_CACHE_DIR    where cached results go, or off
 

@@ -19,6 +19,25 @@ local doctor = {}
 ---@field foreignSublibrary string? the file behind 'foreign-part'
 ---@field foundAs string[] every path that led to it
 
+---@class cudnnx.ToolkitCandidate
+---@field path string resolved
+---@field source string
+---@field version string? its CUDA release
+---@field usable boolean
+---@field selected boolean
+---@field reason string? why it cannot be used
+---@field mixed boolean it would be usable if its variable named it
+---@field target string? what NVRTC compiles for, such as sm_90 or compute_75
+
+---The search for NVRTC or for cuBLAS.
+---@class cudnnx.Toolkit
+---@field selected cudnnx.ToolkitCandidate?
+---@field candidates cudnnx.ToolkitCandidate[]
+---@field disabled boolean? its variable is none
+---@field named string? the path that its variable names
+---@field installed boolean? whether there is a usable one once that variable is unset
+---@field wanted string? the CUDA release to install
+
 ---@class cudnnx.Driver
 ---@field state 'ready'|'absent'|'stub'|'no-gpu'|'hidden'|'broken'|'unknown'
 ---@field path string?
@@ -42,6 +61,8 @@ local doctor = {}
 ---@field device 'auto'|'gpu'|'cpu'
 ---@field selected cudnnx.Candidate?
 ---@field candidates cudnnx.Candidate[]
+---@field nvrtc cudnnx.Toolkit
+---@field cublas cudnnx.Toolkit
 ---@field driver cudnnx.Driver
 ---@field gpus {name: string, capability: string, memory: number}[]
 ---@field searched {folder: string, source: string, skipped: string?}[]
@@ -52,6 +73,8 @@ local doctor = {}
 ---@class cudnnx.Discovery
 ---@field device 'auto'|'gpu'|'cpu'?
 ---@field candidates cudnnx.Candidate[]?
+---@field nvrtc cudnnx.Toolkit?
+---@field cublas cudnnx.Toolkit?
 ---@field driver cudnnx.Driver?
 ---@field gpus table[]?
 ---@field searched table[]?
@@ -136,14 +159,18 @@ function doctor.report()
     ok = not (found.failure or found.coreError),
     device = found.device or 'auto',
     candidates = found.candidates or {},
+    nvrtc = found.nvrtc or { candidates = {} },
+    cublas = found.cublas or { candidates = {} },
     driver = found.driver or { state = 'unknown', reason = 'it was not asked' },
     gpus = found.gpus or {},
     searched = found.searched or {},
     lua = lua,
     problems = {},
   }
-  for _, candidate in ipairs(report.candidates) do
-    report.selected = candidate.selected and candidate or report.selected
+  for _, search in ipairs({ report, report.nvrtc, report.cublas }) do
+    for _, candidate in ipairs(search.candidates) do
+      search.selected = candidate.selected and candidate or search.selected
+    end
   end
   report.problems = problems(report, found)
   return report

@@ -15,6 +15,8 @@ local SEQUENCES = {
 -- Fields that are written as null when absent, by the name of the table or list that has them.
 local NULLABLE = {
   report = { 'selected' },
+  nvrtc = { 'selected' },
+  cublas = { 'selected' },
   selected = { 'version' },
   candidates = { 'version' },
   driver = { 'path', 'version' },

@@ -104,6 +104,45 @@ local function chosenCudnn(add, report, discovery)
   end
 end
 
+local TOOLKIT = {
+  {
+    key = 'nvrtc',
+    wheel = 'cuda-nvrtc',
+    loss = "NVRTC was found, so cudnnx's own kernels cannot run",
+  },
+  { key = 'cublas', wheel = 'cublas', loss = 'cuBLAS was found, so nothing that needs it can run' },
+}
+
+---@param found cudnnx.Toolkit
+---@param wheel 'cublas'|'cuda-nvrtc'
+---@param variable string
+---@return string
+local function getToolkitLibrary(found, wheel, variable)
+  for _, candidate in ipairs(found.candidates) do
+    if candidate.mixed and not found.named then
+      return commands.set(variable, candidate.path)
+    end
+  end
+  local install = found.wanted
+    and not found.installed
+    and commands.installLibrary(wheel, found.wanted)
+  return commands.chain(found.named and commands.unset(variable), install or nil)
+end
+
+---Without a GPU neither is needed, so only a wrong variable is a problem there.
+---@param add cudnnx.AddProblem
+---@param report cudnnx.Report
+local function toolkit(add, report)
+  for _, library in ipairs(TOOLKIT) do
+    local found, variable = report[library.key], 'CUDNNX_' .. library.key:upper()
+    if found and not found.selected and not found.disabled and (found.named or found.wanted) then
+      local where = found.named and ('%s is %s, where '):format(variable, found.named) or ''
+      local fix = getToolkitLibrary(found, library.wheel, variable)
+      add('no-usable-' .. library.key, where .. 'no usable ' .. library.loss, fix)
+    end
+  end
+end
+
 ---Never a command that could lose the file, or the only name by which it is found.
 ---@param candidate cudnnx.Candidate
 ---@return string
@@ -217,7 +256,7 @@ return function(report, discovery)
   local function add(code, message, fix)
     problems[#problems + 1] = { code = code, message = message, fix = fix }
   end
-  for _, check in ipairs({ loading, chosenCudnn, names, driver, search, modules }) do
+  for _, check in ipairs({ loading, chosenCudnn, toolkit, names, driver, search, modules }) do
     check(add, report, discovery)
   end
   return problems

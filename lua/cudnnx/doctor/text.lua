@@ -5,7 +5,7 @@ local LABEL_WIDTH = 10
 
 ---@alias cudnnx.Say fun(label: string, text: string, tone: string?)
 
----@param candidate cudnnx.Candidate
+---@param candidate table
 ---@return string
 local function identity(candidate)
   local cuda = candidate.cuda and ' for CUDA ' .. candidate.cuda or ''
@@ -30,6 +30,28 @@ local function installations(say, report)
       say(label, identity(candidate))
       say('', '  ' .. candidate.reason, not candidate.usable and 'warning' or nil)
       label = ''
+    end
+  end
+end
+
+---@param say cudnnx.Say
+---@param label string
+---@param found cudnnx.Toolkit
+local function toolkit(say, label, found)
+  local chosen = found.selected
+  if chosen then
+    say(
+      label,
+      identity(chosen) .. (chosen.target and ', compiling for ' .. chosen.target or ''),
+      'good'
+    )
+  else
+    say(label, found.disabled and ('CUDNNX_%s is none'):format(label:upper()) or 'none can be used')
+  end
+  for _, candidate in ipairs(found.candidates) do
+    if candidate.reason then
+      say('', identity(candidate))
+      say('', '  ' .. candidate.reason, 'warning')
     end
   end
 end
@@ -95,6 +117,10 @@ return function(report, options)
     lines[#lines + 1] = label .. (' '):rep(LABEL_WIDTH - #label) .. text
   end
   installations(say, report)
+  if report.device ~= 'cpu' then
+    toolkit(say, 'NVRTC', report.nvrtc)
+    toolkit(say, 'cuBLAS', report.cublas)
+  end
   machine(say, report)
   modules(say, report.lua)
   if options.verbose then

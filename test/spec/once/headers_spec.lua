@@ -243,3 +243,33 @@ describe('cuda.h', function()
     assert.same({}, complaints(header, cudaHeaders(), checks))
   end)
 end)
+
+for _, folder in ipairs({ TOOLKIT, CACHE .. '/wheel-9.29/nvidia/cu13/include' }) do
+  describe('the toolkit in ' .. folder, function()
+    it('declares our NVRTC functions as we do', function()
+      skip.unless(files.exists(folder .. '/nvrtc.h'), "needs NVRTC's header")
+      local checks = {}
+      for index, row in ipairs(rows('CX_NVRTC_FUNCTION', 'nvrtc_functions', 4)) do
+        checks[index] = signature('nvrtc' .. row[3], row[2], row[4])
+      end
+      assert.same({}, complaints('#include <nvrtc.h>\n#include "loader/nvrtc.h"', folder, checks))
+    end)
+
+    it('declares our cuBLAS functions and constants as we do', function()
+      skip.unless(files.exists(folder .. '/cublas_v2.h'), "needs cuBLAS's header")
+      local checks = {}
+      for index, row in ipairs(rows('CX_CUBLAS_FUNCTION', 'cublas_functions', 4)) do
+        checks[index] = signature('cublas' .. row[2] .. row[3], 'unsigned', row[4])
+      end
+      for name in files.read(backend.root .. '/csrc/loader/cublas.h'):gmatch('CX_(CU[%w_]+) =') do
+        checks[#checks + 1] = assertion(name .. ' == CX_' .. name, name)
+      end
+      local header = '#include "loader/cublas.h"\n#include <cublas_v2.h>'
+      if folder ~= TOOLKIT then -- the wheel's is newer than the runtime's headers, which lack these
+        header = 'typedef int cudaEmulationSpecialValuesSupport, cudaEmulationMantissaControl;\n'
+          .. header
+      end
+      assert.same({}, complaints(header, folder, checks))
+    end)
+  end)
+end

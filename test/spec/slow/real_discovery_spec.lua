@@ -240,3 +240,32 @@ describe('cuDNN 9', function()
     has(machine:refusal(gpus('9.0', variables)), 'CUDNN_LIB_CONFIG=GRAPH_JIT_ONLY')
   end)
 end)
+
+describe('a real NVRTC and cuBLAS', function()
+  -- Before 11.1 NVRTC opens its builtins by a name that another release may answer first.
+  local function decoy()
+    local real = WHEEL .. '/nvidia/cu13/lib/libnvrtc-builtins.so.13.5'
+    return files.link(real, machine.home .. '/decoy/libnvrtc-builtins.so'):match('(.*)/')
+  end
+
+  for version, case in entries({
+    ['7.6.5'] = { '10020 75', '^10020 compute_75$', '^10020 0$' },
+    ['8.0.5'] = { '12020 86', '^11000 compute_80$', '^11000 68$' },
+    ['8.9.7'] = { '12000 61', '^12090 sm_61$', '^12%d+ 68$' },
+    ['9.29.0'] = { '13000 90', '^13050 sm_90$', '^13%d+ 68$' },
+  }) do
+    it(('are found beside %s, and it compiles for its target'):format(version), function()
+      local variables = { CUDNNX_NVRTC = false, CUDNNX_CUBLAS = false, LD_LIBRARY_PATH = decoy() }
+      variables.CUDNN_PATH = FOLDERS[version]
+      assert.matches(case[2], machine:open('nvrtc ' .. case[1], variables))
+      assert.matches(case[3], machine:open('cublas ' .. case[1], variables))
+    end)
+  end
+
+  it('is found by 8.0.5 only on the loader path', function()
+    local variables = { CUDNN_PATH = FOLDERS['8.0.5'] }
+    has(machine:open('cudnn', variables), 'cuDNN lacks NVRTC')
+    variables.LD_LIBRARY_PATH = FOLDERS['8.0.5']
+    has(machine:open('cudnn', variables), 'cuDNN finds NVRTC')
+  end)
+end)

@@ -85,11 +85,9 @@ describe('for the chosen cuDNN, the fix', function()
 
   it('installs the toolkit that has no wheels', function()
     fakes.install(root, '8.0.5', { cuda = 10090, bare = true })
-    local lib = published('cudatoolkit=10.9') .. '/lib/'
-    for _, name in ipairs({ 'libnvrtc.so', 'libnvrtc-builtins.so' }) do
-      fakes.library(lib .. name .. '.10.9')
-      files.link(name .. '.10.9', lib .. name)
-    end
+    local plain = published('cudatoolkit=10.9') .. '/lib/libnvrtc.so'
+    fakes.library(plain .. '.10.9')
+    files.link('libnvrtc.so.10.9', plain)
     cure('no-nvrtc', { CONDA_PREFIX = files.makeDir(home .. '/conda') })
   end)
 
@@ -116,6 +114,34 @@ describe('for the chosen cuDNN, the fix', function()
     os.rename(fakes.install(root, '7.6.5', { short = true }), wrong)
     files.link(wrong, root .. '/libcudnn.so.7')
     assert.equal(2, #select(2, cure('misnamed')).selected.foundAs)
+  end)
+end)
+
+-- A driver for CUDA 11 rules out most of what a real machine has.
+describe('for our own NVRTC and cuBLAS, the fix', function()
+  local function machineWith(variables)
+    variables.SIM_DRIVER_VERSION = 11040
+    return gpus('3.7', variables)
+  end
+
+  it('unsets a wrong variable, and installs the release that suits the GPU', function()
+    fakes.install(root, '7.6.5')
+    local compiler = published('nvidia-cuda-nvrtc-cu11') .. '/nvidia/cuda_nvrtc/lib'
+    fakes.toolkit(compiler .. '/libnvrtc.so.11.2', 11080, { archs = '35 37 50' })
+    fakes.toolkit(published('nvidia-cublas-cu11') .. '/nvidia/cublas/lib/libcublas.so.11', 11080)
+    local _, report = cure('no-usable-nvrtc', machineWith({ CUDNNX_NVRTC = '/absent' }))
+    assert.is_true(report.nvrtc.selected.usable)
+    cure('no-usable-cublas', machineWith({ CUDNNX_CUBLAS = '/absent' }))
+    local fix = cure('no-usable-cublas', machineWith({ CUDNNX_CUBLAS = '/absent' }))
+    assert.equal('unset CUDNNX_CUBLAS', fix)
+  end)
+
+  it('makes cuDNN share the cuBLASLt of the only cuBLAS', function()
+    fakes.install(root, '8.6.0', { cuda = 11080 })
+    fakes.library(home .. '/lib/libcublasLt.so.11')
+    fakes.toolkit(home .. '/lib/libcublas.so.11', 11080, { needs = 'libcublasLt.so.11' })
+    local variables = machineWith({ CUDNNX_CUBLAS = false, LD_LIBRARY_PATH = home .. '/lib' })
+    has(cure('no-usable-cublas', variables), 'export CUDNNX_CUBLAS=')
   end)
 end)
 
