@@ -37,7 +37,7 @@ static void push_candidate(lua_State *L, const cx_discovery *discovery,
   static const char *const causes[] = {[CX_CAUSE_UNREADABLE] = "unreadable",
                                        [CX_CAUSE_NO_CUBLAS] = "no-cublas",
                                        [CX_CAUSE_GRAPH_ONLY] = "graph-only",
-                                       [CX_CAUSE_FOREIGN_SUBLIBRARY] = "foreign-part"};
+                                       [CX_CAUSE_FOREIGN_SUBLIB] = "foreign-part"};
   cx_version version = candidate->verdict.version;
   bool selected = candidate == discovery->selected;
   lua_newtable(L);
@@ -52,7 +52,7 @@ static void push_candidate(lua_State *L, const cx_discovery *discovery,
   set_text(L, "warning", candidate->warning);
   set_text(L, "gpuError", candidate->gpu_error);
   set_text(L, "cause", causes[candidate->cause]);
-  set_text(L, "foreignSublibrary", candidate->verdict.foreign_sublibrary);
+  set_text(L, "foreignSublibrary", candidate->verdict.foreign_sublib);
   set_list(L, "foundAs", &candidate->file->found_as);
 }
 
@@ -66,10 +66,10 @@ static void set_causes(lua_State *L, const cx_discovery *discovery) {
   }
   set_text(L, "cudnnPath", discovery->request.cudnn_path);
   set_text(L, "closedFolder", cx_discovery_closed_folder(discovery));
-  if (!chosen || !chosen->verdict.sublibraries.count || !chosen->verdict.cuda) return;
+  if (!chosen || !chosen->verdict.sublibs.count || !chosen->verdict.cuda) return;
   const cx_verdict *verdict = &chosen->verdict;
   cx_dependencies nvrtc =
-      cx_locate_nvrtc(&chosen->finder, &verdict->sublibraries, verdict->version, verdict->cuda);
+      cx_locate_nvrtc(&chosen->finder, &verdict->sublibs, verdict->version, verdict->cuda);
   set_text(L, "missingNvrtc", nvrtc.missing);
   set_text(L, "hiddenNvrtc", nvrtc.hidden);
 }

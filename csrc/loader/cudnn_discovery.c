@@ -14,19 +14,19 @@ static void note_gpu_error(cx_candidate *candidate, cx_cause cause, const char *
 void cx_discovery_check_gpu_needs(cx_discovery *discovery, cx_candidate *candidate) {
   cx_arena *arena = discovery->arena;
   const cx_verdict *verdict = &candidate->verdict;
-  const char *foreign = verdict->foreign_sublibrary;
+  const char *foreign = verdict->foreign_sublib;
   if (foreign)
     note_gpu_error(
-        candidate, CX_CAUSE_FOREIGN_SUBLIBRARY,
+        candidate, CX_CAUSE_FOREIGN_SUBLIB,
         cx_format(arena,
                   "it has no %s sub-library of its own, and would take another installation's: %s",
-                  cx_cudnn_file_name(arena, foreign).sublibrary, cx_resolve(arena, foreign)));
+                  cx_cudnn_file_name(arena, foreign).sublib, cx_resolve(arena, foreign)));
   /* cuDNN reads this only with its first handle, so the probe cannot see what it does. */
   const char *config = cx_variable(arena, "CUDNN_LIB_CONFIG");
   if (config && strcmp(config, "GRAPH_JIT_ONLY") == 0 && verdict->version.number[CX_MAJOR] >= 9)
     note_gpu_error(candidate, CX_CAUSE_GRAPH_ONLY,
                    "CUDNN_LIB_CONFIG=GRAPH_JIT_ONLY switches most of its operations off");
-  if (!verdict->sublibraries.count || !verdict->cuda) return;
+  if (!verdict->sublibs.count || !verdict->cuda) return;
   cx_dependencies cublas = cx_locate_cublas(&candidate->finder, verdict->version, verdict->cuda);
   candidate->cublas_lt = cublas.files.count && !cublas.missing ? cublas.files.at[0] : NULL;
   if (cublas.missing)
@@ -52,8 +52,8 @@ static const char *refusal_of(cx_discovery *discovery, cx_candidate *candidate) 
   if (!cx_version_rules_allow(&discovery->request.versions, verdict->version))
     return cx_format(arena, "cuDNN %s is excluded by CUDNNX_VERSION=%s",
                      cx_version_text(arena, verdict->version), discovery->request.version_text);
-  const char *foreign = cx_foreign_mapped_sublibrary(arena, verdict->version.number[CX_MAJOR],
-                                                     &verdict->sublibraries);
+  const char *foreign =
+      cx_foreign_mapped_sublib(arena, verdict->version.number[CX_MAJOR], &verdict->sublibs);
   if (foreign && !discovery->loaded)
     return cx_format(arena,
                      "it would be mixed with a sub-library of another installation: %s, which is "
@@ -74,9 +74,8 @@ static void assess(cx_discovery *discovery, cx_candidate *candidate) {
   candidate->finder = cx_finder_for(discovery->arena, candidate->file->path, found_as);
   candidate->verdict = cx_verdict_of(&discovery->prober, &candidate->finder, &discovery->machine,
                                      candidate->file->path, found_as, discovery->afresh);
-  for (int i = 0; i < candidate->verdict.sublibraries.count; i++)
-    cx_add_run_paths(discovery->arena, candidate->verdict.sublibraries.at[i],
-                     &candidate->finder.near);
+  for (int i = 0; i < candidate->verdict.sublibs.count; i++)
+    cx_add_run_paths(discovery->arena, candidate->verdict.sublibs.at[i], &candidate->finder.near);
   candidate->refusal = refusal_of(discovery, candidate);
 }
 

@@ -6,58 +6,57 @@
 #include "base/path.h"
 #include "loader/search/places.h"
 
-enum { FIRST_SPLIT_MAJOR = 8, MAX_SUBLIBRARIES = 64 };
+enum { FIRST_SPLIT_MAJOR = 8, MAX_SUBLIBS = 64 };
 
 /* The files give the set of sub-libraries, but they also name some that NVIDIA does not always
  * ship. These are the late ones that cuDNN cannot do without, and the one in the API that we never
  * call. */
-static const char *essential_sublibraries[] = {"heuristic", "engines_precompiled",
-                                               "engines_runtime_compiled"};
-static const cx_strings essential = {essential_sublibraries, CX_COUNT(essential_sublibraries)};
-static const char unused_sublibrary[] = "ext";
+static const char *essential_sublibs[] = {"heuristic", "engines_precompiled",
+                                          "engines_runtime_compiled"};
+static const cx_strings essential = {essential_sublibs, CX_COUNT(essential_sublibs)};
+static const char unused_sublib[] = "ext";
 
 /* A name inside a path is a dependency, which the system loader finds without us. */
 static bool is_inside_path(cx_buffer file, size_t offset) {
   return offset >= strlen("/lib") && cx_binary_has_at(file, offset - strlen("/lib"), "/lib");
 }
 
-cx_strings cx_binary_named_sublibraries(cx_arena *arena, cx_buffer file) {
-  enum { MAX_SUBLIBRARY_LETTERS = 64 };
+cx_strings cx_binary_named_sublibs(cx_arena *arena, cx_buffer file) {
+  enum { MAX_SUBLIB_LETTERS = 64 };
   static const char stem[] = "cudnn_";
-  cx_strings sublibraries = {0};
-  for (size_t at = 0; at < file.size && sublibraries.count < MAX_SUBLIBRARIES; at++) {
+  cx_strings sublibs = {0};
+  for (size_t at = 0; at < file.size && sublibs.count < MAX_SUBLIBS; at++) {
     const unsigned char *next = memchr(file.data + at, stem[0], file.size - at);
     if (!next) break;
     at = (size_t)(next - file.data);
     if (!cx_binary_has_at(file, at, stem) || is_inside_path(file, at)) continue;
     size_t start = at + strlen(stem), end = start;
-    while (end < file.size && end - start < MAX_SUBLIBRARY_LETTERS &&
+    while (end < file.size && end - start < MAX_SUBLIB_LETTERS &&
            (file.data[end] == '_' || (file.data[end] >= 'a' && file.data[end] <= 'z')))
       end++;
     if (end == start || !(cx_binary_has_at(file, end, ".so") || cx_binary_has_at(file, end, "64_")))
       continue;
-    const char *sublibrary = cx_copy_text(arena, (const char *)file.data + start, end - start);
-    if (!cx_strings_have(&sublibraries, sublibrary))
-      cx_strings_add(arena, &sublibraries, sublibrary);
+    const char *sublib = cx_copy_text(arena, (const char *)file.data + start, end - start);
+    if (!cx_strings_have(&sublibs, sublib)) cx_strings_add(arena, &sublibs, sublib);
   }
-  return sublibraries;
+  return sublibs;
 }
 
-static cx_strings sublibraries_named_by(cx_arena *arena, const char *path) {
+static cx_strings sublibs_named_by(cx_arena *arena, const char *path) {
   cx_buffer file;
   if (cx_file_map(path, &file) != CX_OK) return (cx_strings){0};
-  cx_strings sublibraries = cx_binary_named_sublibraries(arena, file);
+  cx_strings sublibs = cx_binary_named_sublibs(arena, file);
   cx_file_unmap(&file);
-  return sublibraries;
+  return sublibs;
 }
 
 static cx_version version_in_name(cx_arena *arena, const char *path) {
   return cx_cudnn_file_name(arena, path).version;
 }
 
-static const cx_sublibrary *find_sublibrary(const cx_install *install, const char *name) {
-  for (int i = 0; i < install->sublibraries.count; i++)
-    if (strcmp(install->sublibraries.at[i].name, name) == 0) return &install->sublibraries.at[i];
+static const cx_sublib *find_sublib(const cx_install *install, const char *name) {
+  for (int i = 0; i < install->sublibs.count; i++)
+    if (strcmp(install->sublibs.at[i].name, name) == 0) return &install->sublibs.at[i];
   return NULL;
 }
 
@@ -85,14 +84,13 @@ static cx_version likely_version(const reading *state) {
   return likely;
 }
 
-static const char *best_file_for(const reading *state, const char *sublibrary) {
+static const char *best_file_for(const reading *state, const char *sublib) {
   const char *best = NULL;
   int best_rank = 0;
   for (int i = 0; i < state->names.count; i++) {
-    if (!strstr(state->names.at[i], sublibrary)) continue;
+    if (!strstr(state->names.at[i], sublib)) continue;
     cx_file_name name = cx_cudnn_file_name(state->arena, state->names.at[i]);
-    if (strcmp(name.sublibrary, sublibrary) != 0 || name.version.number[CX_MAJOR] != state->major)
-      continue;
+    if (strcmp(name.sublib, sublib) != 0 || name.version.number[CX_MAJOR] != state->major) continue;
     bool exact = name.version.known == state->likely.known &&
                  cx_version_compare(name.version, state->likely) == 0;
     int rank = exact ? 3 : (name.version.known == 1 ? 2 : 1);
@@ -103,94 +101,90 @@ static const char *best_file_for(const reading *state, const char *sublibrary) {
   return best;
 }
 
-static cx_status add_sublibrary(reading *state, const char *name) {
+static cx_status add_sublib(reading *state, const char *name) {
   cx_arena *arena = state->arena;
   cx_install *install = state->install;
   const char *file = best_file_for(state, name);
   if (!file) return CX_OK;
-  cx_sublibrary sublibrary = {.name = name,
-                              .path = cx_resolve(arena, cx_path_join(arena, install->folder, file)),
-                              .for_gpu = state->required.count &&
-                                         !cx_strings_have(&state->required, name)};
-  cx_version version = version_in_name(arena, sublibrary.path);
+  cx_sublib sublib = {.name = name,
+                      .path = cx_resolve(arena, cx_path_join(arena, install->folder, file)),
+                      .for_gpu = state->required.count && !cx_strings_have(&state->required, name)};
+  cx_version version = version_in_name(arena, sublib.path);
   if (cx_version_compare(version, install->version) != 0) {
-    if (sublibrary.for_gpu && !cx_strings_have(&essential, name))
+    if (sublib.for_gpu && !cx_strings_have(&essential, name))
       return CX_OK; /* left by another release */
     return cx_fail(CX_FAILED, "its sub-libraries are of different versions: %s and %s",
-                   state->versioned, sublibrary.path);
+                   state->versioned, sublib.path);
   }
   if (version.known > install->version.known) {
     install->version = version;
-    state->versioned = sublibrary.path;
+    state->versioned = sublib.path;
   }
   cx_binary binary;
-  if (cx_binary_read(arena, sublibrary.path, &binary) != CX_OK) {
+  if (cx_binary_read(arena, sublib.path, &binary) != CX_OK) {
     install->unreadable = binary.unreadable;
     return cx_fail(CX_FAILED, "its sub-library %s is unusable: %s", file, cx_message());
   }
   if (binary.soname && !strstr(cx_lower_case(arena, binary.soname), name))
     return cx_fail(CX_FAILED, "its sub-library %s is %s under another name", file, binary.soname);
-  sublibrary.needed = binary.needed;
-  CX_APPEND(arena, &install->sublibraries, sublibrary);
+  sublib.needed = binary.needed;
+  CX_APPEND(arena, &install->sublibs, sublib);
   return CX_OK;
 }
 
-static const char *cx_sublibrary_file_name(cx_arena *arena, const char *sublibrary, int major) {
-  return cx_format(arena, CX_WINDOWS ? "cudnn_%s64_%d.dll" : "libcudnn_%s.so.%d", sublibrary,
-                   major);
+static const char *cx_sublib_file_name(cx_arena *arena, const char *sublib, int major) {
+  return cx_format(arena, CX_WINDOWS ? "cudnn_%s64_%d.dll" : "libcudnn_%s.so.%d", sublib, major);
 }
 
-static cx_status missing_sublibrary(cx_arena *arena, const cx_install *install,
-                                    const char *sublibrary) {
-  bool graph_only = find_sublibrary(install, "graph") && !find_sublibrary(install, "ops") &&
-                    !find_sublibrary(install, "cnn") && !find_sublibrary(install, "adv");
+static cx_status missing_sublib(cx_arena *arena, const cx_install *install, const char *sublib) {
+  bool graph_only = find_sublib(install, "graph") && !find_sublib(install, "ops") &&
+                    !find_sublib(install, "cnn") && !find_sublib(install, "adv");
   return cx_fail(CX_FAILED, "%s%s is missing from its folder",
                  graph_only ? "it is a graph-only install: " : "",
-                 cx_sublibrary_file_name(arena, sublibrary, install->version.number[CX_MAJOR]));
+                 cx_sublib_file_name(arena, sublib, install->version.number[CX_MAJOR]));
 }
 
 static bool needs_one_from(cx_arena *arena, const cx_install *install, int index, int first) {
-  const cx_strings *needed = &install->sublibraries.at[index].needed;
+  const cx_strings *needed = &install->sublibs.at[index].needed;
   for (int i = 0; i < needed->count; i++) {
-    const cx_sublibrary *other =
-        find_sublibrary(install, cx_cudnn_file_name(arena, needed->at[i]).sublibrary);
-    if (other && other >= &install->sublibraries.at[first]) return true;
+    const cx_sublib *other = find_sublib(install, cx_cudnn_file_name(arena, needed->at[i]).sublib);
+    if (other && other >= &install->sublibs.at[first]) return true;
   }
   return false;
 }
 
-static void order_sublibraries(cx_arena *arena, cx_install *install) {
-  for (int placed = 0; placed < install->sublibraries.count; placed++) {
+static void order_sublibs(cx_arena *arena, cx_install *install) {
+  for (int placed = 0; placed < install->sublibs.count; placed++) {
     int next = placed;
-    while (next + 1 < install->sublibraries.count && needs_one_from(arena, install, next, placed))
+    while (next + 1 < install->sublibs.count && needs_one_from(arena, install, next, placed))
       next++;
-    cx_sublibrary sublibrary = install->sublibraries.at[next];
-    install->sublibraries.at[next] = install->sublibraries.at[placed];
-    install->sublibraries.at[placed] = sublibrary;
+    cx_sublib sublib = install->sublibs.at[next];
+    install->sublibs.at[next] = install->sublibs.at[placed];
+    install->sublibs.at[placed] = sublib;
   }
 }
 
-static cx_status read_sublibraries(cx_arena *arena, cx_install *install) {
+static cx_status read_sublibs(cx_arena *arena, cx_install *install) {
   reading state = {.arena = arena,
                    .install = install,
                    .major = install->version.number[CX_MAJOR],
                    .names = cx_folder_names(arena, install->folder, "cudnn"),
-                   .required = sublibraries_named_by(arena, install->path),
+                   .required = sublibs_named_by(arena, install->path),
                    .versioned = install->path};
   cx_sort_newest_first(&state.names);
   state.likely = likely_version(&state);
   cx_strings seen = {0};
-  for (int i = 0; i < state.names.count && seen.count < MAX_SUBLIBRARIES; i++) {
+  for (int i = 0; i < state.names.count && seen.count < MAX_SUBLIBS; i++) {
     cx_file_name name = cx_cudnn_file_name(arena, state.names.at[i]);
-    if (name.role != CX_SUBLIBRARY_FILE || cx_strings_have(&seen, name.sublibrary)) continue;
-    cx_strings_add(arena, &seen, name.sublibrary);
-    CX_TRY(add_sublibrary(&state, name.sublibrary));
+    if (name.role != CX_SUBLIB_FILE || cx_strings_have(&seen, name.sublib)) continue;
+    cx_strings_add(arena, &seen, name.sublib);
+    CX_TRY(add_sublib(&state, name.sublib));
   }
   for (int i = 0; i < state.required.count; i++)
-    if (!find_sublibrary(install, state.required.at[i]) &&
-        strcmp(state.required.at[i], unused_sublibrary) != 0)
-      return missing_sublibrary(arena, install, state.required.at[i]);
-  order_sublibraries(arena, install);
+    if (!find_sublib(install, state.required.at[i]) &&
+        strcmp(state.required.at[i], unused_sublib) != 0)
+      return missing_sublib(arena, install, state.required.at[i]);
+  order_sublibs(arena, install);
   return CX_OK;
 }
 
@@ -203,27 +197,26 @@ cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install
   const char *soname = binary.soname ? binary.soname : cx_path_name(path);
   cx_file_name own = cx_cudnn_file_name(arena, soname);
   if (binary.soname &&
-      (own.role == CX_SUBLIBRARY_FILE || !strstr(cx_lower_case(arena, soname), "cudnn")))
+      (own.role == CX_SUBLIB_FILE || !strstr(cx_lower_case(arena, soname), "cudnn")))
     return cx_fail(CX_FAILED, "it is not cuDNN, but %s under cuDNN's name", soname);
   cx_version named = version_in_name(arena, path);
   bool adds_detail = named.known > own.version.known && cx_version_compare(named, own.version) == 0;
   install->version = adds_detail ? named : own.version;
   install->needed = binary.needed;
-  if (install->version.number[CX_MAJOR] >= FIRST_SPLIT_MAJOR)
-    CX_TRY(read_sublibraries(arena, install));
+  if (install->version.number[CX_MAJOR] >= FIRST_SPLIT_MAJOR) CX_TRY(read_sublibs(arena, install));
   return cx_arena_status(arena);
 }
 
 /* The sub-libraries of its major that the system loader could find, and that the installation has
  * none of. */
-static cx_strings foreign_sublibraries(cx_arena *arena, const cx_install *install) {
+static cx_strings foreign_sublibs(cx_arena *arena, const cx_install *install) {
   cx_strings paths = {0}, folders = cx_loader_folders(arena);
   cx_strings_add(arena, &folders, install->folder);
   for (int f = 0; f < folders.count; f++) {
     cx_strings names = cx_folder_names(arena, folders.at[f], "cudnn_");
     for (int i = 0; i < names.count; i++) {
       cx_file_name name = cx_cudnn_file_name(arena, names.at[i]);
-      if (name.role == CX_SUBLIBRARY_FILE && !find_sublibrary(install, name.sublibrary) &&
+      if (name.role == CX_SUBLIB_FILE && !find_sublib(install, name.sublib) &&
           cx_version_compare(name.version, install->version) == 0)
         cx_strings_add(arena, &paths, cx_path_join(arena, folders.at[f], names.at[i]));
     }
@@ -231,47 +224,45 @@ static cx_strings foreign_sublibraries(cx_arena *arena, const cx_install *instal
   return paths;
 }
 
-cx_status cx_install_check_late_sublibraries(cx_arena *arena, const cx_install *install,
-                                             const char **foreign_sublibrary) {
-  *foreign_sublibrary = NULL;
-  const cx_sublibrary *opener = find_sublibrary(install, "graph");
+cx_status cx_install_check_late_sublibs(cx_arena *arena, const cx_install *install,
+                                        const char **foreign_sublib) {
+  *foreign_sublib = NULL;
+  const cx_sublib *opener = find_sublib(install, "graph");
   if (!opener) return CX_OK;
-  cx_strings foreign = foreign_sublibraries(arena, install);
+  cx_strings foreign = foreign_sublibs(arena, install);
   bool suspect = foreign.count > 0;
-  for (int i = 0; i < essential.count; i++) suspect |= !find_sublibrary(install, essential.at[i]);
+  for (int i = 0; i < essential.count; i++) suspect |= !find_sublib(install, essential.at[i]);
   if (!suspect) return CX_OK; /* the opener can be 150 MB, so it is not read without cause */
-  cx_strings named = sublibraries_named_by(arena, opener->path);
+  cx_strings named = sublibs_named_by(arena, opener->path);
   for (int i = 0; i < essential.count; i++)
-    if (cx_strings_have(&named, essential.at[i]) && !find_sublibrary(install, essential.at[i]))
-      return missing_sublibrary(arena, install, essential.at[i]);
-  for (int i = 0; i < foreign.count && !*foreign_sublibrary; i++) {
-    const char *sublibrary = cx_cudnn_file_name(arena, foreign.at[i]).sublibrary;
-    if (cx_strings_have(&named, sublibrary)) *foreign_sublibrary = foreign.at[i];
+    if (cx_strings_have(&named, essential.at[i]) && !find_sublib(install, essential.at[i]))
+      return missing_sublib(arena, install, essential.at[i]);
+  for (int i = 0; i < foreign.count && !*foreign_sublib; i++) {
+    const char *sublib = cx_cudnn_file_name(arena, foreign.at[i]).sublib;
+    if (cx_strings_have(&named, sublib)) *foreign_sublib = foreign.at[i];
   }
   return CX_OK;
 }
 
-bool cx_install_is_leftover(cx_arena *arena, const cx_install *install,
-                            const cx_sublibrary *sublibrary) {
-  const cx_sublibrary *opener = find_sublibrary(install, "graph");
-  if (!sublibrary->for_gpu || !opener || cx_strings_have(&essential, sublibrary->name))
-    return false;
-  cx_strings named = sublibraries_named_by(arena, opener->path);
-  return !cx_strings_have(&named, sublibrary->name) && !arena->failed;
+bool cx_install_is_leftover(cx_arena *arena, const cx_install *install, const cx_sublib *sublib) {
+  const cx_sublib *opener = find_sublib(install, "graph");
+  if (!sublib->for_gpu || !opener || cx_strings_have(&essential, sublib->name)) return false;
+  cx_strings named = sublibs_named_by(arena, opener->path);
+  return !cx_strings_have(&named, sublib->name) && !arena->failed;
 }
 
-cx_strings cx_install_sublibrary_paths(cx_arena *arena, const cx_install *install) {
+cx_strings cx_install_sublib_paths(cx_arena *arena, const cx_install *install) {
   cx_strings paths = {0};
-  for (int i = 0; i < install->sublibraries.count; i++)
-    cx_strings_add(arena, &paths, install->sublibraries.at[i].path);
+  for (int i = 0; i < install->sublibs.count; i++)
+    cx_strings_add(arena, &paths, install->sublibs.at[i].path);
   return paths;
 }
 
-const char *cx_foreign_mapped_sublibrary(cx_arena *arena, int major, const cx_strings *own) {
+const char *cx_foreign_mapped_sublib(cx_arena *arena, int major, const cx_strings *own) {
   cx_strings mapped = own->count ? cx_mapped_files(arena) : (cx_strings){0};
   for (int i = 0; i < mapped.count; i++) {
     cx_file_name name = cx_cudnn_file_name(arena, mapped.at[i]);
-    if (name.role != CX_SUBLIBRARY_FILE || name.version.number[CX_MAJOR] != major) continue;
+    if (name.role != CX_SUBLIB_FILE || name.version.number[CX_MAJOR] != major) continue;
     const char *path = cx_resolve(arena, mapped.at[i]);
     if (!cx_strings_have(own, path)) return path;
   }

@@ -12,7 +12,7 @@ typedef struct {
   const char *path; /* resolved */
   cx_strings needed;
   bool for_gpu; /* the main file never opens it: only GPU work does */
-} cx_sublibrary;
+} cx_sublib;
 
 typedef struct {
   const char *path; /* resolved */
@@ -21,9 +21,9 @@ typedef struct {
   cx_strings needed;
   bool unreadable; /* it was refused for a file that this user may not read */
   struct {
-    cx_sublibrary *at;
+    cx_sublib *at;
     int count;
-  } sublibraries; /* each after those that it needs */
+  } sublibs; /* each after those that it needs */
 } cx_install;
 
 /* What the name of a file, which may be a whole path, claims. */
@@ -35,22 +35,21 @@ static inline cx_file_name cx_cudnn_file_name(cx_arena *arena, const char *path)
 cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install);
 
 /* The slower check of the sub-libraries that other sub-libraries open later. Some must be there. If
- * one of the others is absent and would come from another installation, `foreign_sublibrary` is
+ * one of the others is absent and would come from another installation, `foreign_sublib` is
  * that file. */
-cx_status cx_install_check_late_sublibraries(cx_arena *arena, const cx_install *install,
-                                             const char **foreign_sublibrary);
+cx_status cx_install_check_late_sublibs(cx_arena *arena, const cx_install *install,
+                                        const char **foreign_sublib);
 
 /* Whether the installation never opens this sub-library, which another release left in its folder.
  * Slow. */
-bool cx_install_is_leftover(cx_arena *arena, const cx_install *install,
-                            const cx_sublibrary *sublibrary);
+bool cx_install_is_leftover(cx_arena *arena, const cx_install *install, const cx_sublib *sublib);
 
-cx_strings cx_install_sublibrary_paths(cx_arena *arena, const cx_install *install);
+cx_strings cx_install_sublib_paths(cx_arena *arena, const cx_install *install);
 /* A sub-library of this major that the process holds, and that is not one of `own` (resolved
  * paths). */
-const char *cx_foreign_mapped_sublibrary(cx_arena *arena, int major, const cx_strings *own);
+const char *cx_foreign_mapped_sublib(cx_arena *arena, int major, const cx_strings *own);
 
 /* The sub-libraries of cuDNN that a file mentions, such as "ops_infer". */
-cx_strings cx_binary_named_sublibraries(cx_arena *arena, cx_buffer file);
+cx_strings cx_binary_named_sublibs(cx_arena *arena, cx_buffer file);
 
 #endif

@@ -18,35 +18,33 @@ static bool is_driver_error(const char *message) {
   return strstr(message, CX_DRIVER_NAME) || lacks_driver_function(message);
 }
 
-static cx_status sublibrary_failure(const cx_sublibrary *sublibrary) {
+static cx_status sublib_failure(const cx_sublib *sublib) {
   const char *hint = "";
   if (strstr(cx_message(), "undefined symbol"))
     hint = "; its sub-libraries may be of different versions";
   if (lacks_driver_function(cx_message())) hint = "; it needs a newer NVIDIA driver";
-  return cx_fail(CX_FAILED, "its sub-library %s cannot be loaded: %s%s",
-                 cx_path_name(sublibrary->path), cx_message(), hint);
+  return cx_fail(CX_FAILED, "its sub-library %s cannot be loaded: %s%s", cx_path_name(sublib->path),
+                 cx_message(), hint);
 }
 
-typedef enum { API_SUBLIBRARIES, GPU_SUBLIBRARIES, GPU_SUBLIBRARIES_IN_PROBE } sublibrary_set;
+typedef enum { API_SUBLIBS, GPU_SUBLIBS, GPU_SUBLIBS_IN_PROBE } sublib_set;
 
-static cx_status open_sublibraries(const cx_finder *finder, const cx_install *install,
-                                   sublibrary_set set) {
-  for (int i = 0; i < install->sublibraries.count; i++) {
-    const cx_sublibrary *sublibrary = &install->sublibraries.at[i];
+static cx_status open_sublibs(const cx_finder *finder, const cx_install *install, sublib_set set) {
+  for (int i = 0; i < install->sublibs.count; i++) {
+    const cx_sublib *sublib = &install->sublibs.at[i];
     cx_library *library;
-    if (sublibrary->for_gpu != (set != API_SUBLIBRARIES)) continue;
-    if (cx_finder_open(finder, sublibrary->path, &sublibrary->needed, &library) == CX_OK) continue;
-    if (set == GPU_SUBLIBRARIES_IN_PROBE && is_driver_error(cx_message())) continue;
-    if (!cx_install_is_leftover(finder->arena, install, sublibrary))
-      return sublibrary_failure(sublibrary);
+    if (sublib->for_gpu != (set != API_SUBLIBS)) continue;
+    if (cx_finder_open(finder, sublib->path, &sublib->needed, &library) == CX_OK) continue;
+    if (set == GPU_SUBLIBS_IN_PROBE && is_driver_error(cx_message())) continue;
+    if (!cx_install_is_leftover(finder->arena, install, sublib)) return sublib_failure(sublib);
   }
   return CX_OK;
 }
 
 /* "ops_infer" gives cudnnOpsInferVersionCheck. */
-static const char *version_check_name(cx_arena *arena, const char *sublibrary) {
+static const char *version_check_name(cx_arena *arena, const char *sublib) {
   const char *name = "cudnn";
-  cx_strings words = cx_split(arena, sublibrary, '_');
+  cx_strings words = cx_split(arena, sublib, '_');
   for (int i = 0; i < words.count; i++)
     if (words.at[i][0])
       name = cx_format(arena, "%s%c%s", name, toupper(words.at[i][0]), words.at[i] + 1);
@@ -58,8 +56,8 @@ static const char *version_check_name(cx_arena *arena, const char *sublibrary) {
 static cx_status run_version_checks(cx_arena *arena, const cx_install *install,
                                     const cx_cudnn *cudnn) {
   enum { CUDNN_STATUS_VERSION_MISMATCH = 14, CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH = 1002 };
-  for (int i = 0; i < install->sublibraries.count; i++) {
-    const char *name = version_check_name(arena, install->sublibraries.at[i].name);
+  for (int i = 0; i < install->sublibs.count; i++) {
+    const char *name = version_check_name(arena, install->sublibs.at[i].name);
     cx_enum (*check)(void) = (cx_enum(*)(void))cx_library_function(cudnn->library, name);
     cx_enum status = check ? check() : 0;
     if (status == 0) continue;
@@ -68,7 +66,7 @@ static cx_status run_version_checks(cx_arena *arena, const cx_install *install,
                     status == CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH;
     return cx_fail(CX_FAILED, "%s%s gave %s for %s",
                    mismatch ? "its sub-libraries are of different versions: " : "", name,
-                   cudnn->GetErrorString(status), install->sublibraries.at[i].path);
+                   cudnn->GetErrorString(status), install->sublibs.at[i].path);
   }
   return CX_OK;
 }
@@ -77,7 +75,7 @@ cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx
   cx_arena *arena = finder->arena;
   cx_library *library;
   *cudnn = (cx_cudnn){0};
-  CX_TRY(open_sublibraries(finder, install, API_SUBLIBRARIES));
+  CX_TRY(open_sublibs(finder, install, API_SUBLIBS));
   if (cx_finder_open(finder, install->path, &install->needed, &library) != CX_OK)
     return cx_fail(CX_FAILED, "it cannot be loaded: %s", cx_message());
   cx_status bound = cx_cudnn_bind(cudnn, library, install->path);
@@ -88,26 +86,25 @@ cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx
 }
 
 static cx_status check_and_open(const cx_finder *finder, const cx_install *install,
-                                const cx_cudnn *cudnn, sublibrary_set set) {
+                                const cx_cudnn *cudnn, sublib_set set) {
   CX_TRY(run_version_checks(finder->arena, install, cudnn));
-  CX_TRY(open_sublibraries(finder, install, set));
+  CX_TRY(open_sublibs(finder, install, set));
   return cx_check_unmixed(finder->arena, install);
 }
 
-cx_status cx_open_gpu_sublibraries(const cx_finder *finder, const cx_install *install,
-                                   const cx_cudnn *cudnn) {
-  return check_and_open(finder, install, cudnn, GPU_SUBLIBRARIES);
+cx_status cx_open_gpu_sublibs(const cx_finder *finder, const cx_install *install,
+                              const cx_cudnn *cudnn) {
+  return check_and_open(finder, install, cudnn, GPU_SUBLIBS);
 }
 
-cx_status cx_try_gpu_sublibraries(const cx_finder *finder, const cx_install *install,
-                                  const cx_cudnn *cudnn) {
-  return check_and_open(finder, install, cudnn, GPU_SUBLIBRARIES_IN_PROBE);
+cx_status cx_try_gpu_sublibs(const cx_finder *finder, const cx_install *install,
+                             const cx_cudnn *cudnn) {
+  return check_and_open(finder, install, cudnn, GPU_SUBLIBS_IN_PROBE);
 }
 
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install) {
-  cx_strings own = cx_install_sublibrary_paths(arena, install);
-  const char *foreign =
-      cx_foreign_mapped_sublibrary(arena, install->version.number[CX_MAJOR], &own);
+  cx_strings own = cx_install_sublib_paths(arena, install);
+  const char *foreign = cx_foreign_mapped_sublib(arena, install->version.number[CX_MAJOR], &own);
   CX_TRY(cx_arena_status(arena));
   if (!foreign) return CX_OK;
   return cx_fail(CX_FAILED, "it would be mixed with a sub-library of another installation: %s",
@@ -156,20 +153,20 @@ static const char *nvrtc_name(cx_arena *arena, int cuda) {
 
 /* Before 8.3 cuDNN asks for plain libnvrtc.so. That is no SONAME, so opening the file first does
  * not help. An alias would, but other packages open that name too, and may need another release. */
-static bool finds_plain_name(cx_arena *arena, const cx_strings *sublibraries, const char *soname) {
-  for (int i = 0; i < sublibraries->count; i++)
-    if (strstr(cx_path_name(sublibraries->at[i]), "cnn_infer"))
-      return cx_loader_would_give(arena, sublibraries->at[i], "libnvrtc.so", soname);
+static bool finds_plain_name(cx_arena *arena, const cx_strings *sublibs, const char *soname) {
+  for (int i = 0; i < sublibs->count; i++)
+    if (strstr(cx_path_name(sublibs->at[i]), "cnn_infer"))
+      return cx_loader_would_give(arena, sublibs->at[i], "libnvrtc.so", soname);
   return false;
 }
 
-cx_dependencies cx_locate_nvrtc(const cx_finder *finder, const cx_strings *sublibraries,
+cx_dependencies cx_locate_nvrtc(const cx_finder *finder, const cx_strings *sublibs,
                                 cx_version version, int cuda) {
   static const cx_version first_versioned = {2, {8, 3}};
   cx_arena *arena = finder->arena;
   const char *name = nvrtc_name(arena, cuda), *path = cx_finder_locate(finder, name);
   bool plain = !CX_WINDOWS && cx_version_compare(version, first_versioned) < 0;
-  if (!path || (plain && !finds_plain_name(arena, sublibraries, name)))
+  if (!path || (plain && !finds_plain_name(arena, sublibs, name)))
     return (cx_dependencies){.missing = plain ? "libnvrtc.so" : name, .hidden = path};
   cx_dependencies dependencies = {0};
   cx_strings_add(arena, &dependencies.files, path);

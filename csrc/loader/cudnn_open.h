@@ -11,12 +11,12 @@
 cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx_cudnn *cudnn);
 /* Runs cuDNN's own version checks, which initialise CUDA, and opens the sub-libraries with the
  * kernels. */
-cx_status cx_open_gpu_sublibraries(const cx_finder *finder, const cx_install *install,
-                                   const cx_cudnn *cudnn);
+cx_status cx_open_gpu_sublibs(const cx_finder *finder, const cx_install *install,
+                              const cx_cudnn *cudnn);
 /* The same, to judge the installation. A sub-library may link the driver (one does in 9.27
  * and 9.28), and a driver that is absent or too old is not held against cuDNN. */
-cx_status cx_try_gpu_sublibraries(const cx_finder *finder, const cx_install *install,
-                                  const cx_cudnn *cudnn);
+cx_status cx_try_gpu_sublibs(const cx_finder *finder, const cx_install *install,
+                             const cx_cudnn *cudnn);
 
 /* Fails if the process holds a sub-library from any other installation of the same major. */
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install);
@@ -32,7 +32,7 @@ typedef struct {
 /* What cuDNN 8 or 9 opens by bare name during GPU work. `cuda` is 12020 for 12.2. It
  * aborts without cuBLAS, and only some engines use NVRTC. */
 cx_dependencies cx_locate_cublas(const cx_finder *finder, cx_version version, int cuda);
-cx_dependencies cx_locate_nvrtc(const cx_finder *finder, const cx_strings *sublibraries,
+cx_dependencies cx_locate_nvrtc(const cx_finder *finder, const cx_strings *sublibs,
                                 cx_version version, int cuda);
 
 #endif

@@ -12,8 +12,7 @@ static cx_status open_whole(cx_arena *arena, const char *path, const char *found
   /* The rest starts CUDA, which can spend minutes on the PTX of a release older than the GPU. */
   cx_fit fit = cx_fit_of(arena, machine, cx_version_decode(cudnn->reported_version),
                          cx_cudnn_cudart_version(cudnn), false);
-  return fit.refusal || fit.compiles_ptx ? CX_OK
-                                         : cx_try_gpu_sublibraries(&finder, &install, cudnn);
+  return fit.refusal || fit.compiles_ptx ? CX_OK : cx_try_gpu_sublibs(&finder, &install, cudnn);
 }
 
 void cx_probe_cudnn(cx_arena *arena, const char *path, const char *found_as, const char *summary,
@@ -35,26 +34,25 @@ cx_verdict cx_verdict_from(cx_arena *arena, const cx_record *answer) {
   const char *named = cx_record_text(answer, "named");
   return (cx_verdict){.version = cx_version_parse(reported ? reported : (named ? named : "")),
                       .cuda = (int)(cx_record_number(answer, "cuda") % 1000000),
-                      .sublibraries = cx_record_all(arena, answer, "sublibrary"),
+                      .sublibs = cx_record_all(arena, answer, "sublibrary"),
                       .error = cx_record_text(answer, "error"),
-                      .foreign_sublibrary = cx_record_text(answer, "foreign-sublibrary"),
+                      .foreign_sublib = cx_record_text(answer, "foreign-sublibrary"),
                       .unreadable = cx_record_text(answer, "unreadable") != NULL,
                       .tried = cx_record_text(answer, "finished") != NULL};
 }
 
 static cx_status read_files(cx_arena *arena, const char *path, cx_install *install,
                             cx_record *answer) {
-  const char *foreign_sublibrary = NULL;
+  const char *foreign_sublib = NULL;
   cx_status status = cx_install_read(arena, path, install);
-  if (status == CX_OK)
-    status = cx_install_check_late_sublibraries(arena, install, &foreign_sublibrary);
+  if (status == CX_OK) status = cx_install_check_late_sublibs(arena, install, &foreign_sublib);
   if (status != CX_OK) cx_record_add(arena, answer, "error", cx_message());
-  if (foreign_sublibrary) cx_record_add(arena, answer, "foreign-sublibrary", foreign_sublibrary);
+  if (foreign_sublib) cx_record_add(arena, answer, "foreign-sublibrary", foreign_sublib);
   if (install->unreadable) cx_record_add(arena, answer, "unreadable", "yes");
   cx_record_add(arena, answer, "named", cx_version_text(arena, install->version));
-  for (int i = 0; i < install->sublibraries.count; i++) {
-    cx_record_add(arena, answer, "sublibrary", install->sublibraries.at[i].path);
-    cx_answer_depends_on(arena, answer, install->sublibraries.at[i].path);
+  for (int i = 0; i < install->sublibs.count; i++) {
+    cx_record_add(arena, answer, "sublibrary", install->sublibs.at[i].path);
+    cx_answer_depends_on(arena, answer, install->sublibs.at[i].path);
   }
   return status;
 }

@@ -9,10 +9,10 @@
 
 typedef struct {
   cx_version version;
-  int cuda;                       /* the release it was built for (12020 for 12.2), or 0 */
-  cx_strings sublibraries;        /* their resolved paths */
-  const char *error;              /* why it cannot be used, or NULL */
-  const char *foreign_sublibrary; /* another installation's, which GPU work would open */
+  int cuda;                   /* the release it was built for (12020 for 12.2), or 0 */
+  cx_strings sublibs;         /* their resolved paths */
+  const char *error;          /* why it cannot be used, or NULL */
+  const char *foreign_sublib; /* another installation's, which GPU work would open */
   bool unreadable;
   bool tried; /* false if only its files were read */
   cx_question question;

@@ -172,17 +172,17 @@ static bool open_nvrtc(cx_arena *arena, cx_dependencies nvrtc) {
 static cx_status open_gpu_libraries(cx_arena *arena) {
   if (loaded.gpu_error) return cx_fail(CX_FAILED, "%s", loaded.gpu_error);
   cx_finder finder = {arena, loaded.near};
-  cx_strings sublibraries = cx_install_sublibrary_paths(arena, &loaded.install);
-  if (sublibraries.count && loaded.cuda) {
+  cx_strings sublibs = cx_install_sublib_paths(arena, &loaded.install);
+  if (sublibs.count && loaded.cuda) {
     cx_version version = cx_version_decode(loaded.cudnn.reported_version);
     cx_dependencies cublas = cx_locate_cublas(&finder, version, loaded.cuda);
-    cx_dependencies nvrtc = cx_locate_nvrtc(&finder, &sublibraries, version, loaded.cuda);
+    cx_dependencies nvrtc = cx_locate_nvrtc(&finder, &sublibs, version, loaded.cuda);
     CX_TRY(cx_arena_status(arena));
     CX_TRY(open_cublas(cublas));
     loaded.cudnn.can.has_nvrtc = open_nvrtc(arena, nvrtc);
   }
   CX_TRY(cx_arena_status(arena));
-  return cx_open_gpu_sublibraries(&finder, &loaded.install, &loaded.cudnn);
+  return cx_open_gpu_sublibs(&finder, &loaded.install, &loaded.cudnn);
 }
 
 cx_status cx_load_gpu_libraries(void) {
@@ -213,7 +213,7 @@ cx_status cx_diagnose(cx_arena *arena, cx_discovery *discovery, const char **mix
   CX_TRY(cx_discovery_run(discovery));
   if (!discovery->selected) return cx_discovery_failure(discovery);
   const cx_verdict *verdict = &discovery->selected->verdict;
-  *mixed_with = cx_foreign_mapped_sublibrary(arena, verdict->version.number[CX_MAJOR],
-                                             &verdict->sublibraries);
+  *mixed_with =
+      cx_foreign_mapped_sublib(arena, verdict->version.number[CX_MAJOR], &verdict->sublibs);
   return CX_OK;
 }

@@ -18,9 +18,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     EXPECT(cx_starts_with(cx_message(), "it is "));
   }
   /* A sub-library's name goes into a path, so it must never be more than a name. */
-  cx_strings sublibraries = cx_binary_named_sublibraries(&arena, file);
-  for (int i = 0; i < sublibraries.count; i++)
-    EXPECT(sublibraries.at[i][0] && !strpbrk(sublibraries.at[i], "/\\."));
+  cx_strings sublibs = cx_binary_named_sublibs(&arena, file);
+  for (int i = 0; i < sublibs.count; i++)
+    EXPECT(sublibs.at[i][0] && !strpbrk(sublibs.at[i], "/\\."));
   cx_arena_release(&arena);
   return 0;
 }

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   cx_version_rules rules;
   if (cx_version_rules_parse(text, &rules)) check_rules(&arena, &rules);
   cx_file_name name = cx_file_name_parse(&arena, "cudnn", text);
-  EXPECT((name.role == CX_SUBLIBRARY_FILE) == (name.sublibrary[0] != '\0'));
+  EXPECT((name.role == CX_SUBLIB_FILE) == (name.sublib[0] != '\0'));
   EXPECT(name.role == CX_OTHER_FILE || (strstr(text, "cudnn") && !strchr(text, '/')));
   cx_arena_release(&arena);
   return 0;

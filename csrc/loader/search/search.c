@@ -35,16 +35,15 @@ void cx_search_folder(cx_search *search, const char *folder, const char *source,
 /* A sub-library in the process is enough to rule out every other installation of its major. */
 static void search_process(cx_search *search) {
   cx_strings mapped = cx_mapped_files(search->arena);
-  const char *sublibrary = NULL;
+  const char *sublib = NULL;
   for (int i = 0; i < mapped.count; i++) {
     const char *file = mapped.at[i];
     cx_file_role role = cx_file_name_parse(search->arena, search->stem, cx_path_name(file)).role;
     if (role == CX_MAIN_FILE) cx_search_add(search, file, "process", CX_GROUP_PROCESS);
-    if (role == CX_SUBLIBRARY_FILE && !sublibrary) sublibrary = file;
+    if (role == CX_SUBLIB_FILE && !sublib) sublib = file;
   }
-  if (sublibrary && !search->files.count)
-    cx_search_folder(search, cx_path_folder(search->arena, sublibrary), "process",
-                     CX_GROUP_PROCESS);
+  if (sublib && !search->files.count)
+    cx_search_folder(search, cx_path_folder(search->arena, sublib), "process", CX_GROUP_PROCESS);
 }
 
 static void search_places(cx_search *search, cx_places places, cx_group group) {

@@ -109,13 +109,13 @@ cx_file_name cx_file_name_parse(cx_arena *arena, const char *stem, const char *n
   if (CX_WINDOWS) name = cx_lower_case(arena, name);
   bool unix_style = cx_starts_with(name, "lib");
   const char *rest = unix_style ? name + strlen("lib") : name;
-  cx_file_name parsed = {.sublibrary = ""};
+  cx_file_name parsed = {.sublib = ""};
   if (!cx_starts_with(rest, stem)) return parsed;
   rest += strlen(stem);
-  size_t sublibrary_length = take(&rest, "_") ? strspn(rest, "abcdefghijklmnopqrstuvwxyz_") : 0;
-  if (!parse_ending(rest + sublibrary_length, unix_style, &parsed.version))
-    return (cx_file_name){.sublibrary = ""};
-  parsed.role = sublibrary_length ? CX_SUBLIBRARY_FILE : CX_MAIN_FILE;
-  if (sublibrary_length) parsed.sublibrary = cx_copy_text(arena, rest, sublibrary_length);
+  size_t sublib_length = take(&rest, "_") ? strspn(rest, "abcdefghijklmnopqrstuvwxyz_") : 0;
+  if (!parse_ending(rest + sublib_length, unix_style, &parsed.version))
+    return (cx_file_name){.sublib = ""};
+  parsed.role = sublib_length ? CX_SUBLIB_FILE : CX_MAIN_FILE;
+  if (sublib_length) parsed.sublib = cx_copy_text(arena, rest, sublib_length);
   return parsed;
 }

@@ -23,11 +23,11 @@ typedef struct {
   } at[CX_MAX_VERSION_RULES];
 } cx_version_rules;
 
-typedef enum { CX_OTHER_FILE, CX_MAIN_FILE, CX_SUBLIBRARY_FILE } cx_file_role;
+typedef enum { CX_OTHER_FILE, CX_MAIN_FILE, CX_SUBLIB_FILE } cx_file_role;
 
 typedef struct {
   cx_file_role role;
-  const char *sublibrary; /* "ops_infer" */
+  const char *sublib; /* "ops_infer" */
   cx_version version;
 } cx_file_name;
 
