@@ -125,6 +125,7 @@ static void assess_new_files(cx_discovery *discovery) {
   cx_arena *arena = discovery->arena;
   int first = discovery->candidates.count;
   for (int i = first; i < discovery->search.files.count && !arena->failed; i++) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a list with a count has items */
     cx_candidate candidate = {.file = discovery->search.files.at[i],
                               .refusal = "it has not been probed"};
     CX_APPEND(arena, &discovery->candidates, candidate);

@@ -34,9 +34,9 @@ const char *cx_discovery_reason(const cx_discovery *discovery, const cx_candidat
 
 const char *cx_discovery_misnamed_path(const cx_discovery *discovery,
                                        const cx_candidate *candidate) {
-  for (int i = 0; i <= candidate->file->found_as.count; i++) {
-    const char *path = i < candidate->file->found_as.count ? candidate->file->found_as.at[i]
-                                                           : candidate->file->path;
+  const cx_found *file = candidate->file;
+  for (int i = 0; i <= file->found_as.count; i++) {
+    const char *path = i < file->found_as.count ? file->found_as.at[i] : file->path;
     cx_version named = cx_cudnn_file_name(discovery->arena, path).version;
     if (cx_version_compare(named, candidate->verdict.version) != 0) return path;
   }
@@ -44,18 +44,13 @@ const char *cx_discovery_misnamed_path(const cx_discovery *discovery,
 }
 
 static const char *candidate_lines(const cx_discovery *discovery) {
-  enum { MAX_LINES = 12, MAX_ALIGNED = 60, MAX_TEXT = 6000 };
+  enum { MAX_LINES = 12, MAX_TEXT = 6000 };
   cx_arena *arena = discovery->arena;
-  int count = discovery->candidates.count, width = 0, shown = 0;
-  for (int i = 0; i < count && i < MAX_LINES; i++) {
-    int length = (int)strlen(discovery->candidates.at[i].file->path);
-    if (length > width && length <= MAX_ALIGNED) width = length;
-  }
+  const cx_candidate *all = discovery->candidates.at;
+  int count = discovery->candidates.count, shown = 0;
   const char *lines = "";
   for (; shown < count && shown < MAX_LINES && strlen(lines) < MAX_TEXT; shown++)
-    lines = cx_format(arena, "%s  %-*s   %s\n", lines, width,
-                      discovery->candidates.at[shown].file->path,
-                      discovery->candidates.at[shown].refusal);
+    lines = cx_format(arena, "%s  %s   %s\n", lines, all[shown].file->path, all[shown].refusal);
   return shown < count ? cx_format(arena, "%s  and %d more\n", lines, count - shown) : lines;
 }
 
@@ -73,8 +68,8 @@ static const char *search_path_lines(const cx_discovery *discovery) {
 }
 
 const char *cx_discovery_closed_folder(const cx_discovery *discovery) {
-  for (int i = 0;
-       i < discovery->search.places.count && discovery->request.cudnn_path && !CX_WINDOWS; i++) {
+  if (CX_WINDOWS || !discovery->request.cudnn_path) return NULL;
+  for (int i = 0; i < discovery->search.places.count; i++) {
     const cx_place *place = &discovery->search.places.at[i];
     const char *inside = cx_path_join(discovery->arena, place->folder, ".");
     if (!place->skipped && cx_kind_of_file(inside) == CX_ABSENT) return place->folder;

@@ -8,9 +8,8 @@
 
 enum { FIRST_SPLIT_MAJOR = 8, MAX_SUBLIBS = 64 };
 
-/* The files give the set of sub-libraries, but they also name some that NVIDIA does not always
- * ship. These are the late ones that cuDNN cannot do without, and the one in the API that we never
- * call. */
+/* The files name some sub-libraries that NVIDIA does not always ship. Of those that are opened
+ * late, cuDNN needs these three. Of those behind the API, we never call "ext". */
 static const char *essential_sublibs[] = {"heuristic", "engines_precompiled",
                                           "engines_runtime_compiled"};
 static const cx_strings essential = {essential_sublibs, CX_COUNT(essential_sublibs)};
@@ -48,10 +47,6 @@ static cx_strings sublibs_named_by(cx_arena *arena, const char *path) {
   cx_strings sublibs = cx_binary_named_sublibs(arena, file);
   cx_file_unmap(&file);
   return sublibs;
-}
-
-static cx_version version_in_name(cx_arena *arena, const char *path) {
-  return cx_cudnn_file_name(arena, path).version;
 }
 
 static const cx_sublib *find_sublib(const cx_install *install, const char *name) {
@@ -109,7 +104,7 @@ static cx_status add_sublib(reading *state, const char *name) {
   cx_sublib sublib = {.name = name,
                       .path = cx_resolve(arena, cx_path_join(arena, install->folder, file)),
                       .for_gpu = state->required.count && !cx_strings_have(&state->required, name)};
-  cx_version version = version_in_name(arena, sublib.path);
+  cx_version version = cx_cudnn_file_name(arena, sublib.path).version;
   if (cx_version_compare(version, install->version) != 0) {
     if (sublib.for_gpu && !cx_strings_have(&essential, name))
       return CX_OK; /* left by another release */
@@ -132,16 +127,12 @@ static cx_status add_sublib(reading *state, const char *name) {
   return CX_OK;
 }
 
-static const char *cx_sublib_file_name(cx_arena *arena, const char *sublib, int major) {
-  return cx_format(arena, CX_WINDOWS ? "cudnn_%s64_%d.dll" : "libcudnn_%s.so.%d", sublib, major);
-}
-
-static cx_status missing_sublib(cx_arena *arena, const cx_install *install, const char *sublib) {
+static cx_status missing_sublib(const cx_install *install, const char *name) {
   bool graph_only = find_sublib(install, "graph") && !find_sublib(install, "ops") &&
                     !find_sublib(install, "cnn") && !find_sublib(install, "adv");
-  return cx_fail(CX_FAILED, "%s%s is missing from its folder",
-                 graph_only ? "it is a graph-only install: " : "",
-                 cx_sublib_file_name(arena, sublib, install->version.number[CX_MAJOR]));
+  return cx_fail(CX_FAILED, CX_WINDOWS ? "%scudnn_%s64_%d.dll %s" : "%slibcudnn_%s.so.%d %s",
+                 graph_only ? "it is a graph-only install: " : "", name,
+                 install->version.number[CX_MAJOR], "is missing from its folder");
 }
 
 static bool needs_one_from(cx_arena *arena, const cx_install *install, int index, int first) {
@@ -183,7 +174,7 @@ static cx_status read_sublibs(cx_arena *arena, cx_install *install) {
   for (int i = 0; i < state.required.count; i++)
     if (!find_sublib(install, state.required.at[i]) &&
         strcmp(state.required.at[i], unused_sublib) != 0)
-      return missing_sublib(arena, install, state.required.at[i]);
+      return missing_sublib(install, state.required.at[i]);
   order_sublibs(arena, install);
   return CX_OK;
 }
@@ -199,7 +190,7 @@ cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install
   if (binary.soname &&
       (own.role == CX_SUBLIB_FILE || !strstr(cx_lower_case(arena, soname), "cudnn")))
     return cx_fail(CX_FAILED, "it is not cuDNN, but %s under cuDNN's name", soname);
-  cx_version named = version_in_name(arena, path);
+  cx_version named = cx_cudnn_file_name(arena, path).version;
   bool adds_detail = named.known > own.version.known && cx_version_compare(named, own.version) == 0;
   install->version = adds_detail ? named : own.version;
   install->needed = binary.needed;
@@ -207,8 +198,7 @@ cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install
   return cx_arena_status(arena);
 }
 
-/* The sub-libraries of its major that the system loader could find, and that the installation has
- * none of. */
+/* Those of its major that it lacks, and that the system loader could find elsewhere. */
 static cx_strings foreign_sublibs(cx_arena *arena, const cx_install *install) {
   cx_strings paths = {0}, folders = cx_loader_folders(arena);
   cx_strings_add(arena, &folders, install->folder);
@@ -236,7 +226,7 @@ cx_status cx_install_check_late_sublibs(cx_arena *arena, const cx_install *insta
   cx_strings named = sublibs_named_by(arena, opener->path);
   for (int i = 0; i < essential.count; i++)
     if (cx_strings_have(&named, essential.at[i]) && !find_sublib(install, essential.at[i]))
-      return missing_sublib(arena, install, essential.at[i]);
+      return missing_sublib(install, essential.at[i]);
   for (int i = 0; i < foreign.count && !*foreign_sublib; i++) {
     const char *sublib = cx_cudnn_file_name(arena, foreign.at[i]).sublib;
     if (cx_strings_have(&named, sublib)) *foreign_sublib = foreign.at[i];

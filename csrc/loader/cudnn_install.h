@@ -1,5 +1,4 @@
-/* One installation of cuDNN as its files show it: the main file and, from 8, the sub-libraries
- * beside it. */
+/* One installation of cuDNN, from its files: the main one and, from 8, the sub-libraries. */
 #ifndef CX_LOADER_CUDNN_INSTALL_H
 #define CX_LOADER_CUDNN_INSTALL_H
 
@@ -34,19 +33,16 @@ static inline cx_file_name cx_cudnn_file_name(cx_arena *arena, const char *path)
 /* Runs no library code. A failure's message is the reason to pass the installation over. */
 cx_status cx_install_read(cx_arena *arena, const char *path, cx_install *install);
 
-/* The slower check of the sub-libraries that other sub-libraries open later. Some must be there. If
- * one of the others is absent and would come from another installation, `foreign_sublib` is
- * that file. */
+/* The slower check of the sub-libraries that the others open later. Some must be there. If an
+ * optional one would come from another installation, `foreign_sublib` is that file. */
 cx_status cx_install_check_late_sublibs(cx_arena *arena, const cx_install *install,
                                         const char **foreign_sublib);
 
-/* Whether the installation never opens this sub-library, which another release left in its folder.
- * Slow. */
+/* Whether another release left it in the folder, so that this one never opens it. Slow. */
 bool cx_install_is_leftover(cx_arena *arena, const cx_install *install, const cx_sublib *sublib);
 
 cx_strings cx_install_sublib_paths(cx_arena *arena, const cx_install *install);
-/* A sub-library of this major that the process holds, and that is not one of `own` (resolved
- * paths). */
+/* One of this major that is in the process, and is not among `own` (resolved paths); or NULL. */
 const char *cx_foreign_mapped_sublib(cx_arena *arena, int major, const cx_strings *own);
 
 /* The sub-libraries of cuDNN that a file mentions, such as "ops_infer". */

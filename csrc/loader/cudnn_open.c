@@ -3,19 +3,13 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/path.h"
 #include "loader/cudnn_support.h"
-#include "loader/driver.h"
 
 /* Only the system loader's message tells why a library did not open. */
 static bool lacks_driver_function(const char *message) {
   static const char start[] = "undefined symbol: cu";
   const char *found = strstr(message, start);
   return found && isupper((unsigned char)found[strlen(start)]);
-}
-
-static bool is_driver_error(const char *message) {
-  return strstr(message, CX_DRIVER_NAME) || lacks_driver_function(message);
 }
 
 static cx_status sublib_failure(const cx_sublib *sublib) {
@@ -35,7 +29,8 @@ static cx_status open_sublibs(const cx_finder *finder, const cx_install *install
     cx_library *library;
     if (sublib->for_gpu != (set != API_SUBLIBS)) continue;
     if (cx_finder_open(finder, sublib->path, &sublib->needed, &library) == CX_OK) continue;
-    if (set == GPU_SUBLIBS_IN_PROBE && is_driver_error(cx_message())) continue;
+    bool of_driver = strstr(cx_message(), CX_DRIVER_NAME) || lacks_driver_function(cx_message());
+    if (set == GPU_SUBLIBS_IN_PROBE && of_driver) continue;
     if (!cx_install_is_leftover(finder->arena, install, sublib)) return sublib_failure(sublib);
   }
   return CX_OK;
@@ -51,8 +46,7 @@ static const char *version_check_name(cx_arena *arena, const char *sublib) {
   return cx_format(arena, "%sVersionCheck", name);
 }
 
-/* These also make the main file choose each sub-library now, while its choice can still be checked.
- */
+/* They also make the main file open each sub-library now, so that a mixture can be caught. */
 static cx_status run_version_checks(cx_arena *arena, const cx_install *install,
                                     const cx_cudnn *cudnn) {
   enum { CUDNN_STATUS_VERSION_MISMATCH = 14, CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH = 1002 };
@@ -85,21 +79,11 @@ cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx
   return cx_check_unmixed(arena, install);
 }
 
-static cx_status check_and_open(const cx_finder *finder, const cx_install *install,
-                                const cx_cudnn *cudnn, sublib_set set) {
-  CX_TRY(run_version_checks(finder->arena, install, cudnn));
-  CX_TRY(open_sublibs(finder, install, set));
-  return cx_check_unmixed(finder->arena, install);
-}
-
 cx_status cx_open_gpu_sublibs(const cx_finder *finder, const cx_install *install,
-                              const cx_cudnn *cudnn) {
-  return check_and_open(finder, install, cudnn, GPU_SUBLIBS);
-}
-
-cx_status cx_try_gpu_sublibs(const cx_finder *finder, const cx_install *install,
-                             const cx_cudnn *cudnn) {
-  return check_and_open(finder, install, cudnn, GPU_SUBLIBS_IN_PROBE);
+                              const cx_cudnn *cudnn, bool in_probe) {
+  CX_TRY(run_version_checks(finder->arena, install, cudnn));
+  CX_TRY(open_sublibs(finder, install, in_probe ? GPU_SUBLIBS_IN_PROBE : GPU_SUBLIBS));
+  return cx_check_unmixed(finder->arena, install);
 }
 
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install) {

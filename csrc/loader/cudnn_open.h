@@ -9,14 +9,10 @@
 /* Opens the sub-libraries behind the API, then the main file, and checks what came of it. `cudnn`
  * has its version whenever that could be read, even after a failure. */
 cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx_cudnn *cudnn);
-/* Runs cuDNN's own version checks, which initialise CUDA, and opens the sub-libraries with the
- * kernels. */
+/* Runs cuDNN's version checks, which initialise CUDA, and opens the sub-libraries with the kernels.
+ * One of those links the driver in 9.27 and 9.28, so the probe excuses an absent or old driver. */
 cx_status cx_open_gpu_sublibs(const cx_finder *finder, const cx_install *install,
-                              const cx_cudnn *cudnn);
-/* The same, to judge the installation. A sub-library may link the driver (one does in 9.27
- * and 9.28), and a driver that is absent or too old is not held against cuDNN. */
-cx_status cx_try_gpu_sublibs(const cx_finder *finder, const cx_install *install,
-                             const cx_cudnn *cudnn);
+                              const cx_cudnn *cudnn, bool in_probe);
 
 /* Fails if the process holds a sub-library from any other installation of the same major. */
 cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install);

@@ -12,7 +12,8 @@ static cx_status open_whole(cx_arena *arena, const char *path, const char *found
   /* The rest starts CUDA, which can spend minutes on the PTX of a release older than the GPU. */
   cx_fit fit = cx_fit_of(arena, machine, cx_version_decode(cudnn->reported_version),
                          cx_cudnn_cudart_version(cudnn), false);
-  return fit.refusal || fit.compiles_ptx ? CX_OK : cx_try_gpu_sublibs(&finder, &install, cudnn);
+  if (fit.refusal || fit.compiles_ptx) return CX_OK;
+  return cx_open_gpu_sublibs(&finder, &install, cudnn, true);
 }
 
 void cx_probe_cudnn(cx_arena *arena, const char *path, const char *found_as, const char *summary,

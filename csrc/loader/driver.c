@@ -21,12 +21,7 @@ static const cx_symbol functions[] = {
 };
 
 static const char *mapped_driver(cx_arena *arena) {
-  cx_strings files = cx_mapped_files(arena);
-  for (int i = 0; i < files.count; i++) {
-    const char *name = cx_lower_case(arena, cx_path_name(files.at[i]));
-    if (cx_starts_with(name, CX_WINDOWS ? CX_DRIVER_NAME : "libcuda.so")) return files.at[i];
-  }
-  return NULL;
+  return cx_mapped_library(arena, CX_WINDOWS ? CX_DRIVER_NAME : "libcuda.so");
 }
 
 const char *cx_driver_file(cx_arena *arena) {

@@ -182,7 +182,7 @@ static cx_status open_gpu_libraries(cx_arena *arena) {
     loaded.cudnn.can.has_nvrtc = open_nvrtc(arena, nvrtc);
   }
   CX_TRY(cx_arena_status(arena));
-  return cx_open_gpu_sublibs(&finder, &loaded.install, &loaded.cudnn);
+  return cx_open_gpu_sublibs(&finder, &loaded.install, &loaded.cudnn, false);
 }
 
 cx_status cx_load_gpu_libraries(void) {

@@ -77,11 +77,6 @@ static cx_strings variables_of(cx_arena *arena, const location *rule) {
   return names;
 }
 
-static void add_variable(cx_arena *arena, const char *name, cx_strings *roots) {
-  const char *path = cx_path_variable(arena, name);
-  if (path) cx_strings_add(arena, roots, path);
-}
-
 static void add_conda_list(cx_arena *arena, const char *home_variable, cx_strings *roots) {
   const char *home = cx_path_variable(arena, home_variable);
   if (!home) return;
@@ -90,21 +85,28 @@ static void add_conda_list(cx_arena *arena, const char *home_variable, cx_string
     if (lines.at[i][0]) cx_strings_add(arena, roots, lines.at[i]);
 }
 
-static void add_mapped(cx_arena *arena, const char *prefix, cx_strings *roots) {
-  cx_strings files = cx_mapped_files(arena);
-  for (int i = 0; i < files.count; i++)
-    if (cx_starts_with(cx_path_name(files.at[i]), prefix))
-      cx_strings_add(arena, roots, cx_path_folder(arena, files.at[i]));
+static bool is_named(cx_arena *arena, const char *path, const char *start) {
+  if (!CX_WINDOWS) return cx_starts_with(cx_path_name(path), start);
+  return cx_starts_with(cx_lower_case(arena, cx_path_name(path)), cx_lower_case(arena, start));
+}
+
+const char *cx_mapped_library(cx_arena *arena, const char *name) {
+  cx_strings mapped = cx_mapped_files(arena);
+  for (int i = 0; i < mapped.count; i++)
+    if (is_named(arena, mapped.at[i], name)) return mapped.at[i];
+  return NULL;
 }
 
 static cx_strings roots_of(cx_arena *arena, const location *rule) {
   cx_strings roots = {0};
   if (rule->kind == FIXED) cx_strings_add(arena, &roots, rule->root);
-  if (rule->kind == VARIABLE) add_variable(arena, rule->root, &roots);
+  const char *path = rule->kind == VARIABLE ? cx_path_variable(arena, rule->root) : NULL;
+  if (path) cx_strings_add(arena, &roots, path);
   if (rule->kind == VARIABLE_LIST) roots = cx_path_list_variable(arena, rule->root);
   if (rule->kind == LOADER_CONFIG) add_configured(arena, rule->root, &roots);
   if (rule->kind == CONDA_LIST) add_conda_list(arena, rule->root, &roots);
-  if (rule->kind == MAPPED) add_mapped(arena, rule->root, &roots);
+  const char *mapped = rule->kind == MAPPED ? cx_mapped_library(arena, rule->root) : NULL;
+  if (mapped) cx_strings_add(arena, &roots, cx_path_folder(arena, mapped));
   return roots;
 }
 

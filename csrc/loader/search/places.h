@@ -34,6 +34,9 @@ cx_places cx_places_of(cx_arena *arena, cx_group group);
 /* The folders below the one that a variable names, or the folder of the file that it names. */
 cx_places cx_places_named(cx_arena *arena, const char *variable);
 
+/* NULL unless the process holds a library whose name starts so. */
+const char *cx_mapped_library(cx_arena *arena, const char *name);
+
 /* The absolute folders that the system loader searches for a bare name, in its order. */
 cx_strings cx_loader_folders(cx_arena *arena);
 /* Whether the file that the system loader would give to `library` for a name has this SONAME. */

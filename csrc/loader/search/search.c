@@ -108,13 +108,6 @@ static const char *locate_among(cx_arena *arena, cx_strings folders, const char 
   return path;
 }
 
-const char *cx_mapped_library(cx_arena *arena, const char *name) {
-  cx_strings mapped = cx_mapped_files(arena);
-  for (int i = 0; i < mapped.count; i++)
-    if (cx_starts_with(cx_path_name(mapped.at[i]), name)) return mapped.at[i];
-  return NULL;
-}
-
 const char *cx_finder_locate_near(const cx_finder *finder, const char *name) {
   return locate_among(finder->arena, finder->near, name);
 }

@@ -47,8 +47,6 @@ cx_finder cx_finder_for(cx_arena *arena, const char *path, const char *found_as)
 /* The probe's answer about that library holds while it and the folders near it are unchanged. */
 cx_question cx_finder_question(const cx_finder *finder, const cx_prober *prober, const char *path,
                                const char *detail);
-/* NULL unless the process holds a library of this name. */
-const char *cx_mapped_library(cx_arena *arena, const char *name);
 const char *cx_finder_locate_near(const cx_finder *finder, const char *name);
 /* The file already in the process, else the nearest that this process could load, else NULL. */
 const char *cx_finder_locate(const cx_finder *finder, const char *name);
