@@ -87,18 +87,33 @@ function commands.reinstall()
   return (which('luarocks') and 'luarocks make' or 'make install') .. '   # in the cudnnx checkout'
 end
 
+---The LuaRocks that manages a module's file. Torch has its own, which alone knows Torch's rocks.
+---@param path string
+---@return string? command
+---@return string? tree
+local function luarocksFor(path)
+  local tree = path:match('^(.*)/share/lua/5%.%d/')
+  local own = tree and tree .. '/bin/luarocks'
+  local program = own and (commands.exists(own) and own or which('luarocks'))
+  return program and ('%s --tree=%s'):format(commands.quote(program), commands.quote(tree)), tree
+end
+
+---@param rock string
+---@param beside string a module of the tree to install it in
+---@return string
+function commands.installRock(rock, beside)
+  return (luarocksFor(beside) or 'luarocks') .. ' install ' .. rock
+end
+
 ---Takes a module off Lua's path: through LuaRocks if it is a rock's, and else by renaming its file.
 ---@param rock string
 ---@param path string
 ---@return string
 function commands.removeModule(rock, path)
-  local tree, version = path:match('^(.*)/share/lua/(5%.%d)/')
-  for _, rocks in ipairs(tree and { 'rocks', 'rocks-' .. version } or {}) do
-    local luarocks = commands.exists(tree .. '/bin/luarocks') and tree .. '/bin/luarocks'
-      or which('luarocks')
-    if luarocks and commands.exists(('%s/lib/luarocks/%s/%s'):format(tree, rocks, rock)) then
-      local command = '%s --tree=%s remove --force %s'
-      return command:format(commands.quote(luarocks), commands.quote(tree), rock)
+  local luarocks, tree = luarocksFor(path)
+  for _, rocks in ipairs(luarocks and { 'rocks', 'rocks-5.1', 'rocks-5.2' } or {}) do
+    if commands.exists(('%s/lib/luarocks/%s/%s'):format(tree, rocks, rock)) then
+      return luarocks .. ' remove --force ' .. rock
     end
   end
   return commands.move(path, path .. '.old')

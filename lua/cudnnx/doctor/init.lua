@@ -50,6 +50,7 @@ local doctor = {}
 ---@field interpreter string
 ---@field torch boolean
 ---@field torchError string?
+---@field nnModule string?
 ---@field cutorch boolean
 ---@field cutorchError string?
 ---@field cutorchModule string?
@@ -128,6 +129,7 @@ local function luaFacts()
     interpreter = jit and jit.version or _VERSION,
     torch = torch,
     torchError = not torch and findModule('nn') and environment.torchError or nil,
+    nnModule = findModule('nn'),
     cutorch = environment.cutorch ~= nil,
     cutorchError = findModule('cutorch') and environment.cutorchError or nil,
     cutorchModule = findModule('cutorch'),

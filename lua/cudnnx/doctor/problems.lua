@@ -85,7 +85,8 @@ local function chosenCudnn(add, report, discovery)
     return
   end
   if chosen.gpuError then
-    add(chosen.cause, chosen.path .. ': ' .. chosen.gpuError, REPAIRS[chosen.cause](chosen))
+    local fix = assert(REPAIRS[chosen.cause](chosen))
+    add(chosen.cause, chosen.path .. ': ' .. chosen.gpuError, fix)
   end
   if discovery.missingNvrtc then
     local message = 'cuDNN will not find its %s, so it cannot use the engines that it compiles'
@@ -233,7 +234,9 @@ end
 local function modules(add, report)
   local lua = report.lua
   if lua.torchError then
-    add('broken-torch', 'nn does not load: ' .. firstLine(lua.torchError), 'luarocks install nn')
+    local rock = lua.torchError:match("module '(%w+)' not found") or 'nn'
+    local fix = commands.installRock(rock:match('^lib') and 'nn' or rock, lua.nnModule)
+    add('broken-torch', 'nn does not load: ' .. firstLine(lua.torchError), fix)
   end
   if lua.cutorchError then
     -- With no GPU it cannot load, and may be sound. It does not build on a current CUDA.

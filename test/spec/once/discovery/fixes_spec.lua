@@ -103,6 +103,25 @@ describe('for the chosen cuDNN, the fix', function()
     cure('foreign-part', { LD_LIBRARY_PATH = home .. '/system' })
   end)
 
+  it('takes the installation that another package mixes in', function()
+    fakes.install(root, '9.8.0')
+    fakes.install(home .. '/other', '9.1.0')
+    local after = discovery.preload(home .. '/other/libcudnn_graph.so.9').before
+      .. '; outcome.problem = result.info().problems[1]'
+    local problem = machine:load({}, { after = after }).problem
+    assert.equal('mixed-parts', problem.code)
+    machine.launcher = { 'sh', '-c', problem.fix .. ' && exec "$@"', 'sh' }
+    assert.equal('no-gpu', machine:load({}, { after = after }).problem.code)
+  end)
+
+  it('names it among too many', function()
+    fakes.install(root, '9.8.0')
+    for index = 1, 1000 do
+      files.write(('%s/lib/libcudnn.so.1.%d'):format(root, index), '')
+    end
+    cure('too-many-copies')
+  end)
+
   it('leads to a better one', function()
     fakes.install(root, '9.8.0')
     local variables = gpus('9.0', { CUDNN_PATH = fakes.install(home .. '/old', '7.6.5') })
@@ -181,6 +200,13 @@ describe('for the rest of the machine, the fix', function()
     local luarocks = '#!/bin/sh\n[ "$2" = remove ] && rm "${1#--tree=}/share/lua/5.1/$4.lua"\n'
     process.check({ 'chmod', '+x', files.write(home .. '/bin/luarocks', luarocks) })
     has(cure('other-cudnn-rock', variables), 'remove --force cudnn')
+  end)
+
+  it("installs the rock that nn lacks, with Torch's own LuaRocks", function()
+    files.write(home .. '/torch/share/lua/5.1/nn.lua', "return require('moses')")
+    local luarocks = '#!/bin/sh\n[ "$2" = install ] && touch "${1#--tree=}/share/lua/5.1/$3.lua"\n'
+    process.check({ 'chmod', '+x', files.write(home .. '/torch/bin/luarocks', luarocks) })
+    cure('broken-torch', { LUA_PATH = home .. '/torch/share/lua/5.1/?.lua;' .. package.path })
   end)
 
   it('removes a cutorch that does not load, unless it only lacks a GPU', function()
