@@ -1,4 +1,4 @@
-/* One pass of a convolution (a cross-correlation), as every engine receives it. */
+/* One pass of a convolution (a cross-correlation), as every backend receives it. */
 #ifndef CX_BACKENDS_CONV_H
 #define CX_BACKENDS_CONV_H
 
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef enum { CX_ANY_API, CX_LEGACY_API, CX_GRAPH_API } cx_conv_api;
 
-/* How a GPU plan is chosen. */
+/* cudnn.benchmark and its siblings, with a module's own choices added. */
 typedef struct {
   size_t workspace_limit; /* SIZE_MAX when the caller set none */
   int algorithm;          /* a legacy algorithm's number, or CX_ANY_ALGORITHM */
@@ -26,7 +26,7 @@ typedef struct {
 } cx_settings;
 
 /* result = alpha * pass + beta * result; then, in this order, + bias, + residual and ReLU.
- * Engines see rank 4 or 5: x is N, C, ...; w is K, C / groups, ...; y is N, K, ...
+ * Backends see rank 4 or 5: x is N, C, ...; w is K, C / groups, ...; y is N, K, ...
  * On a GPU that can, x, w, y and the residual may all be channels-last instead of contiguous. */
 typedef struct {
   cx_pass pass;
@@ -53,6 +53,10 @@ static inline bool cx_conv_adds_bias(const cx_conv *conv) {
 
 static inline bool cx_conv_has_epilogue(const cx_conv *conv) {
   return conv->bias.rank || conv->residual.rank || conv->relu;
+}
+
+static inline bool cx_conv_input_is_residual(const cx_conv *conv) {
+  return conv->residual.rank && cx_ranges_meet(&conv->residual, &conv->x);
 }
 
 static inline cx_conv cx_conv_without_epilogue(const cx_conv *conv) {

@@ -1,4 +1,4 @@
-/* The layers other than convolutions and recurrent networks, as every engine receives them. */
+/* The layers other than convolutions and recurrent networks, as every backend receives them. */
 #ifndef CX_BACKENDS_LAYERS_H
 #define CX_BACKENDS_LAYERS_H
 
@@ -29,7 +29,7 @@ static inline int64_t cx_plane_elements(const cx_view *view) {
 
 typedef enum { CX_SIGMOID, CX_RELU, CX_TANH, CX_CLIPPED_RELU } cx_activation_kind;
 
-/* Engines see rank 1. y may be x, and dx may be dy. */
+/* Backends see rank 1. y may be x, and dx may be dy. */
 typedef struct {
   cx_layer_io io;
   cx_activation_kind kind;
@@ -38,7 +38,7 @@ typedef struct {
 
 typedef enum { CX_POOL_MAX, CX_POOL_MEAN_WITH_PADDING, CX_POOL_MEAN } cx_pooling_kind;
 
-/* Engines see N, C and two or three more dimensions. Every window holds an element of x, and the
+/* Backends see N, C and two or three more dimensions. Every window holds an element of x, and the
  * last may overhang the padding: that part never counts towards a mean. The backward pass has no
  * y, and that of a mean no x. On a GPU the forward pass may be channels-last. */
 typedef struct {
@@ -83,16 +83,19 @@ typedef struct {
   double *sum; /* NULL asks for the gradient */
 } cx_nll_terms;
 
-/* An element of a host array of floats or doubles. */
-static inline double cx_real_at(const void *array, cx_type type, int64_t index) {
-  return type == CX_DOUBLE ? ((const double *)array)[index] : ((const float *)array)[index];
-}
+enum { CX_MAX_BINARY_RANK = 5 };
 
-static inline void cx_set_real(void *array, cx_type type, int64_t index, double value) {
-  if (type == CX_DOUBLE)
-    ((double *)array)[index] = value;
-  else
-    ((float *)array)[index] = (float)value;
-}
+typedef enum { CX_ADD, CX_MULTIPLY, CX_MINIMUM, CX_MAXIMUM } cx_operator;
+
+/* to = op(alpha * a, beta * b). Each size of b is a's, or 1 to repeat it. `to` is shaped as a and
+ * may be a, or both a and b. On a GPU the views may be channels-last. */
+typedef struct {
+  cx_operator op;
+  double alpha;
+  cx_view a;
+  double beta;
+  cx_view b;
+  cx_view to;
+} cx_binary_op;
 
 #endif

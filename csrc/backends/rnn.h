@@ -1,9 +1,9 @@
-/* One pass of a recurrent network, as every engine receives it. */
+/* One pass of a recurrent network, as every backend receives it. */
 #ifndef CX_BACKENDS_RNN_H
 #define CX_BACKENDS_RNN_H
 
 #include "backends/conv.h"
-#include "backends/stream_context.h"
+#include "cuda/allocator.h"
 
 typedef enum { CX_RELU_CELL, CX_TANH_CELL, CX_LSTM_CELL, CX_GRU_CELL } cx_rnn_cell;
 
@@ -20,13 +20,13 @@ typedef struct {
   int input_size, hidden_size, layers, directions;
 } cx_rnn_network;
 
-/* The classic layout: every matrix, then every bias, each by pseudo_layer and then by part. A
- * pseudo_layer is one direction of one layer. Its parts are one for each gate's input, then one for
- * each gate's state. Matrices are row-major, with a row for each hidden unit. Offsets are in
- * elements. */
+/* The classic layout: every matrix, then every bias, each by pseudo-layer and then by linear layer.
+ * A pseudo-layer is one direction of one layer. It has a linear layer for each gate's input, then
+ * one for each gate's state. Matrices are row-major, with a row for each hidden unit. Offsets are
+ * in elements. */
 typedef struct {
   int64_t matrix, bias;
-  int columns; /* 0 when the part has no matrix */
+  int columns; /* 0 when it has no matrix */
 } cx_rnn_linear_layer;
 
 static inline int cx_rnn_gates(const cx_rnn_network *network) {
@@ -42,7 +42,7 @@ static inline int cx_rnn_output_size(const cx_rnn_network *network) {
 }
 
 cx_rnn_linear_layer cx_rnn_find_linear_layer(const cx_rnn_network *network, int pseudo_layer,
-                                             int part);
+                                             int linear);
 int64_t cx_rnn_weight_count(const cx_rnn_network *network);
 
 /* Sequences sorted longest first, stored step after step with no padding. */
@@ -65,17 +65,13 @@ typedef struct {
   uint64_t seeding;
 } cx_rnn_options;
 
-/* An engine's memory between the passes of one training step, on the device of `lane`. */
+/* A backend's memory between the passes of one training step. */
 typedef struct {
-  cx_stream_context *ctx;
-  cx_memory results;   /* written by the forward pass and used up by the backward ones */
-  cx_memory output;    /* y as the forward pass wrote it, for an engine that reads it back */
-  cx_memory generator; /* the dropout generator as the forward pass found it */
+  int device;
+  cx_block *results;   /* written by the forward pass and used up by the backward ones */
+  cx_block *output;    /* y as the forward pass wrote it, for a backend that reads it back */
+  cx_block *generator; /* the dropout generator as the forward pass found it */
 } cx_rnn_reserve;
-
-/* Makes a buffer at least this long. Its contents are lost if it has to grow. */
-cx_status cx_rnn_grow(cx_stream_context *ctx, cx_memory *buffer, size_t bytes);
-void cx_rnn_release_memory(cx_stream_context *ctx, cx_memory *buffer);
 
 /* The forward pass reads x, w, hx and cx, and writes y, hy and cy.
  * The data pass reads those inputs, dy, dhy and dcy, and writes dx, dhx and dcx.
@@ -87,13 +83,13 @@ typedef struct {
   cx_pass pass;
   cx_rnn_network network;
   cx_rnn_sequences sequences;
-  cx_rnn_options options; /* the engine clears `persistent` if it ran another way */
+  cx_rnn_options options; /* the backend clears `persistent` if it ran another way */
   cx_view x, w, hx, cx, y, hy, cy;
   cx_view dx, dw, dhx, dcx, dy, dhy, dcy;
   double scale;
   cx_rnn_reserve *reserve; /* NULL for inference */
-  bool replay;             /* this forward pass refills the reserve, with the same masks */
-  bool repacked;           /* set by an engine whose own layout is not the classic one */
+  bool repeated;           /* this forward pass refills the reserve, with the same masks */
+  bool repacked;           /* set by a backend whose own layout is not the classic one */
 } cx_rnn;
 
 #endif

@@ -13,24 +13,24 @@ static int64_t matrices_before(const cx_rnn_network *network, int pseudo_layer) 
   return columns * cx_rnn_gates(network) * network->hidden_size;
 }
 
-static int64_t bias_offset(const cx_rnn_network *network, int pseudo_layer, int part) {
-  int64_t biases_before = (int64_t)pseudo_layer * 2 * cx_rnn_gates(network) + part;
+static int64_t bias_offset(const cx_rnn_network *network, int pseudo_layer, int linear) {
+  int64_t biases_before = (int64_t)pseudo_layer * 2 * cx_rnn_gates(network) + linear;
   return matrices_before(network, cx_rnn_pseudo_layers(network)) +
          biases_before * network->hidden_size;
 }
 
 cx_rnn_linear_layer cx_rnn_find_linear_layer(const cx_rnn_network *network, int pseudo_layer,
-                                             int part) {
+                                             int linear) {
   int gates = cx_rnn_gates(network), inputs = stored_input_columns(network, pseudo_layer);
   int64_t hidden = network->hidden_size;
   cx_rnn_linear_layer found = {.matrix = matrices_before(network, pseudo_layer),
-                               .bias = bias_offset(network, pseudo_layer, part)};
-  if (part < gates) {
+                               .bias = bias_offset(network, pseudo_layer, linear)};
+  if (linear < gates) {
     bool skipped = pseudo_layer < network->directions && network->input != CX_LINEAR_INPUT;
-    found.matrix += part * hidden * inputs;
+    found.matrix += linear * hidden * inputs;
     found.columns = skipped ? 0 : inputs;
   } else {
-    found.matrix += gates * hidden * inputs + (part - gates) * hidden * hidden;
+    found.matrix += gates * hidden * inputs + (linear - gates) * hidden * hidden;
     found.columns = network->hidden_size;
   }
   return found;
@@ -38,26 +38,4 @@ cx_rnn_linear_layer cx_rnn_find_linear_layer(const cx_rnn_network *network, int 
 
 int64_t cx_rnn_weight_count(const cx_rnn_network *network) {
   return bias_offset(network, cx_rnn_pseudo_layers(network), 0);
-}
-
-void cx_rnn_release_memory(cx_stream_context *ctx, cx_memory *buffer) {
-  if (!buffer->data) return;
-  cx_ctx_free(ctx, buffer->data);
-  *buffer = (cx_memory){0};
-  ctx->memory_epoch++;
-}
-
-cx_status cx_rnn_grow(cx_stream_context *ctx, cx_memory *buffer, size_t bytes) {
-  if (buffer->bytes >= bytes) return CX_OK;
-  cx_rnn_release_memory(ctx, buffer);
-  cx_memory grown = {.bytes = bytes};
-  CX_TRY(cx_ctx_allocate(ctx, bytes, &grown.data));
-  /* A finalizer may have grown it meanwhile, and given its address to cuDNN. */
-  if (buffer->bytes >= bytes) {
-    cx_ctx_free(ctx, grown.data);
-  } else {
-    cx_rnn_release_memory(ctx, buffer);
-    *buffer = grown;
-  }
-  return CX_OK;
 }

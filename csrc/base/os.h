@@ -21,9 +21,12 @@ cx_strings cx_mapped_files(cx_arena *arena);
 /* The library or program that holds this code, by its absolute path; NULL if unknown. */
 const char *cx_own_file(cx_arena *arena);
 
-/* One lock for the little that is process-wide: the libraries, and captures. It is recursive. */
+/* For the libraries, and for captures. It is recursive. */
 void cx_process_lock(void);
 void cx_process_unlock(void);
+/* For the allocator. It is not recursive, and the process lock is never taken under it. */
+void cx_memory_lock(void);
+void cx_memory_unlock(void);
 
 /* A monotonic clock. */
 double cx_seconds(void);

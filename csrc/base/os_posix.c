@@ -15,7 +15,7 @@
 
 #include "base/os_files.h"
 
-static pthread_mutex_t process_lock;
+static pthread_mutex_t process_lock, memory_lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned forks;
 static char own_file[PATH_MAX];
 
@@ -31,12 +31,13 @@ static void create_lock(void) {
 static void after_fork(void) {
   forks++;
   create_lock();
+  cx_memory_unlock();
 }
 
 /* Our own path may be relative, so it is resolved before the program can change folder. */
 __attribute__((constructor)) static void start(void) {
   create_lock();
-  pthread_atfork(NULL, NULL, after_fork);
+  pthread_atfork(cx_memory_lock, cx_memory_unlock, after_fork);
   Dl_info info;
   bool named = dladdr(own_file, &info) && info.dli_fname && strchr(info.dli_fname, '/');
   if (!realpath(named ? info.dli_fname : "/proc/self/exe", own_file)) own_file[0] = '\0';
@@ -87,6 +88,14 @@ void cx_process_lock(void) {
 
 void cx_process_unlock(void) {
   pthread_mutex_unlock(&process_lock);
+}
+
+void cx_memory_lock(void) {
+  pthread_mutex_lock(&memory_lock);
+}
+
+void cx_memory_unlock(void) {
+  pthread_mutex_unlock(&memory_lock);
 }
 
 double cx_seconds(void) {

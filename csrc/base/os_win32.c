@@ -10,6 +10,7 @@
 #include "base/path.h"
 
 static CRITICAL_SECTION process_lock;
+static SRWLOCK memory_lock = SRWLOCK_INIT;
 static HMODULE own_module;
 
 /* Pinned, because the libraries that we load outlive any one Lua state. */
@@ -125,6 +126,14 @@ void cx_process_lock(void) {
 
 void cx_process_unlock(void) {
   LeaveCriticalSection(&process_lock);
+}
+
+void cx_memory_lock(void) {
+  AcquireSRWLockExclusive(&memory_lock);
+}
+
+void cx_memory_unlock(void) {
+  ReleaseSRWLockExclusive(&memory_lock);
 }
 
 double cx_seconds(void) {

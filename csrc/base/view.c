@@ -2,9 +2,8 @@
 
 #include <stdio.h>
 
-const char *cx_type_name(cx_type type) {
-  return type == CX_FLOAT ? "float" : type == CX_DOUBLE ? "double" : "half";
-}
+const char *const cx_type_names[] = {"float", "double", "half", "byte", "char",
+                                     "short", "int",    "long", NULL};
 
 cx_text cx_sizes_text(int rank, const int64_t *size) {
   cx_text out = {"empty"};
@@ -104,6 +103,13 @@ cx_view cx_contiguous_view(void *data, cx_type type, int device, int rank, const
   cx_view view = {.data = data, .type = type, .device = device, .rank = rank};
   for (int d = 0; d < rank; d++) view.size[d] = size[d];
   cx_set_contiguous_strides(&view);
+  return view;
+}
+
+cx_view cx_repeated_view(void *element, const cx_view *shape) {
+  cx_view view = *shape;
+  view.data = element;
+  for (int d = 0; d < view.rank; d++) view.stride[d] = 0;
   return view;
 }
 

@@ -6,12 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/dtype.h"
+
 enum { CX_MAX_RANK = 8, CX_HOST = -1 };
 
 /* Far above any memory, and low enough that byte counts cannot overflow. */
 #define CX_MAX_ELEMENTS ((int64_t)1 << 40)
-
-typedef enum { CX_FLOAT, CX_DOUBLE, CX_HALF } cx_type;
 
 typedef struct {
   void *data; /* NULL for an empty or absent tensor, whose rank is 0 */
@@ -27,10 +27,6 @@ typedef struct {
   char text[CX_MAX_RANK * 21];
 } cx_text;
 
-static inline size_t cx_type_bytes(cx_type type) {
-  return type == CX_FLOAT ? 4 : type == CX_DOUBLE ? 8 : 2;
-}
-
 static inline int64_t cx_elements(const cx_view *view) {
   int64_t count = view->rank > 0;
   for (int d = 0; d < view->rank; d++) count *= view->size[d];
@@ -41,7 +37,6 @@ static inline size_t cx_bytes(const cx_view *view) {
   return (size_t)cx_elements(view) * cx_type_bytes(view->type);
 }
 
-const char *cx_type_name(cx_type type);
 cx_text cx_sizes_text(int rank, const int64_t *size); /* "2x3x4" */
 cx_text cx_shape(const cx_view *view);
 cx_text cx_device_text(int device);
@@ -62,6 +57,8 @@ bool cx_ranges_meet(const cx_view *a, const cx_view *b);
 bool cx_same_view(const cx_view *a, const cx_view *b);
 
 cx_view cx_contiguous_view(void *data, cx_type type, int device, int rank, const int64_t *size);
+/* One element, repeated to the sizes of `shape`, whose type and device it has. */
+cx_view cx_repeated_view(void *element, const cx_view *shape);
 void cx_set_contiguous_strides(cx_view *view);
 void cx_set_channels_last_strides(cx_view *view);
 cx_view cx_narrow(const cx_view *view, int dimension, int64_t first, int64_t length);

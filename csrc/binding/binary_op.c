@@ -1,8 +1,8 @@
-#include "ops/binary_op.h"
 #include "binding/call.h"
+#include "ops/layers.h"
 
-/* combine(who, operator, alpha, a, beta, b, to) */
-static int combine(lua_State *L) {
+/* binaryOp(who, operator, alpha, a, beta, b, to) */
+static int binary_op(lua_State *L) {
   static const char *const operators[] = {
       [CX_ADD] = "add", [CX_MULTIPLY] = "mul", [CX_MINIMUM] = "min", [CX_MAXIMUM] = "max", NULL};
   cx_call call;
@@ -19,6 +19,6 @@ static int combine(lua_State *L) {
 }
 
 void cx_open_binary_op(lua_State *L) {
-  static const luaL_Reg functions[] = {{"combine", combine}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"binaryOp", binary_op}, {NULL, NULL}};
   cx_register(L, functions);
 }

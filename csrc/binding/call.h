@@ -54,19 +54,28 @@ int cx_read_choice(const cx_call *call, int index, const char *name, const char 
 /* A list of positive sizes, or a torch.LongStorage of them. Returns the rank. */
 int cx_read_sizes(const cx_call *call, int index, const char *name, int64_t *size);
 
-/* Any of the three kinds of tensor, at a positive index. The view must outlive the call's other
- * tensor reads. An empty tensor is refused. */
-void cx_read_tensor(cx_call *call, int index, const char *name, cx_view *view);
-/* The same, but nil and empty tensors give rank 0. */
-void cx_read_optional_tensor(cx_call *call, int index, const char *name, cx_view *view);
+enum { CX_MAY_BE_NIL = 1, CX_MAY_BE_EMPTY = 2, CX_MAY_BE_INTEGER = 4 };
+
+/* Our tensor, Torch's or cutorch's, at a positive index. The view must outlive the call's other
+ * tensor reads. Nil and empty tensors, where they are allowed, give rank 0. */
+void cx_read_tensor_as(cx_call *call, int index, const char *name, unsigned allowed, cx_view *view);
+
+static inline void cx_read_tensor(cx_call *call, int index, const char *name, cx_view *view) {
+  cx_read_tensor_as(call, index, name, 0, view);
+}
+
+static inline void cx_read_optional_tensor(cx_call *call, int index, const char *name,
+                                           cx_view *view) {
+  cx_read_tensor_as(call, index, name, CX_MAY_BE_NIL | CX_MAY_BE_EMPTY, view);
+}
+
 /* Whether it is a tensor at all. An empty one gives its type and device, and rank 0. */
 bool cx_peek_tensor(const cx_call *call, int index, cx_view *view);
 /* Reads a tensor that is to be written, resizing it only if its sizes or its storage need it. */
 void cx_read_output(cx_call *call, int index, const char *name, int rank, const int64_t *size,
                     cx_view *view);
 
-/* cudnn.benchmark and the other settings, as they are at this moment. Read them before any tensor:
- * this runs Lua, in which a hook or a finalizer could free the memory under a view. */
+/* cudnn.benchmark and the other settings, as they are at this moment. */
 void cx_read_settings(const cx_call *call, cx_settings *settings);
 
 #endif

@@ -6,7 +6,7 @@
 static int use_cpu(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
-  cx_context_load_as_cpu(call.context);
+  cx_context_use_cpu(call.context);
   return 0;
 }
 

@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
-#include "binding/kinds.h"
-#include "ops/dispatch.h"
+#include "binding/state.h"
+#include "ops/checks.h"
 
 /* A number for every axis, or a list with one for each. */
 static void read_axes(const cx_call *call, int options, const char *name, int axes, int least,
@@ -41,8 +41,8 @@ static void read_geometry(const cx_call *call, int options, cx_conv *conv) {
 /* The result's place is checked, with all else, before it is resized: bad input loses nothing. */
 static void read_result(cx_call *call, int index, const char *model_name, const cx_view *model,
                         cx_view *result) {
-  cx_view given;
-  if (cx_peek_tensor(call, index, &given)) {
+  cx_view given = {0};
+  if (cx_peek_tensor(call, index, &given) && cx_is_real(given.type)) {
     if (given.device != model->device && given.device != CX_HOST && model->device != CX_HOST &&
         given.rank == 0 && cx_torch_class(call->L, index))
       cx_refuse(call, "%s is on %s, but cutorch makes the result on %s: call cutorch.setDevice(%d)",
@@ -51,6 +51,9 @@ static void read_result(cx_call *call, int index, const char *model_name, const 
     cx_check(call, cx_expect_alike("out", &given, model_name, model));
   }
   cx_read_output(call, index, "out", result->rank, result->size, result);
+  /* cutorch moves a storage to its current GPU when it grows. */
+  if (result->device != given.device)
+    cx_check(call, cx_expect_alike("out", result, model_name, model));
 }
 
 /* Of x and w, the one that a backward pass writes is given by its sizes, when there are any. */
@@ -78,12 +81,7 @@ static int convolve(lua_State *L) {
   read_operand(&call, W, w_sized ? "the weight's sizes" : "the weight", w_sized ? SIZES : 0,
                &conv.w);
   read_geometry(&call, GEOMETRY, &conv);
-  if (pass == CX_FORWARD) {
-    cx_check(&call, cx_conv_output_sizes(&conv.x, &conv.w, &conv.geometry, conv.y.size));
-    conv.y.rank = conv.x.rank;
-  } else {
-    cx_read_tensor(&call, Y, "gradOutput", &conv.y);
-  }
+  if (pass != CX_FORWARD) cx_read_tensor(&call, Y, "gradOutput", &conv.y);
   if (!lua_isnil(L, BIAS)) cx_read_tensor(&call, BIAS, "the bias", &conv.bias);
   if (!lua_isnil(L, RESIDUAL)) cx_read_tensor(&call, RESIDUAL, "the residual", &conv.residual);
   conv.relu = lua_toboolean(L, RELU);
@@ -116,16 +114,18 @@ static int bias_gradient(lua_State *L) {
 
 /* A type and a rank. Whether such convolutions on the GPU in use are quicker channels-last. */
 static int prefers_channels_last(lua_State *L) {
-  static const char *const types[] = {"float", "double", "half", NULL};
+
   cx_call call;
   cx_stream_context *ctx;
   cx_settings settings;
   cx_begin(&call, L);
-  cx_type type = (cx_type)cx_read_choice(&call, 1, "type", types);
+  cx_type type = (cx_type)cx_read_choice(&call, 1, "type", cx_type_names);
   int rank = cx_read_int_or(&call, 2, "rank", 3, 4);
   cx_read_settings(&call, &settings);
   cx_check(&call, cx_context_compute_stream(call.context, CX_HOST, &ctx));
-  lua_pushboolean(L, cx_prefers_channels_last(ctx, type, rank, &settings));
+  const cx_backend *backend = ctx->backend;
+  lua_pushboolean(L, backend->prefers_channels_last &&
+                         backend->prefers_channels_last(ctx, type, rank, &settings));
   return 1;
 }
 

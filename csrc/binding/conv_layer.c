@@ -1,13 +1,14 @@
 /* The convolution modules: a module's fields in, one pass out. Every reshaping is done on views.
- * Arguments: module, dimensions, transposed, input, target or nil, then those of the pass. */
+ * Arguments: module, dimensions, transposed, input, target or nil, three for the pass, then the
+ * fields, from nn/conv_fields.lua. */
 #include <string.h>
 
 #include "binding/state.h"
+#include "ops/checks.h"
 #include "ops/conv.h"
-#include "ops/dispatch.h"
 
 enum { MODULE = 1, DIMENSIONS, TRANSPOSED, INPUT, TARGET };
-enum { FIRST_OF_PASS = TARGET + 1, SECOND_OF_PASS, THIRD_OF_PASS };
+enum { FIRST_OF_PASS = TARGET + 1, SECOND_OF_PASS, THIRD_OF_PASS, FIRST_FIELD };
 
 /* The module's fields. Each axis has a run of them, and each pass a mode, which setMode writes. */
 enum { KERNEL, STRIDE, PAD, DILATION, ADJUSTMENT, OF_AN_AXIS };
@@ -58,7 +59,7 @@ typedef struct {
   cx_call call;
   int dimensions; /* 1 is the temporal module, whose channels come last */
   bool transposed, batched;
-  int fields; /* where they start on the stack */
+
   int first_axis;
   int inputs, outputs;
   int64_t filter[CX_MAX_RANK];
@@ -72,11 +73,11 @@ static int axis_field(const layer *self, int d, int kind) {
 }
 
 static int int_field(const layer *self, int field, int least, int fallback) {
-  return cx_read_int_or(&self->call, self->fields + field, field_names[field], least, fallback);
+  return cx_read_int_or(&self->call, FIRST_FIELD + field, field_names[field], least, fallback);
 }
 
 static int padding_field(const layer *self, int field, int fallback) {
-  return cx_read_padding(&self->call, self->fields + field, field_names[field], fallback);
+  return cx_read_padding(&self->call, FIRST_FIELD + field, field_names[field], fallback);
 }
 
 static int size_field(const layer *self, int field) {
@@ -86,7 +87,7 @@ static int size_field(const layer *self, int field) {
 }
 
 static bool has_field(const layer *self, int field) {
-  return !lua_isnil(self->call.L, self->fields + field);
+  return !lua_isnil(self->call.L, FIRST_FIELD + field);
 }
 
 static void read_axis(layer *self, int d) {
@@ -141,40 +142,33 @@ static void check_input(const layer *self) {
             after, before, self->inputs, after, cx_shape(input).text);
 }
 
-/* The size of a full convolution's output along one axis. */
-static int64_t grown_size(const layer *self, int d, int64_t size) {
+/* What a full convolution adds to the least size of its output along one axis. */
+static int64_t adjustment(const layer *self, const cx_view *filter, int d) {
   const cx_conv_geometry *geometry = &self->conv.geometry;
-  int64_t stride = geometry->stride[d];
-  int64_t least = (self->filter[2 + d] - 1) * geometry->dilation[d] + 1 - 2LL * geometry->pad[d];
   int64_t extra = int_field(self, axis_field(self, d, ADJUSTMENT), 0, 0);
-  if (self->target.rank) {
-    int64_t wanted = self->target.size[self->target.rank - self->dimensions + d];
-    extra = ((wanted - least) % stride + stride) % stride;
-  }
-  if (extra >= stride)
+  if (self->target.rank)
+    extra = cx_transposed_adjustment(filter, geometry, d,
+                                     self->target.size[self->target.rank - self->dimensions + d]);
+  if (extra >= geometry->stride[d])
     cx_refuse(&self->call, "%s must be smaller than %s",
               field_names[axis_field(self, d, ADJUSTMENT)],
               field_names[axis_field(self, d, STRIDE)]);
-  if (size > CX_MAX_ELEMENTS / stride) cx_refuse(&self->call, "the output would be too large");
-  int64_t grown = (size - 1) * stride + least + extra;
-  if (grown < 1)
-    cx_refuse(&self->call, "a padding of %d leaves nothing of an input of %s with a kernel of %s",
-              geometry->pad[d], cx_shape(&self->input).text,
-              cx_sizes_text(self->dimensions, self->filter + 2).text);
-  return grown;
+  return extra;
 }
 
 static void find_output_sizes(layer *self) {
   cx_view input = self->input, *output = &self->output;
   arrange(self, &input);
   *output = input;
+  cx_view filter = input;
+  memcpy(filter.size, self->filter, sizeof filter.size);
   if (self->transposed) {
     output->size[1] = self->outputs;
     for (int d = 0; d < self->dimensions; d++)
-      output->size[2 + d] = grown_size(self, d, input.size[2 + d]);
+      cx_check(&self->call,
+               cx_transposed_output_size(&input, &filter, &self->conv.geometry, d,
+                                         adjustment(self, &filter, d), &output->size[2 + d]));
   } else {
-    cx_view filter = input;
-    memcpy(filter.size, self->filter, sizeof filter.size);
     cx_check(&self->call,
              cx_conv_output_sizes(&input, &filter, &self->conv.geometry, output->size));
   }
@@ -185,8 +179,8 @@ static void find_output_sizes(layer *self) {
 static void begin_layer(layer *self, lua_State *L) {
   cx_begin(&self->call, L);
   luaL_checktype(L, MODULE, LUA_TTABLE);
-  lua_settop(L, THIRD_OF_PASS);
-  self->fields = cx_push_fields(&self->call, &self->call.state->conv_layer_reader, MODULE);
+  if (lua_gettop(L) != THIRD_OF_PASS + FIELDS)
+    cx_refuse(&self->call, "expected the module's fields");
   self->dimensions = (int)cx_read_integer(&self->call, DIMENSIONS, "rank", 1, CX_MAX_SPATIAL);
   self->transposed = lua_toboolean(L, TRANSPOSED);
   self->conv = (cx_conv){.alpha = 1};
@@ -236,13 +230,13 @@ static void expect_like_input(const layer *self, const char *name, const cx_view
 
 static void read_filter(layer *self, int field) {
   const char *name = field_names[field];
-  cx_read_tensor(&self->call, self->fields + field, name, &self->conv.w);
+  cx_read_tensor(&self->call, FIRST_FIELD + field, name, &self->conv.w);
   expect_like_input(self, name, &self->conv.w);
 }
 
 static void read_bias(layer *self, int field, cx_view *view) {
   const char *name = field_names[field];
-  cx_read_optional_tensor(&self->call, self->fields + field, name, view);
+  cx_read_optional_tensor(&self->call, FIRST_FIELD + field, name, view);
   if (view->rank == 0) return;
   int64_t size = self->outputs;
   cx_check(&self->call, cx_expect_sizes(name, view, 1, &size));
@@ -272,15 +266,15 @@ static int named_algorithm(const layer *self, cx_pass pass, const char *name) {
 
 static void add_own_settings(const layer *self, cx_pass pass, cx_settings *settings) {
   lua_State *L = self->call.L;
-  int mode = self->fields + MODES + (int)pass;
+  int mode = FIRST_FIELD + MODES + (int)pass;
   settings->algorithm = lua_type(L, mode) == LUA_TSTRING
                             ? named_algorithm(self, pass, lua_tostring(L, mode))
                             : int_field(self, MODES + (int)pass, 0, CX_ANY_ALGORITHM);
   /* Scripts ask for algorithm 1 to get determinism, so its stand-in must give that too. */
   settings->deterministic |= settings->algorithm == 1;
-  settings->fastest |= lua_toboolean(L, self->fields + FASTEST);
+  settings->fastest |= lua_toboolean(L, FIRST_FIELD + FASTEST);
   if (has_field(self, WORKSPACE_LIMIT)) {
-    double bytes = cx_read_number(&self->call, self->fields + WORKSPACE_LIMIT, "workspace_limit");
+    double bytes = cx_read_number(&self->call, FIRST_FIELD + WORKSPACE_LIMIT, "workspace_limit");
     if (!(bytes >= 0)) cx_refuse(&self->call, "workspace_limit must not be negative");
     if (!settings->fastest && bytes < (double)settings->workspace_limit)
       settings->workspace_limit = (size_t)bytes;
@@ -365,6 +359,6 @@ void cx_open_conv_layer(lua_State *L) {
                                        {"convLayerGradInput", update_input_gradient},
                                        {"convLayerGradParameters", accumulate_parameter_gradients},
                                        {NULL, NULL}};
-  cx_open_field_reader(L, &cx_find_state(L)->conv_layer_reader, FIELDS, field_names);
+
   cx_register(L, functions);
 }

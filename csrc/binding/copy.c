@@ -1,14 +1,13 @@
 /* What can be done to every kind of tensor alike. */
 #include "ops/copy.h"
 
-#include "binding/kinds.h"
+#include "binding/state.h"
 
-/* Any value. For a tensor, gives its type, 'cpu' or 'gpu', and the GPU's number. */
-static int describe(lua_State *L) {
+static int push_description(lua_State *L, bool any_type) {
   cx_call call;
   cx_view view;
   cx_begin(&call, L);
-  if (!cx_peek_tensor(&call, 1, &view)) {
+  if (!cx_peek_tensor(&call, 1, &view) || !(any_type || cx_is_real(view.type))) {
     lua_pushnil(L);
     return 1;
   }
@@ -19,13 +18,23 @@ static int describe(lua_State *L) {
   return 3;
 }
 
+/* Any value. For a real tensor, gives its type, 'cpu' or 'gpu', and the GPU's number. */
+static int describe(lua_State *L) {
+  return push_description(L, false);
+}
+
+/* The same for integer tensors too. */
+static int describe_any(lua_State *L) {
+  return push_description(L, true);
+}
+
 /* A tensor. Gives an empty one of its kind, type and device. */
 static int like(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
   const cx_tensor *own = cx_own_tensor(&call, 1);
   if (own) {
-    cx_push_tensor(&call, own->view.type, own->view.device);
+    cx_push_tensor(&call, own->type, own->device);
     return 1;
   }
   if (!cx_torch_class(L, 1))
@@ -35,22 +44,24 @@ static int like(lua_State *L) {
   return 1;
 }
 
+enum { ANY_TENSOR = CX_MAY_BE_NIL | CX_MAY_BE_EMPTY | CX_MAY_BE_INTEGER };
+
 /* who, tensor */
 static int address(lua_State *L) {
   cx_call call;
   cx_view view;
   cx_begin(&call, L);
-  cx_read_optional_tensor(&call, 2, "the tensor", &view);
+  cx_read_tensor_as(&call, 2, "the tensor", ANY_TENSOR, &view);
   lua_pushlightuserdata(L, view.data);
   return 1;
 }
 
 /* As in Torch, only the number of elements need agree. Gives false when both are empty. */
-static bool read_pair(cx_call *call, int source, int target, cx_view *from, cx_view *to) {
-  if (lua_isnoneornil(call->L, source)) cx_read_tensor(call, source, "the source", from);
-  cx_read_optional_tensor(call, source, "the source", from);
+static bool read_pair(cx_call *call, int source, int target, unsigned types, cx_view *from,
+                      cx_view *to) {
+  cx_read_tensor_as(call, source, "the source", types | CX_MAY_BE_EMPTY, from);
   if (from->rank == 0 && cx_peek_tensor(call, target, to) && to->rank == 0) return false;
-  cx_read_tensor(call, target, "the destination", to);
+  cx_read_tensor_as(call, target, "the destination", types, to);
   if (cx_elements(from) != cx_elements(to) || cx_same_shape(from, to)) return true;
   if (cx_is_contiguous(from))
     *from = cx_contiguous_view(from->data, from->type, from->device, to->rank, to->size);
@@ -64,7 +75,8 @@ static int copy(lua_State *L) {
   cx_call call;
   cx_view from, to;
   cx_begin(&call, L);
-  if (read_pair(&call, 2, 3, &from, &to)) cx_check(&call, cx_copy(call.context, &from, &to));
+  if (read_pair(&call, 2, 3, CX_MAY_BE_INTEGER, &from, &to))
+    cx_check(&call, cx_copy(call.context, &from, &to));
   return 0;
 }
 
@@ -74,7 +86,7 @@ static int axpby(lua_State *L) {
   cx_view from, to;
   cx_begin(&call, L);
   double alpha = cx_read_number(&call, 2, "the scale"), beta = cx_read_number(&call, 4, "beta");
-  if (read_pair(&call, 3, 5, &from, &to))
+  if (read_pair(&call, 3, 5, 0, &from, &to))
     cx_check(&call, cx_axpby(call.context, alpha, &from, beta, &to));
   return 0;
 }
@@ -84,15 +96,16 @@ static int fill(lua_State *L) {
   cx_call call;
   cx_view to;
   cx_begin(&call, L);
-  cx_read_optional_tensor(&call, 2, "the tensor", &to);
+  cx_read_tensor_as(&call, 2, "the tensor", ANY_TENSOR, &to);
   double value = cx_read_number(&call, 3, "the value");
   if (to.rank) cx_check(&call, cx_fill(call.context, &to, value));
   return 0;
 }
 
 void cx_open_copy(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"describe", describe}, {"like", like}, {"address", address}, {"copy", copy},
-      {"blend", axpby},       {"fill", fill}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"describe", describe}, {"describeAny", describe_any},
+                                       {"like", like},         {"address", address},
+                                       {"copy", copy},         {"axpby", axpby},
+                                       {"fill", fill},         {NULL, NULL}};
   cx_register(L, functions);
 }

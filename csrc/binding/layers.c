@@ -80,7 +80,7 @@ static int pool(lua_State *L, int tensors) {
   cx_read_tensor(&call, 3, "the input", &pooling.io.x);
   cx_check(&call, cx_pool_output_sizes(&pooling, rounding, size));
   read_rest_of_io(&call, 3, tensors, size, &pooling.io);
-  cx_check(&call, cx_pool(call.context, &pooling, rounding));
+  cx_check(&call, cx_pool(call.context, &pooling, size));
   return 0;
 }
 

@@ -5,13 +5,13 @@
 static void read_nll_loss(cx_call *call, cx_nll_loss *nll_loss) {
   int rank = (int)cx_read_integer(call, 2, "the rank", 4, 5);
   cx_read_tensor(call, 3, "the input", &nll_loss->scores);
-  cx_read_tensor(call, 4, "the target", &nll_loss->target);
+  cx_read_tensor_as(call, 4, "the target", CX_MAY_BE_INTEGER, &nll_loss->target);
   cx_read_optional_tensor(call, 5, "weights", &nll_loss->class_weights);
   nll_loss->average = lua_toboolean(call->L, 6);
   cx_check(call, cx_check_nll_loss(nll_loss, rank));
 }
 
-/* nll_loss(...) gives the loss. */
+/* nllLoss(...) gives the loss. */
 static int loss(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
@@ -23,7 +23,7 @@ static int loss(lua_State *L) {
   return 1;
 }
 
-/* likelihoodBackward(..., gradient) */
+/* nllLossBackward(..., gradient) */
 static int gradient(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
@@ -37,6 +37,6 @@ static int gradient(lua_State *L) {
 
 void cx_open_nll_loss(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"likelihood", loss}, {"likelihoodBackward", gradient}, {NULL, NULL}};
+      {"nllLoss", loss}, {"nllLossBackward", gradient}, {NULL, NULL}};
   cx_register(L, functions);
 }

@@ -2,7 +2,8 @@
  * Define CX_PART(name), then include this list. */
 CX_PART(runtime)
 CX_PART(settings)
-CX_PART(torch)
+CX_PART(views)
+CX_PART(cutorch)
 CX_PART(tensor)
 CX_PART(values)
 CX_PART(copy)
@@ -16,5 +17,5 @@ CX_PART(conv_layer)
 CX_PART(raw)
 CX_PART(command)
 CX_PART(rnn)
-CX_PART(recording)
+CX_PART(cuda_graph)
 #undef CX_PART

@@ -122,7 +122,7 @@ static int forward(lua_State *L) {
   return 2;
 }
 
-enum { DY = OWN_ARGUMENTS, DHY, DCY, OWN_BACKWARD_ARGUMENTS };
+enum { DY = OWN_ARGUMENTS, DHY, DCY, SAME_GRADIENTS, OWN_BACKWARD_ARGUMENTS };
 
 static void begin_backward(rnn_call *it, lua_State *L, cx_pass pass, int last_argument) {
   begin_pass(it, L, pass, last_argument);
@@ -142,7 +142,8 @@ static int backward_data(lua_State *L) {
   cx_read_output(&it.call, DX, "gradInput", input.rank, input.size, &rnn->dx);
   cx_read_output(&it.call, DHX, "gradHiddenInput", 3, it.state_size, &rnn->dhx);
   cx_read_output(&it.call, DCX, "gradCellInput", 3, it.state_size, &rnn->dcx);
-  cx_check(&it.call, cx_rnn_backward(it.call.context, rnn, it.step));
+  cx_check(&it.call,
+           cx_rnn_backward(it.call.context, rnn, it.step, lua_toboolean(L, SAME_GRADIENTS)));
   return 0;
 }
 
@@ -152,7 +153,8 @@ static int backward_weights(lua_State *L) {
   begin_backward(&it, L, CX_BACKWARD_FILTER, SCALE);
   cx_read_tensor(&it.call, DW, "gradWeight", &it.rnn.dw);
   it.rnn.scale = cx_read_number_or(&it.call, SCALE, "scale", 1);
-  cx_check(&it.call, cx_rnn_backward(it.call.context, &it.rnn, it.step));
+  cx_check(&it.call,
+           cx_rnn_backward(it.call.context, &it.rnn, it.step, lua_toboolean(L, SAME_GRADIENTS)));
   return 0;
 }
 
@@ -164,8 +166,8 @@ static int weight_count(lua_State *L) {
   return 1;
 }
 
-/* (module, weight, pseudo_layer, part), from 1: the first element and the length of a matrix, which
- * is 0 if there is none, and the first element of its bias. */
+/* (module, weight, pseudo_layer, linear), from 1: the first element and the length of a matrix,
+ * which is 0 if there is none, and the first element of its bias. */
 static int find_part(lua_State *L) {
   cx_call call;
   cx_view weights;
@@ -174,11 +176,12 @@ static int find_part(lua_State *L) {
   cx_read_tensor(&call, 2, "weight", &weights);
   cx_check(&call, cx_rnn_fit_weights(&network, "weight", &weights));
   int pseudo_layer = (int)cx_read_integer(&call, 3, "the layer", 1, cx_rnn_pseudo_layers(&network));
-  int index = (int)cx_read_integer(&call, 4, "the part", 1, (int64_t)2 * cx_rnn_gates(&network));
-  cx_rnn_linear_layer part = cx_rnn_find_linear_layer(&network, pseudo_layer - 1, index - 1);
-  lua_pushnumber(L, (lua_Number)part.matrix + 1);
-  lua_pushnumber(L, (lua_Number)part.columns * network.hidden_size);
-  lua_pushnumber(L, (lua_Number)part.bias + 1);
+  int index =
+      (int)cx_read_integer(&call, 4, "the linear layer", 1, (int64_t)2 * cx_rnn_gates(&network));
+  cx_rnn_linear_layer linear = cx_rnn_find_linear_layer(&network, pseudo_layer - 1, index - 1);
+  lua_pushnumber(L, (lua_Number)linear.matrix + 1);
+  lua_pushnumber(L, (lua_Number)linear.columns * network.hidden_size);
+  lua_pushnumber(L, (lua_Number)linear.bias + 1);
   return 3;
 }
 

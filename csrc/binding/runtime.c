@@ -1,13 +1,12 @@
-/* The library, the GPUs and the lanes, as Lua sees them. */
+/* The library, the GPUs and their memory, as Lua sees them. */
 #include "binding/state.h"
-#include "ops/transfer.h"
 
 /* Loads cuDNN, and tells whether there is one: under CUDNNX_DEVICE=cpu there is not. */
 static int load(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
-  cx_check(&call, cx_context_load(call.context));
-  lua_pushboolean(L, call.context->runtime.cudnn != NULL);
+  cx_check(&call, cx_context_load_cudnn(call.context));
+  lua_pushboolean(L, call.context->cudnn != NULL);
   return 1;
 }
 
@@ -15,7 +14,7 @@ static int load(lua_State *L) {
 static int library(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
-  const cx_cudnn *cudnn = call.context->runtime.cudnn;
+  const cx_cudnn *cudnn = call.context->cudnn;
   if (!cudnn) return 0;
   lua_pushstring(L, cudnn->path);
   lua_pushnumber(L, (double)cudnn->reported_version);
@@ -23,14 +22,6 @@ static int library(lua_State *L) {
   lua_pushinteger(L, cudnn->minor);
   lua_pushinteger(L, cudnn->patch);
   return 5;
-}
-
-static cx_stream_context *gpu_lane(const cx_call *call) {
-  int device;
-  cx_stream_context *ctx;
-  cx_check(call, cx_context_gpu(call->context, &device));
-  cx_check(call, cx_context_stream(call->context, device, &ctx));
-  return ctx;
 }
 
 /* The current GPU's number and name, how many there are, and the driver's path. */
@@ -55,7 +46,8 @@ static int set_gpu(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
   int number = (int)cx_read_integer(&call, 2, "the GPU", 1, INT32_MAX);
-  cx_check(&call, cx_context_set_gpu(call.context, number - 1));
+  cx_check(&call, cx_context_check_gpu(call.context, number - 1));
+  call.context->device = number - 1;
   return 0;
 }
 
@@ -67,28 +59,26 @@ static int prefer_cpu(lua_State *L) {
   return 0;
 }
 
-static int handle(lua_State *L) {
+/* who, then 'cpu', a GPU's number, or nil for where work runs. Gives bytes: in use, cached, peak.
+ */
+static int memory(lua_State *L) {
   cx_call call;
-  cx_scope scope;
+  int device = CX_HOST;
   cx_begin(&call, L);
-  cx_check(&call, cx_scope_begin(&scope, gpu_lane(&call)));
-  cx_check(&call, cx_scope_end(&scope, cx_ctx_open_handle(scope.ctx)));
-  lua_pushlightuserdata(L, scope.ctx->handle);
-  return 1;
-}
-
-/* The least size, or nothing. Gives the current stream's workspace and its size. */
-static int workspace(lua_State *L) {
-  cx_call call;
-  cx_scope scope;
-  cx_begin(&call, L);
-  int64_t bytes =
-      lua_isnoneornil(L, 1) ? 0 : cx_read_integer(&call, 1, "the size", 0, CX_MAX_ELEMENTS);
-  cx_check(&call, cx_scope_begin(&scope, gpu_lane(&call)));
-  cx_check(&call, cx_scope_end(&scope, cx_ctx_reserve_workspace(scope.ctx, (size_t)bytes)));
-  lua_pushlightuserdata(L, scope.ctx->workspace.data);
-  lua_pushnumber(L, (double)scope.ctx->workspace.bytes);
-  return 2;
+  if (lua_isnoneornil(L, 2)) {
+    cx_check(&call, cx_context_device(call.context, &device));
+  } else if (lua_type(L, 2) == LUA_TSTRING) {
+    cx_read_choice(&call, 2, "the device, unless it is a GPU's number,",
+                   (const char *[]){"cpu", NULL});
+  } else {
+    device = (int)cx_read_integer(&call, 2, "the GPU", 1, CX_MAX_GPUS) - 1;
+    cx_check(&call, cx_context_check_gpu(call.context, device));
+  }
+  cx_memory_usage usage = cx_memory_usage_of(device);
+  lua_pushnumber(L, (double)usage.in_use);
+  lua_pushnumber(L, (double)usage.cached);
+  lua_pushnumber(L, (double)usage.peak);
+  return 3;
 }
 
 static int act(lua_State *L, cx_status (*action)(cx_context *context)) {
@@ -102,10 +92,6 @@ static int synchronize(lua_State *L) {
   return act(L, cx_context_synchronize);
 }
 
-static int release_memory(lua_State *L) {
-  return act(L, cx_context_release_memory);
-}
-
 static int reset(lua_State *L) {
   return act(L, cx_context_reset);
 }
@@ -116,10 +102,9 @@ void cx_open_runtime(lua_State *L) {
                                        {"gpu", gpu},
                                        {"setGpu", set_gpu},
                                        {"preferCpu", prefer_cpu},
-                                       {"handle", handle},
-                                       {"workspace", workspace},
+                                       {"memory", memory},
                                        {"synchronize", synchronize},
-                                       {"releaseMemory", release_memory},
+
                                        {"reset", reset},
                                        {NULL, NULL}};
   cx_register(L, functions);

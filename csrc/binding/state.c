@@ -2,13 +2,28 @@
 
 #include <string.h>
 
-#include "binding/collector.h"
+enum { MAX_RAISING_FINALIZERS = 1024 };
 
 static const char registry_key[] = "cudnnx.state";
 
-static void collect_for_context(void *self) {
+static int collect(lua_State *L) {
+  lua_gc(L, LUA_GCCOLLECT, 0);
+  return 0;
+}
+
+/* Raises nothing, and leaves a stopped collector stopped. A capture would take in the finalizers'
+ * work, so it does not run during one. */
+static size_t run_collector(void *self) {
   cx_state *state = self;
-  (void)cx_collect_garbage(state, state->L);
+  lua_State *L = state->L;
+  if (cx_context_is_capturing(&state->context) || !lua_checkstack(L, 2)) return 0;
+  bool was_running = cx_collector_is_running(L);
+  /* A finalizer that raises ends the cycle early. It is not run twice, so the next goes further. */
+  for (int tries = 0; tries < MAX_RAISING_FINALIZERS && lua_cpcall(L, collect, NULL) != 0; tries++)
+    lua_pop(L, 1);
+  state->L = L;
+  if (!was_running) lua_gc(L, LUA_GCSTOP, 0);
+  return (size_t)lua_gc(L, LUA_GCCOUNT, 0) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB, 0);
 }
 
 static int close_state(lua_State *L) {
@@ -29,8 +44,8 @@ void cx_open_state(lua_State *L) {
   if (cx_find_state(L)) return;
   cx_state *state = lua_newuserdata(L, sizeof *state);
   memset(state, 0, sizeof *state);
-  state->context.host = (cx_host){.self = state, .collect_garbage = collect_for_context};
-  state->settings = LUA_REFNIL;
+  state->context.collector = (cx_collector){.run = run_collector, .self = state};
+  state->settings_table = LUA_REFNIL;
   lua_createtable(L, 0, 1);
   lua_pushcfunction(L, close_state);
   lua_setfield(L, -2, "__gc");

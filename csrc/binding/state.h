@@ -2,24 +2,31 @@
 #ifndef CX_BINDING_STATE_H
 #define CX_BINDING_STATE_H
 
-#include "binding/fields.h"
+#include "binding/call.h"
+#include "tensor/tensor.h"
 
-enum { CX_TORCH_KINDS = 6 };
+/* cudnnx.Tensor, then Torch's and cutorch's class for each type. */
+enum { CX_TENSOR_CLASSES = 1 + 2 * CX_TYPE_COUNT };
 
 typedef struct cx_state {
   cx_context context;
   lua_State *L; /* the coroutine that called last */
   bool closed;
-  int collections; /* how many of ours are under way */
-  int settings;    /* in the registry: the table that holds them */
-  cx_field_reader settings_reader, conv_layer_reader;
 
-  const void *tensor_metatable;
-  size_t live_bytes, collect_at_bytes; /* in our own tensors */
+  cx_settings settings;
+  int settings_table; /* in the registry */
+  bool settings_are_read;
+
+  /* The classes that have been met so far, ours first. */
+  struct {
+    const void *metatable;
+    const struct cx_tensor_class *class;
+  } classes[CX_TENSOR_CLASSES];
+  int class_count;
+
   uint64_t random;
   unsigned seedings; /* how often `random` has been seeded */
 
-  const void *torch_metatables[CX_TORCH_KINDS];
   struct {
     void *state;
     int get_device; /* in the registry */
@@ -37,5 +44,18 @@ cx_state *cx_find_state(lua_State *L);
 static inline cx_state *cx_state_of(lua_State *L) {
   return lua_touserdata(L, lua_upvalueindex(1));
 }
+
+/* Indices below are positive. */
+
+/* Our own tensor, or NULL for any other value. */
+cx_tensor *cx_own_tensor(const cx_call *call, int index);
+/* Pushes an empty one. */
+cx_tensor *cx_push_tensor(const cx_call *call, cx_type type, int device);
+void cx_resize_own_tensor(const cx_call *call, cx_tensor *tensor, int rank, const int64_t *size);
+
+/* The name of a Torch object's class, or NULL. */
+const char *cx_torch_class(lua_State *L, int index);
+/* The GPU of a storage of cutorch's, which may be NULL. */
+int cx_cutorch_device(const cx_call *call, const char *class, const cx_storage *storage);
 
 #endif

@@ -1,59 +1,32 @@
 /* Our own tensor: its life and its geometry. The other methods are in tensor.lua. */
-#include "binding/collector.h"
-#include "binding/kinds.h"
+
+#include "binding/state.h"
 
 static const char type_name[] = "cudnnx.Tensor";
-static const size_t MIN_GARBAGE_BYTES = (size_t)256 << 20;
 
-cx_tensor *cx_own_tensor(const cx_call *call, int index) {
-  lua_State *L = call->L;
-  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
-  bool own = lua_topointer(L, -1) == call->state->tensor_metatable;
-  lua_pop(L, 1);
-  return own ? lua_touserdata(L, index) : NULL;
-}
-
-cx_view cx_view_of(const cx_tensor *tensor) {
-  cx_view view = tensor->view;
-  if (view.rank > 0)
-    view.data = (char *)tensor->storage->data + (size_t)tensor->offset * cx_type_bytes(view.type);
-  return view;
-}
-
+/* The userdata comes first, so that a Lua error loses no tensor. */
 cx_tensor *cx_push_tensor(const cx_call *call, cx_type type, int device) {
-  cx_tensor *tensor = lua_newuserdata(call->L, sizeof *tensor);
-  *tensor = (cx_tensor){.view = {.type = type, .device = device}};
+  cx_tensor **slot = lua_newuserdata(call->L, sizeof(cx_tensor *));
+  *slot = NULL;
   luaL_getmetatable(call->L, type_name);
   lua_setmetatable(call->L, -2);
-  return tensor;
+  call->state->L = call->L; /* a finalizer may have called us from another coroutine */
+  cx_check(call, cx_tensor_new(type, device, slot));
+  return *slot;
 }
 
-/* The collector sees only the small userdata, so it is run whenever storages have doubled. */
-static void collect_if_due(const cx_call *call) {
-  cx_state *state = call->state;
-  if (state->live_bytes < state->collect_at_bytes + MIN_GARBAGE_BYTES) return;
-  if (cx_collect_garbage(state, call->L)) state->collect_at_bytes = 2 * state->live_bytes;
+void cx_resize_own_tensor(const cx_call *call, cx_tensor *tensor, int rank, const int64_t *size) {
+  cx_stream_context *ctx;
+  cx_status status = cx_context_stream(call->context, cx_tensor_device(tensor), &ctx);
+  if (status == CX_OK) status = cx_tensor_resize(tensor, &ctx->stream, rank, size);
+  if (status != CX_OK)
+    cx_refuse(call, "a tensor of %s: %s", cx_sizes_text(rank, size).text, cx_message());
 }
 
-void cx_resize_tensor(const cx_call *call, cx_tensor *tensor, int rank, const int64_t *size) {
-  if (cx_has_sizes(&tensor->view, rank, size)) return;
-  cx_view view = cx_contiguous_view(NULL, tensor->view.type, tensor->view.device, rank, size);
-  size_t needed = (size_t)tensor->offset * cx_type_bytes(view.type) + cx_bytes(&view);
-  size_t held = tensor->storage ? tensor->storage->bytes : 0;
-  if (needed > held) {
-    collect_if_due(call);
-    cx_status status = cx_storage_grow(call->context, &tensor->storage, view.device, needed);
-    if (status != CX_OK) cx_refuse(call, "a tensor of %s: %s", cx_shape(&view).text, cx_message());
-    call->state->live_bytes += needed - held;
-  }
-  tensor->view = view;
-}
-
-static void make_empty(cx_state *state, cx_tensor *tensor) {
-  if (!state->closed) state->live_bytes -= cx_storage_release(tensor->storage);
-  tensor->storage = NULL;
-  tensor->offset = 0;
-  tensor->view.rank = 0;
+static cx_view view_of(const cx_call *call, const cx_tensor *tensor) {
+  cx_view view = {.type = tensor->type};
+  cx_check(call, cx_tensor_view(tensor, &view));
+  return view;
 }
 
 static cx_tensor *begin_method(cx_call *call, lua_State *L) {
@@ -64,17 +37,19 @@ static cx_tensor *begin_method(cx_call *call, lua_State *L) {
 }
 
 static int collect(lua_State *L) {
-  make_empty(cx_state_of(L), luaL_checkudata(L, 1, type_name));
+  cx_tensor **slot = luaL_checkudata(L, 1, type_name);
+  cx_tensor_release(*slot);
+  *slot = NULL;
   return 0;
 }
 
 static int dim(lua_State *L) {
   cx_call call;
-  lua_pushinteger(L, begin_method(&call, L)->view.rank);
+  lua_pushinteger(L, begin_method(&call, L)->rank);
   return 1;
 }
 
-static int push_one_or_all(const cx_call *call, int rank, const int64_t *values) {
+static int push_one_or_all(const cx_call *call, int rank, const long *values) {
   lua_State *L = call->L;
   if (!lua_isnoneornil(L, 2)) {
     lua_pushnumber(L, (double)values[cx_read_integer(call, 2, "the dimension", 1, rank) - 1]);
@@ -90,25 +65,27 @@ static int push_one_or_all(const cx_call *call, int rank, const int64_t *values)
 
 static int size(lua_State *L) {
   cx_call call;
-  const cx_view *view = &begin_method(&call, L)->view;
-  return push_one_or_all(&call, view->rank, view->size);
+  const cx_tensor *self = begin_method(&call, L);
+  return push_one_or_all(&call, self->rank, self->size);
 }
 
 static int stride(lua_State *L) {
   cx_call call;
-  const cx_view *view = &begin_method(&call, L)->view;
-  return push_one_or_all(&call, view->rank, view->stride);
+  const cx_tensor *self = begin_method(&call, L);
+  return push_one_or_all(&call, self->rank, self->stride);
 }
 
 static int element_count(lua_State *L) {
   cx_call call;
-  lua_pushnumber(L, (double)cx_elements(&begin_method(&call, L)->view));
+  cx_view view = view_of(&call, begin_method(&call, L));
+  lua_pushnumber(L, (double)cx_elements(&view));
   return 1;
 }
 
 static int is_contiguous(lua_State *L) {
   cx_call call;
-  lua_pushboolean(L, cx_is_contiguous(&begin_method(&call, L)->view));
+  cx_view view = view_of(&call, begin_method(&call, L));
+  lua_pushboolean(L, cx_is_contiguous(&view));
   return 1;
 }
 
@@ -118,7 +95,7 @@ static int resize(lua_State *L) {
   int64_t sizes[CX_MAX_RANK];
   cx_tensor *self = begin_method(&call, L);
   int rank = cx_read_sizes(&call, 2, "sizes", sizes);
-  cx_resize_tensor(&call, self, rank, sizes);
+  cx_resize_own_tensor(&call, self, rank, sizes);
   lua_settop(L, 1);
   return 1;
 }
@@ -127,17 +104,16 @@ static int resize(lua_State *L) {
 static int set(lua_State *L) {
   cx_call call;
   cx_tensor *self = begin_method(&call, L);
-  cx_tensor becomes = {.view = {.type = self->view.type, .device = self->view.device}};
-  if (!lua_isnoneornil(L, 2)) {
-    const cx_tensor *other = cx_own_tensor(&call, 2);
-    if (!other || other->view.type != self->view.type || other->view.device != self->view.device)
-      cx_refuse(&call, "set takes another of cudnnx's %s tensors on %s",
-                cx_type_name(self->view.type), cx_device_text(self->view.device).text);
-    becomes = *other;
+  const cx_tensor *other = cx_own_tensor(&call, 2);
+  if (lua_isnoneornil(L, 2)) {
+    cx_tensor_clear(self);
+  } else if (other && other->type == self->type && other->device == self->device) {
+    cx_view layout = view_of(&call, other);
+    cx_check(&call, cx_tensor_set(self, other->storage, other->offset, &layout));
+  } else {
+    cx_refuse(&call, "set takes another of cudnnx's %s tensors on %s", cx_type_name(self->type),
+              cx_device_text(self->device).text);
   }
-  if (becomes.storage) becomes.storage->references++;
-  make_empty(call.state, self);
-  *self = becomes;
   lua_settop(L, 1);
   return 1;
 }
@@ -145,33 +121,28 @@ static int set(lua_State *L) {
 /* self, an offset from its first element, sizes, strides */
 static int strided(lua_State *L) {
   cx_call call;
-  cx_tensor *self = begin_method(&call, L), made = *self;
-  made.offset += cx_read_integer(&call, 2, "the offset", 0, CX_MAX_ELEMENTS);
-  made.view.rank = cx_read_sizes(&call, 3, "sizes", made.view.size);
+  cx_view layout;
+  const cx_tensor *self = begin_method(&call, L);
+  int64_t offset = cx_read_integer(&call, 2, "the offset", 0, CX_MAX_ELEMENTS);
+  layout.rank = cx_read_sizes(&call, 3, "sizes", layout.size);
   if (!lua_istable(L, 4)) cx_refuse(&call, "strides must be a list");
-  double end = (double)made.offset + 1;
-  for (int d = 0; d < made.view.rank; d++) {
+  for (int d = 0; d < layout.rank; d++) {
     lua_rawgeti(L, 4, d + 1);
-    made.view.stride[d] = cx_read_integer(&call, -1, "strides", 0, CX_MAX_ELEMENTS);
-    end += (double)(made.view.size[d] - 1) * (double)made.view.stride[d];
+    layout.stride[d] = cx_read_integer(&call, -1, "strides", 0, CX_MAX_ELEMENTS);
     lua_pop(L, 1);
   }
-  cx_tensor *view = cx_push_tensor(&call, made.view.type, made.view.device);
-  made.storage = self->storage; /* read after the push, which can run finalizers */
-  if (!made.storage || end * (double)cx_type_bytes(made.view.type) > (double)made.storage->bytes)
-    cx_refuse(&call, "a view of %s would reach past the storage", cx_shape(&made.view).text);
-  made.storage->references++;
-  *view = made;
+  cx_tensor *view = cx_push_tensor(&call, self->type, self->device);
+  cx_check(&call, cx_tensor_set(view, self->storage, self->offset + offset, &layout));
   return 1;
 }
 
 /* who, type, 'cpu' or 'gpu' or nil for wherever work runs, the GPU's number or nil */
 static int empty(lua_State *L) {
-  static const char *const types[] = {"float", "double", "half", NULL};
+
   static const char *const devices[] = {"cpu", "gpu", NULL};
   cx_call call;
   cx_begin(&call, L);
-  cx_type type = (cx_type)cx_read_choice(&call, 2, "type", types);
+  cx_type type = (cx_type)cx_read_choice(&call, 2, "type", cx_type_names);
   int device = CX_HOST;
   if (lua_isnoneornil(L, 3)) {
     cx_check(&call, cx_context_device(call.context, &device));
@@ -197,7 +168,9 @@ void cx_open_tensor(lua_State *L) {
                                      {NULL, NULL}};
   cx_register(L, functions);
   luaL_newmetatable(L, type_name);
-  cx_find_state(L)->tensor_metatable = lua_topointer(L, -1);
+  cx_state *state = cx_find_state(L);
+  state->classes[0].metatable = lua_topointer(L, -1);
+  if (state->class_count == 0) state->class_count = 1;
   cx_register(L, finalizer);
   lua_newtable(L);
   cx_register(L, methods);

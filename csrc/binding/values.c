@@ -1,7 +1,8 @@
 /* Numbers into and out of our tensor: nested tables, and random draws. */
 #include <math.h>
 
-#include "binding/kinds.h"
+#include "base/host_copy.h"
+#include "binding/state.h"
 
 static void read_shape(const cx_call *call, int index, cx_view *shape) {
   lua_State *L = call->L;
@@ -61,7 +62,7 @@ static int from_table(lua_State *L) {
   lua_settop(L, 2);
   read_shape(&call, 2, &shape);
   cx_tensor *tensor = cx_push_tensor(&call, CX_DOUBLE, CX_HOST);
-  cx_resize_tensor(&call, tensor, shape.rank, shape.size);
+  cx_resize_own_tensor(&call, tensor, shape.rank, shape.size);
   lua_pushvalue(L, 2);
   read_entries(&call, &shape, 0, path, tensor->storage->data);
   lua_pop(L, 1);
@@ -76,9 +77,7 @@ static void read_host_numbers(cx_call *call, cx_view *view) {
 
 static void push_entries(lua_State *L, const cx_view *view, int depth, int64_t *next) {
   if (depth == view->rank) {
-    int64_t at = (*next)++;
-    lua_pushnumber(L, view->type == CX_FLOAT ? ((const float *)view->data)[at]
-                                             : ((const double *)view->data)[at]);
+    lua_pushnumber(L, cx_load_real(view->data, view->type, (*next)++));
     return;
   }
   lua_createtable(L, (int)view->size[depth], 0);
@@ -136,10 +135,7 @@ static int randomize(lua_State *L) {
   for (int64_t i = 0, count = cx_elements(&view); i < count; i++) {
     if (normal && i % 2 == 0) draw_normal_pair(&call.state->random, pair);
     double value = normal ? pair[i % 2] : low + width * draw(&call.state->random);
-    if (view.type == CX_FLOAT)
-      ((float *)view.data)[i] = (float)value;
-    else
-      ((double *)view.data)[i] = value;
+    cx_store_real(view.data, view.type, i, value);
   }
   return 0;
 }

@@ -26,14 +26,13 @@ static cx_capabilities capabilities_of(int release, int patch) {
       .stream_capture = release >= 803,
       .tf32 = release >= 800,
       .ranked_algorithms = release >= 700,
-      .strided_fft_gradient = release >= 705,
       .deterministic_pooling = release >= 600,
       .long_batches = release >= 600,
       .any_epsilon = release >= 705,
       .nonfused_winograd = release >= 501,
       .tiled_filter_gradient = release >= 600,
       .channels_last = release >= 800,
-      .fused_relu = release >= 600 && release != 700,
+      .fused_relu = release >= 600,
       .rnn_dropout = release >= 501,
       .rnn_algorithms = release >= 600,
       .rnn_arithmetic = release > 701 || (release == 701 && patch >= 4),
@@ -41,17 +40,23 @@ static cx_capabilities capabilities_of(int release, int patch) {
       .uploads_lengths = release >= 900,
       .fused_bias = release >= 701,
       .graphs = release >= 800,
-      .graph_heuristic_modes = release >= 803,
+      .mature_graphs = release >= 803,
       .safe_compilation = release >= 900,
-      .sound_compiled_groups = release != 923,
-      .sound_fused_engines = release != 807 && release != 808,
-      .sound_old_gpu_fusion = release != 809 || patch > 2,
-      .sound_self_residual = release >= 804,
-      .sound_half_volumes = release < 908 || release > 914,
-      .sound_tf32_volumes = release < 910 || (release == 910 && patch < 2) || release > 915,
-      .sound_blas_engines = release < 923,
       .status_categories = release >= 900,
   };
+}
+
+/* Without one of these nothing can run. */
+static bool is_essential(const char *name) {
+  static const char *const names[] = {"cudnnGetErrorString",
+                                      "cudnnCreate",
+                                      "cudnnDestroy",
+                                      "cudnnSetStream",
+                                      "cudnnCreateTensorDescriptor",
+                                      "cudnnSetTensorNdDescriptor"};
+  for (int i = 0; i < CX_COUNT(names); i++)
+    if (strcmp(name, names[i]) == 0) return true;
+  return false;
 }
 
 cx_status cx_cudnn_bind(cx_cudnn *cudnn, cx_library *library, const char *path) {
@@ -70,7 +75,7 @@ cx_status cx_cudnn_bind(cx_cudnn *cudnn, cx_library *library, const char *path) 
     const function_entry *entry = &functions[i];
     if (release < entry->first || release > entry->last) continue;
     cx_function function = cx_library_function(library, entry->name);
-    if (!function)
+    if (!function && is_essential(entry->name))
       return cx_fail(CX_FAILED, "cuDNN %d.%d.%d lacks %s, which %d.%d to %d.x should have",
                      cudnn->major, cudnn->minor, cudnn->patch, entry->name, entry->first / 100,
                      entry->first % 100, entry->last / 100);
@@ -80,9 +85,15 @@ cx_status cx_cudnn_bind(cx_cudnn *cudnn, cx_library *library, const char *path) 
 }
 
 void cx_cudnn_note_dependency(cx_cudnn *cudnn, cx_library *library) {
-  enum { MENDED_BLAS = 130601 };
+
   size_t (*version)(void) = (size_t(*)(void))cx_library_function(library, "cublasLtGetVersion");
-  if (version && version() >= MENDED_BLAS) cudnn->can.sound_blas_engines = true;
+  if (version) cudnn->cublaslt_version = version();
+}
+
+cx_status cx_cudnn_missing(const cx_cudnn *cudnn, const char *function) {
+  return cx_fail(CX_UNSUPPORTED,
+                 "this needs %s, which cuDNN %d.%d.%d (%s) lacks: use a later release", function,
+                 cudnn->major, cudnn->minor, cudnn->patch, cudnn->path);
 }
 
 static cx_status kind_of(const cx_cudnn *cudnn, cx_enum status) {

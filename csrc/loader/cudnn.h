@@ -51,14 +51,13 @@ typedef struct {
   bool stream_capture;    /* its calls may be recorded in a CUDA graph */
   bool tf32;              /* float convolutions lose precision unless they ask for FMA maths */
   bool ranked_algorithms;
-  bool strided_fft_gradient; /* right only from 7.5 */
   bool deterministic_pooling;
   bool long_batches; /* batch normalisation takes over 1024 samples outside training */
   bool any_epsilon;  /* batch normalisation takes one below 1e-5 */
   bool nonfused_winograd;
   bool tiled_filter_gradient;
   bool channels_last;
-  bool fused_relu; /* 7.0 has it, but may read past the bias */
+  bool fused_relu;
   bool rnn_dropout;
   bool rnn_algorithms;
   bool rnn_arithmetic;  /* half RNNs may ask for float sums; older ones use them unasked */
@@ -66,17 +65,10 @@ typedef struct {
   bool uploads_lengths; /* those calls need no copy of the lengths on the device */
   bool fused_bias;      /* the fused call also runs with no activation */
   bool graphs;
-  bool has_nvrtc;             /* it will find its NVRTC; settled by cx_load_gpu_libraries */
-  bool graph_heuristic_modes; /* the fallback list and mode B, beside the instant heuristics */
-  bool safe_compilation;      /* compiling a kernel without NVRTC is an error; 8 can crash */
-  bool sound_compiled_groups; /* in 9.23 that forward kernel differs from run to run on some GPUs */
-  bool sound_fused_engines;   /* XLA avoids one of them in 8.7 and 8.8 */
-  bool sound_old_gpu_fusion;  /* 8.9.0 to 8.9.2 can get it wrong before Volta */
-  bool sound_self_residual;   /* before 8.4, fusion can fail if the input is also the residual */
-  bool sound_half_volumes;    /* 9.8 to 9.14 can get 3-D half convolutions wrong */
-  bool sound_tf32_volumes;    /* 9.10.2 to 9.15 have a faulty 3-D TF32 kernel */
-  bool sound_blas_engines;    /* from 9.23 they can reach a bad kernel in an older cuBLASLt */
-  bool status_categories;     /* statuses are numbered by the thousand */
+  bool has_nvrtc;     /* it will find its NVRTC; settled by cx_load_gpu_libraries */
+  bool mature_graphs; /* from 8.3: a fallback list, behaviour notes, and engines that fuse well */
+  bool safe_compilation;  /* compiling a kernel without NVRTC is an error; 8 can crash */
+  bool status_categories; /* statuses are numbered by the thousand */
 } cx_capabilities;
 
 typedef struct {
@@ -85,7 +77,8 @@ typedef struct {
   size_t reported_version; /* as cudnnGetVersion gives it */
   int major, minor, patch;
   cx_capabilities can;
-  /* NULL outside the function's range of releases. */
+  size_t cublaslt_version; /* 0 until it is opened, and where there is none */
+  /* NULL outside the function's range of releases, and where this build lacks it. */
 #define CX_CUDNN_FUNCTION(first, last, result, name, parameters) result(*name) parameters;
 #include "loader/cudnn_functions.h"
 } cx_cudnn;
@@ -103,6 +96,13 @@ static inline cx_status cx_cudnn_check(const cx_cudnn *cudnn, cx_enum status,
   return status == 0 ? CX_OK : cx_cudnn_failure(cudnn, status, function);
 }
 
-#define CX_CUDNN(cudnn, name, ...) cx_cudnn_check(cudnn, (cudnn)->name(__VA_ARGS__), "cudnn" #name)
+/* Fails as unsupported, so that only the work that needs this function is lost. */
+cx_status cx_cudnn_missing(const cx_cudnn *cudnn, const char *function);
+
+#define CX_CUDNN(cudnn, name, ...)                                                                 \
+  ((cudnn)->name ? cx_cudnn_check(cudnn, (cudnn)->name(__VA_ARGS__), "cudnn" #name)                \
+                 : cx_cudnn_missing(cudnn, "cudnn" #name))
+/* Leaves the current message alone. */
+#define CX_CUDNN_DESTROY(cudnn, name, object) ((void)((cudnn)->name && (cudnn)->name(object)))
 
 #endif

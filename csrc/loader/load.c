@@ -129,6 +129,13 @@ static cx_status search_and_open(cx_arena *arena, const cx_request *request) {
   }
 }
 
+cx_status cx_read_device_policy(cx_device_policy *policy) {
+  cx_arena arena = {0};
+  cx_status status = read_policy(&arena, policy);
+  cx_arena_release(&arena);
+  return status;
+}
+
 cx_status cx_load(cx_runtime *runtime) {
   cx_arena arena = {0};
   cx_request request;

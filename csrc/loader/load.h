@@ -11,6 +11,9 @@ typedef struct {
   const cx_cudnn *cudnn; /* NULL under CX_DEVICE_CPU */
 } cx_runtime;
 
+/* Reads CUDNNX_DEVICE alone. */
+cx_status cx_read_device_policy(cx_device_policy *policy);
+
 /* Reads the variables and loads cuDNN, once for the process. It never initialises CUDA. */
 cx_status cx_load(cx_runtime *runtime);
 

@@ -1,4 +1,4 @@
-#include "ops/binary_op.h"
+#include "ops/layers.h"
 
 #include "ops/dispatch.h"
 

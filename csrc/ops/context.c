@@ -4,85 +4,42 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef cx_status (*lane_action)(cx_stream_context *ctx);
-
-static cx_status act_on(cx_stream_context *ctx, lane_action action) {
-  bool switched;
-  CX_TRY(cx_ctx_enter(ctx, &switched));
-  cx_status status = action(ctx);
-  cx_ctx_leave(ctx, switched);
-  return status;
-}
-
-static cx_status act_on_all(cx_context *context, lane_action action) {
-  if (context->loaded) CX_TRY(act_on(&context->cpu, action));
-  for (int i = 0; i < context->lane_count; i++) CX_TRY(act_on(context->lanes[i], action));
+static cx_status read_policy(cx_context *context) {
+  if (!context->policy_known) CX_TRY(cx_read_device_policy(&context->policy));
+  context->policy_known = true;
   return CX_OK;
 }
 
-/* Inside act_on, a greater depth means that an operation is using the ctx. */
-static bool is_idle(const cx_stream_context *ctx) {
-  return ctx->depth == 1;
-}
-
-static cx_status release_memory(cx_stream_context *ctx) {
-  if (!ctx->workspace_in_use) cx_ctx_release_workspace(ctx);
-  cx_ctx_release_spare_buffers(ctx);
-  return CX_OK;
-}
-
-static cx_status reset(cx_stream_context *ctx) {
-  if (!is_idle(ctx)) return CX_OK;
-  CX_TRY(cx_ctx_synchronize(ctx));
-  cx_cache_clear(&ctx->replays);
-  cx_cache_clear(&ctx->plans);
-  cx_cache_clear(&ctx->descriptors);
-  return release_memory(ctx);
-}
-
-static void reclaim(void *owner) {
-  cx_context *context = owner;
-  if (context->host.collect_garbage) context->host.collect_garbage(context->host.self);
-  (void)act_on_all(context, release_memory);
-}
-
-static void start(cx_context *context, cx_runtime runtime) {
-  context->runtime = runtime;
-  cx_ctx_open_cpu(&context->cpu);
-  context->cpu.reclaim = reclaim;
-  context->cpu.owner = context;
-  context->loaded = true;
-}
-
-cx_status cx_context_load(cx_context *context) {
-  if (context->loaded) return CX_OK;
+cx_status cx_context_load_cudnn(cx_context *context) {
   cx_runtime runtime;
+  CX_TRY(read_policy(context));
+  if (context->cudnn || context->policy == CX_DEVICE_CPU) return CX_OK;
   CX_TRY(cx_load(&runtime));
-  start(context, runtime);
+  context->cudnn = runtime.cudnn;
   return CX_OK;
 }
 
-void cx_context_load_as_cpu(cx_context *context) {
-  if (!context->loaded) start(context, (cx_runtime){.policy = CX_DEVICE_CPU});
+void cx_context_use_cpu(cx_context *context) {
+  if (!context->policy_known) context->policy = CX_DEVICE_CPU;
+  context->policy_known = true;
 }
 
 void cx_context_close(cx_context *context) {
-  while (context->lane_count > 0) {
-    cx_stream_context *ctx = context->lanes[--context->lane_count];
-    cx_ctx_close(ctx);
+  while (context->stream_count > 0) {
+    cx_stream_context *ctx = context->streams[--context->stream_count];
+    cx_close_stream_context(ctx);
     free(ctx);
   }
-  if (context->loaded) cx_ctx_close(&context->cpu);
 }
 
 static cx_status seek_gpu(cx_context *context) {
   if (context->gpu_sought) return CX_OK;
-  CX_TRY(cx_context_load(context));
-  if (context->runtime.policy == CX_DEVICE_CPU)
+  CX_TRY(read_policy(context));
+  if (context->policy == CX_DEVICE_CPU)
     cx_set_message("CUDNNX_DEVICE is cpu");
   else
     CX_TRY(cx_driver_open(&context->driver));
-  if (!context->driver && context->runtime.policy == CX_DEVICE_GPU)
+  if (!context->driver && context->policy == CX_DEVICE_GPU)
     return cx_fail(CX_FAILED,
                    "CUDNNX_DEVICE is gpu, but there is no GPU: %s. Run `cudnnx doctor`, or unset "
                    "the variable to use the CPU engine",
@@ -103,8 +60,8 @@ static cx_status require_gpu(cx_context *context) {
 
 cx_status cx_context_gpu(cx_context *context, int *device) {
   CX_TRY(require_gpu(context));
-  const cx_host *host = &context->host;
-  *device = host->current_device ? host->current_device(host->self) : -1;
+  const cx_cutorch *cutorch = &context->cutorch;
+  *device = cutorch->current_device ? cutorch->current_device(cutorch->self) : -1;
   if (*device < 0) *device = context->device;
   return CX_OK;
 }
@@ -115,52 +72,52 @@ cx_status cx_context_device(cx_context *context, int *device) {
   return context->driver && !context->prefer_cpu ? cx_context_gpu(context, device) : CX_OK;
 }
 
-static cx_status check_gpu(cx_context *context, int device) {
+cx_status cx_context_check_gpu(cx_context *context, int device) {
   CX_TRY(require_gpu(context));
   if (device >= 0 && device < context->driver->gpu_count) return CX_OK;
   return cx_fail(CX_BAD_INPUT, "there is no gpu %d: this process sees %d", device + 1,
                  context->driver->gpu_count);
 }
 
-cx_status cx_context_set_gpu(cx_context *context, int device) {
-  CX_TRY(check_gpu(context, device));
-  context->device = device;
-  return CX_OK;
-}
-
-static cx_status open_lane(cx_context *context, int device, CUstream stream,
-                           cx_stream_context **ctx) {
-  CX_TRY(check_gpu(context, device));
-  CX_TRY(cx_driver_check_fork(context->driver));
-  if (context->lane_count == CX_MAX_STREAMS)
+static cx_status open_stream(cx_context *context, int device, CUstream handle,
+                             cx_stream_context **ctx) {
+  if (device != CX_HOST) CX_TRY(cx_context_check_gpu(context, device));
+  if (context->stream_count == CX_COUNT(context->streams))
     return cx_fail(CX_FAILED, "one Lua state can use at most %d streams", CX_MAX_STREAMS);
   cx_stream_context *opened = malloc(sizeof *opened);
   if (!opened) return cx_fail(CX_NO_MEMORY, "out of host memory");
-  cx_status status =
-      cx_ctx_open_gpu(opened, context->driver, context->runtime.cudnn, device, stream);
+  cx_status status = cx_open_stream_context(opened, device, handle, &context->collector);
   if (status != CX_OK) {
     free(opened);
     return status;
   }
-  opened->has_company = context->host.current_stream != NULL;
-  opened->reclaim = reclaim;
-  opened->owner = context;
-  *ctx = context->lanes[context->lane_count++] = opened;
+  opened->shared_with_cutorch = context->cutorch.current_stream != NULL;
+  *ctx = context->streams[context->stream_count++] = opened;
   return CX_OK;
 }
 
+/* The operation that is waiting for memory may be halfway through a plan or a cache. Lua may
+ * swallow a finalizer's error, so this one is printed too. */
+static cx_status refuse_finalizer(cx_context *context) {
+  cx_set_message("a finalizer (__gc) may only free tensors while cudnnx is collecting garbage to "
+                 "make room, so its operation was not run");
+  if (!context->told_finalizers) (void)fprintf(stderr, "cudnnx: %s\n", cx_message());
+  context->told_finalizers = true;
+  return CX_BAD_INPUT;
+}
+
 cx_status cx_context_stream(cx_context *context, int device, cx_stream_context **ctx) {
-  if (device == CX_HOST) {
-    *ctx = &context->cpu;
-    return cx_context_load(context);
+  if (context->collector.running) return refuse_finalizer(context);
+  /* First, since work on a GPU borrows host memory too. */
+  if (context->stream_count == 0) CX_TRY(open_stream(context, CX_HOST, NULL, ctx));
+  const cx_cutorch *cutorch = &context->cutorch;
+  bool chosen = device != CX_HOST && cutorch->current_stream;
+  CUstream handle = chosen ? cutorch->current_stream(cutorch->self, device) : NULL;
+  for (int i = 0; i < context->stream_count; i++) {
+    *ctx = context->streams[i];
+    if (cx_ordinal(*ctx) == device && (*ctx)->stream.home == handle) return CX_OK;
   }
-  const cx_host *host = &context->host;
-  CUstream stream = host->current_stream ? host->current_stream(host->self, device) : NULL;
-  for (int i = 0; i < context->lane_count; i++) {
-    *ctx = context->lanes[i];
-    if ((*ctx)->device == device && (*ctx)->home_stream == stream) return CX_OK;
-  }
-  return open_lane(context, device, stream, ctx);
+  return open_stream(context, device, handle, ctx);
 }
 
 static void give_notice_once(const cx_context *context) {
@@ -174,25 +131,32 @@ static void give_notice_once(const cx_context *context) {
 cx_status cx_context_compute_stream(cx_context *context, int device, cx_stream_context **ctx) {
   if (device == CX_HOST) {
     CX_TRY(cx_context_device(context, &device));
-    if (!context->driver && context->runtime.policy == CX_DEVICE_AUTO) give_notice_once(context);
+    if (!context->driver && context->policy == CX_DEVICE_AUTO) give_notice_once(context);
   }
   return cx_context_stream(context, device, ctx);
 }
 
 bool cx_context_is_capturing(const cx_context *context) {
-  for (int i = 0; i < context->lane_count; i++)
-    if (cx_ctx_is_capturing(context->lanes[i])) return true;
+  for (int i = 0; i < context->stream_count; i++)
+    if (cx_is_capturing(&context->streams[i]->stream)) return true;
   return false;
 }
 
 cx_status cx_context_synchronize(cx_context *context) {
-  return act_on_all(context, cx_ctx_synchronize);
-}
-
-cx_status cx_context_release_memory(cx_context *context) {
-  return act_on_all(context, release_memory);
+  for (int i = 0; i < context->stream_count; i++) {
+    cx_scope scope;
+    CX_TRY(cx_scope_begin(&scope, &context->streams[i]->stream));
+    CX_TRY(cx_scope_end(&scope, cx_stream_synchronize(scope.stream)));
+  }
+  return CX_OK;
 }
 
 cx_status cx_context_reset(cx_context *context) {
-  return act_on_all(context, reset);
+  if (context->collector.running) return refuse_finalizer(context);
+  for (int i = 0; i < context->stream_count; i++) {
+    CX_TRY(cx_clear_caches(context->streams[i]));
+    cx_empty_cache(cx_ordinal(context->streams[i]));
+    cx_reset_peak_memory(cx_ordinal(context->streams[i]));
+  }
+  return CX_OK;
 }

@@ -1,6 +1,5 @@
 #include "ops/conv.h"
 
-#include "backends/cudnn/errata.h"
 #include "ops/dispatch.h"
 
 static cx_status check_channels(const cx_view *x, const cx_view *w, int groups) {
@@ -51,13 +50,40 @@ cx_status cx_conv_output_sizes(const cx_view *x, const cx_view *w, const cx_conv
                  cx_sizes_text(x->rank, size).text);
 }
 
-static cx_status check_sizes(const cx_conv *conv) {
+/* What a transposed convolution makes of an input of size 1. */
+static int64_t least_transposed_size(const cx_view *w, const cx_conv_geometry *geometry, int axis) {
+  return (w->size[2 + axis] - 1) * geometry->dilation[axis] + 1 - 2 * (int64_t)geometry->pad[axis];
+}
+
+int64_t cx_transposed_adjustment(const cx_view *w, const cx_conv_geometry *geometry, int axis,
+                                 int64_t wanted) {
+  int64_t stride = geometry->stride[axis];
+  return ((wanted - least_transposed_size(w, geometry, axis)) % stride + stride) % stride;
+}
+
+cx_status cx_transposed_output_size(const cx_view *input, const cx_view *w,
+                                    const cx_conv_geometry *geometry, int axis, int64_t extra,
+                                    int64_t *size) {
+  int pad = geometry->pad[axis];
+  double padded = (double)(input->size[2 + axis] - 1) * geometry->stride[axis] +
+                  (double)(w->size[2 + axis] - 1) * geometry->dilation[axis] + 1 + (double)extra;
+  if (padded > INT32_MAX)
+    return cx_fail(CX_BAD_INPUT, "the output would be too large: a side is 2^31 or more");
+  *size = (int64_t)padded - 2 * (int64_t)pad;
+  if (*size >= 1) return CX_OK;
+  return cx_fail(CX_BAD_INPUT,
+                 "a padding of %d leaves nothing of an input of %s with a kernel of %s", pad,
+                 cx_shape(input).text, cx_sizes_text(w->rank - 2, w->size + 2).text);
+}
+
+static cx_status check_sizes(cx_conv *conv) {
   int64_t size[CX_MAX_RANK];
   CX_TRY(cx_conv_output_sizes(&conv->x, &conv->w, &conv->geometry, size));
+  if (conv->pass == CX_FORWARD)
+    conv->y = cx_contiguous_view(NULL, conv->x.type, conv->x.device, conv->x.rank, size);
   if (!cx_has_sizes(&conv->y, conv->x.rank, size))
     return cx_fail(CX_BAD_INPUT,
-                   "expected %s to be %s for an input of %s and a weight of %s, got %s",
-                   conv->pass == CX_FORWARD ? "the output" : "gradOutput",
+                   "expected gradOutput to be %s for an input of %s and a weight of %s, got %s",
                    cx_sizes_text(conv->x.rank, size).text, cx_shape(&conv->x).text,
                    cx_shape(&conv->w).text, cx_shape(&conv->y).text);
   if (conv->pass != CX_FORWARD && (conv->residual.rank || conv->relu))
@@ -70,7 +96,7 @@ static cx_status check_sizes(const cx_conv *conv) {
                              : CX_OK;
 }
 
-cx_status cx_check_conv(const cx_conv *conv) {
+cx_status cx_check_conv(cx_conv *conv) {
   CX_TRY(check_sizes(conv));
   if (conv->pass == CX_BACKWARD_FILTER)
     return cx_expect_alike("gradOutput", &conv->y, "the input", &conv->x);
@@ -110,7 +136,6 @@ static cx_status run_conv(cx_stream_context *ctx, void *conv) {
 }
 
 cx_status cx_convolve(cx_context *context, cx_conv *conv) {
-  CX_TRY(check_sizes(conv));
   if (conv->x.rank == 3) lift_to_planes(conv);
   drop_idle_geometry(conv);
   unsigned read = CX_READ | CX_EITHER_LAYOUT;
@@ -129,7 +154,8 @@ cx_status cx_convolve(cx_context *context, cx_conv *conv) {
     operands[1] = y;
     operands[2] = (cx_operand){"gradWeight", &conv->w, written};
   }
-  return cx_dispatch(context, operands, CX_COUNT(operands), run_conv, conv);
+  CX_TRY(cx_expect_writable(operands[2].name, operands[2].view));
+  return cx_dispatch_checked(context, operands, CX_COUNT(operands), run_conv, conv);
 }
 
 typedef struct {
@@ -155,12 +181,4 @@ cx_status cx_bias_gradient(cx_context *context, double alpha, const cx_view *y, 
   cx_operand operands[] = {{"gradOutput", &a.y, CX_READ},
                            {"gradBias", &a.bias, cx_use_with_beta(beta)}};
   return cx_dispatch(context, operands, CX_COUNT(operands), run_bias_gradient, &a);
-}
-
-bool cx_prefers_channels_last(const cx_stream_context *ctx, cx_type type, int rank,
-                              const cx_settings *settings) {
-  if (ctx->device == CX_HOST || !ctx->cudnn->can.channels_last) return false;
-  if (type == CX_HALF) return ctx->gpu.capability >= CX_VOLTA;
-  return type == CX_FLOAT && settings->allow_tf32 && ctx->gpu.capability >= CX_AMPERE &&
-         !cx_has_faulty_tf32(ctx, rank);
 }

@@ -10,17 +10,22 @@
 cx_status cx_conv_output_sizes(const cx_view *x, const cx_view *w, const cx_conv_geometry *geometry,
                                int64_t *size);
 
-/* Checks every size, and the type and device of all but the result. */
-cx_status cx_check_conv(const cx_conv *conv);
-/* Checks everything and runs the pass, on views with any strides. It may rewrite `conv`. */
+/* The size of one axis of a transposed convolution's output, to which `extra` is added. */
+cx_status cx_transposed_output_size(const cx_view *input, const cx_view *w,
+                                    const cx_conv_geometry *geometry, int axis, int64_t extra,
+                                    int64_t *size);
+/* The `extra` that brings that size closest to `wanted`, from below. */
+int64_t cx_transposed_adjustment(const cx_view *w, const cx_conv_geometry *geometry, int axis,
+                                 int64_t wanted);
+
+/* Checks every size, and the type and device of all but the result. For the forward pass it sets
+ * y's sizes. */
+cx_status cx_check_conv(cx_conv *conv);
+/* Runs a checked pass, on views with any strides. It may rewrite `conv`. */
 cx_status cx_convolve(cx_context *context, cx_conv *conv);
 
 /* bias[c] = alpha * (the sum of channel c of y) + beta * bias[c]. y has rank 2 to 5. */
 cx_status cx_bias_gradient(cx_context *context, double alpha, const cx_view *y, double beta,
                            const cx_view *bias);
-
-/* Tensor cores want channels last, and transpose anything else on every call. */
-bool cx_prefers_channels_last(const cx_stream_context *ctx, cx_type type, int rank,
-                              const cx_settings *settings);
 
 #endif

@@ -8,13 +8,16 @@
 
 cx_status cx_activate(cx_context *context, cx_activation *activation);
 
+cx_status cx_apply_binary_op(cx_context *context, cx_binary_op *binary);
+
 /* Rounding up can leave a last window that starts beyond the input. nn drops it if there is any
  * padding; cudnn.torch never does. One that stays gives a mean of 0, or the lowest number. */
 typedef enum { CX_ROUND_DOWN, CX_ROUND_UP, CX_ROUND_UP_AS_NN } cx_rounding;
 
 /* Checks x against the windows, reading sizes only, and gives y's sizes. */
 cx_status cx_pool_output_sizes(const cx_pooling *pooling, cx_rounding rounding, int64_t *size);
-cx_status cx_pool(cx_context *context, cx_pooling *pooling, cx_rounding rounding);
+/* Takes the sizes that that gave. */
+cx_status cx_pool(cx_context *context, cx_pooling *pooling, const int64_t *size);
 
 /* A sample has channels and `spatial` more dimensions; with 2, it may also be a vector. */
 cx_status cx_apply_softmax(cx_context *context, cx_softmax *softmax, int spatial,

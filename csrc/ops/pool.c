@@ -46,7 +46,7 @@ cx_status cx_pool_output_sizes(const cx_pooling *pooling, cx_rounding rounding, 
   return CX_OK;
 }
 
-/* Leaves the engine only windows that hold an element, and none longer than the padded input. */
+/* Leaves the backend only windows that hold an element, and none longer than the padded input. */
 static void trim_windows(cx_pooling *pooling) {
   cx_layer_io *io = &pooling->io;
   for (int d = 0; d < pooling->spatial; d++) {
@@ -75,11 +75,10 @@ static cx_status pool(cx_stream_context *ctx, void *pooling) {
   return ctx->backend->pool(ctx, pooling);
 }
 
-cx_status cx_pool(cx_context *context, cx_pooling *pooling, cx_rounding rounding) {
+cx_status cx_pool(cx_context *context, cx_pooling *pooling, const int64_t *size) {
   cx_layer_io *io = &pooling->io;
   bool backward = cx_is_backward(io), needs_values = !backward || pooling->kind == CX_POOL_MAX;
-  int64_t size[CX_MAX_RANK];
-  CX_TRY(cx_pool_output_sizes(pooling, rounding, size));
+
   if (backward) io->y = (cx_view){0};
   CX_TRY(cx_check_io(io, size));
   cx_batch_io(io, pooling->spatial + 2);

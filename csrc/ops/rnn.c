@@ -10,17 +10,13 @@
 typedef struct {
   cx_rnn *rnn;
   cx_rnn_step *step;
-} rnn_job;
+} rnn_call;
 
 void cx_rnn_release_step(cx_rnn_step *step) {
-  cx_rnn_reserve *reserve = &step->reserve;
-  bool switched;
-  if (reserve->ctx && cx_ctx_enter(reserve->ctx, &switched) == CX_OK) {
-    cx_rnn_release_memory(reserve->ctx, &reserve->results);
-    cx_rnn_release_memory(reserve->ctx, &reserve->output);
-    cx_rnn_release_memory(reserve->ctx, &reserve->generator);
-    cx_ctx_leave(reserve->ctx, switched);
-  }
+  cx_free(step->reserve.results);
+  cx_free(step->reserve.output);
+  cx_free(step->reserve.generator);
+  cx_free(step->gradients);
   *step = (cx_rnn_step){0};
 }
 
@@ -57,13 +53,13 @@ static uint64_t digest_lengths(const cx_rnn_sequences *sequences) {
 }
 
 static cx_status run_forward(cx_stream_context *ctx, void *arguments) {
-  rnn_job *job = arguments;
-  cx_rnn_reserve *reserve = job->rnn->reserve;
+  rnn_call *call = arguments;
+  cx_rnn_reserve *reserve = call->rnn->reserve;
   if (reserve) {
-    if (reserve->ctx && reserve->ctx->device != ctx->device) cx_rnn_release_step(job->step);
-    reserve->ctx = ctx;
+    if (reserve->device != cx_ordinal(ctx)) cx_rnn_release_step(call->step);
+    reserve->device = cx_ordinal(ctx);
   }
-  return ctx->backend->rnn(ctx, job->rnn);
+  return ctx->backend->rnn(ctx, call->rnn);
 }
 
 cx_status cx_rnn_forward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step, bool training) {
@@ -76,10 +72,11 @@ cx_status cx_rnn_forward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step, bo
       {"hiddenInput", &rnn->hx, CX_READ}, {"cellInput", &rnn->cx, CX_READ},
       {"output", &rnn->y, CX_WRITE},      {"hiddenOutput", &rnn->hy, CX_WRITE},
       {"cellOutput", &rnn->cy, CX_WRITE}};
-  CX_TRY(cx_dispatch(context, operands, CX_COUNT(operands), run_forward, &(rnn_job){rnn, step}));
+  CX_TRY(cx_dispatch(context, operands, CX_COUNT(operands), run_forward, &(rnn_call){rnn, step}));
   if (training)
     *step = (cx_rnn_step){.stage = CX_RNN_AFTER_FORWARD,
                           .reserve = step->reserve,
+                          .gradients = step->gradients,
                           .network = rnn->network,
                           .options = rnn->options,
                           .input = rnn->x,
@@ -106,12 +103,12 @@ cx_status cx_rnn_check_step(const cx_rnn *rnn, const cx_rnn_step *step) {
 }
 
 /* Runs an earlier pass again for its effect on the reserve alone. */
-static cx_status replay(cx_stream_context *ctx, const cx_rnn *rnn, cx_pass pass) {
+static cx_status repeat(cx_stream_context *ctx, const cx_rnn *rnn, cx_pass pass) {
   cx_rnn again = *rnn;
   again.pass = pass;
-  again.replay = true;
-  CX_TRY(pass == CX_FORWARD ? cx_ctx_temporary_like(ctx, &rnn->y, false, &again.y)
-                            : cx_ctx_temporary_like(ctx, &rnn->x, false, &again.dx));
+  again.repeated = true;
+  CX_TRY(pass == CX_FORWARD ? cx_scratch_like(&ctx->stream, &rnn->y, false, &again.y)
+                            : cx_scratch_like(&ctx->stream, &rnn->x, false, &again.dx));
   return ctx->backend->rnn(ctx, &again);
 }
 
@@ -129,25 +126,62 @@ static cx_view output_shape(const cx_rnn *rnn) {
 }
 
 static cx_status run_backward(cx_stream_context *ctx, void *arguments) {
-  rnn_job *job = arguments;
-  cx_rnn *rnn = job->rnn;
-  cx_rnn_step *step = job->step;
-  int forward_device = step->reserve.ctx->device;
-  if (forward_device != ctx->device)
+  rnn_call *call = arguments;
+  cx_rnn *rnn = call->rnn;
+  cx_rnn_step *step = call->step;
+  int forward_device = step->reserve.device;
+  if (forward_device != cx_ordinal(ctx))
     return cx_fail(CX_BAD_INPUT, "forward ran on %s, so backward cannot run on %s",
-                   cx_device_text(forward_device).text, cx_device_text(ctx->device).text);
+                   cx_device_text(forward_device).text, cx_device_text(cx_ordinal(ctx)).text);
   rnn->y = output_shape(rnn);
   if (needs_data_pass(rnn, step)) {
-    if (step->stage != CX_RNN_AFTER_FORWARD) CX_TRY(replay(ctx, rnn, CX_FORWARD));
+    if (step->stage != CX_RNN_AFTER_FORWARD) CX_TRY(repeat(ctx, rnn, CX_FORWARD));
     step->stage = CX_RNN_SPENT;
-    if (rnn->pass == CX_BACKWARD_FILTER) CX_TRY(replay(ctx, rnn, CX_BACKWARD_DATA));
+    if (rnn->pass == CX_BACKWARD_FILTER) CX_TRY(repeat(ctx, rnn, CX_BACKWARD_DATA));
   }
   CX_TRY(ctx->backend->rnn(ctx, rnn));
   step->stage = rnn->pass == CX_BACKWARD_DATA ? CX_RNN_AFTER_DATA : CX_RNN_SPENT;
   return CX_OK;
 }
 
-cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step) {
+/* Copies dy, dhy and dcy to a new block on the host. An absent one counts as zeros. */
+static cx_status copy_gradients(cx_context *context, const cx_rnn *rnn, cx_block **block) {
+  const cx_view *views[] = {&rnn->dy, &rnn->dhy, &rnn->dcy};
+  size_t state_bytes = cx_type_bytes(rnn->dy.type) * (size_t)cx_rnn_pseudo_layers(&rnn->network) *
+                       (size_t)rnn->sequences.count * (size_t)rnn->network.hidden_size;
+  cx_stream_context *host;
+  CX_TRY(cx_context_stream(context, CX_HOST, &host));
+  CX_TRY(
+      cx_stream_allocate(&host->stream, CX_STORAGE, cx_bytes(&rnn->dy) + 2 * state_bytes, block));
+  char *next = memset((*block)->data, 0, (*block)->bytes);
+  for (int i = 0; i < CX_COUNT(views); i++) {
+    cx_view copy = cx_contiguous_view(next, rnn->dy.type, CX_HOST, views[i]->rank, views[i]->size);
+    if (copy.rank) CX_TRY(cx_copy(context, views[i], &copy));
+    next += i == 0 ? cx_bytes(&copy) : state_bytes;
+  }
+  return CX_OK;
+}
+
+/* The filter pass reads what the data pass left in the reserve, and not dy. So the data pass must
+ * be run again if it was given other gradients. */
+static cx_status follow_gradients(cx_context *context, const cx_rnn *rnn, cx_rnn_step *step,
+                                  bool promised) {
+  cx_block *before = step->gradients, *now = NULL;
+  bool is_data_pass = rnn->pass == CX_BACKWARD_DATA;
+  cx_status status = CX_OK;
+  if (!promised && (is_data_pass || before)) status = copy_gradients(context, rnn, &now);
+  bool same = promised ? !before
+                       : status == CX_OK && before && before->bytes == now->bytes &&
+                             memcmp(before->data, now->data, now->bytes) == 0;
+  if (step->stage == CX_RNN_AFTER_DATA && (is_data_pass || !same)) step->stage = CX_RNN_SPENT;
+  step->gradients = is_data_pass ? now : NULL;
+  if (!is_data_pass) cx_free(now);
+  cx_free(before);
+  return status;
+}
+
+cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step,
+                          bool same_gradients) {
   cx_view output = output_shape(rnn);
   CX_TRY(cx_expect_sizes("gradOutput (steps first)", &rnn->dy, output.rank, output.size));
   if (rnn->pass == CX_BACKWARD_FILTER) {
@@ -155,6 +189,7 @@ cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step) {
     if (rnn->scale == 0) return CX_OK;
   }
   CX_TRY(drop_unused_cells(context, rnn));
+  CX_TRY(follow_gradients(context, rnn, step, same_gradients));
   /* Staging what the filter pass does not read would only cost time. */
   if (!needs_data_pass(rnn, step)) rnn->w = rnn->cx = rnn->dy = rnn->dhy = rnn->dcy = (cx_view){0};
   rnn->options = step->options;
@@ -170,5 +205,5 @@ cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step) {
                                  {"gradHiddenInput", &rnn->dhx, CX_WRITE},
                                  {"gradCellInput", &rnn->dcx, CX_WRITE},
                                  {"gradWeight", &rnn->dw, CX_UPDATE}};
-  return cx_dispatch(context, operands, CX_COUNT(operands), run_backward, &(rnn_job){rnn, step});
+  return cx_dispatch(context, operands, CX_COUNT(operands), run_backward, &(rnn_call){rnn, step});
 }

@@ -21,6 +21,8 @@ typedef struct {
   cx_rnn_options options;
   cx_view input; /* for its type, device and sizes only */
   uint64_t lengths_digest;
+  /* The gradients that the data pass was given, on the host; NULL if it was promised the same. */
+  cx_block *gradients;
 } cx_rnn_step;
 
 void cx_rnn_release_step(cx_rnn_step *step);
@@ -29,8 +31,8 @@ cx_status cx_rnn_check_network(const cx_rnn_network *network);
 /* Settles which layout weights of this length have, or fails if it is none of the network's. */
 cx_status cx_rnn_fit_weights(cx_rnn_network *network, const char *name, const cx_view *weights);
 
-/* Checks x against the network, and completes `sequences`, whose `alive` and `steps` are set for
- * packed input. Gives the sizes of y, which has the rank of x, and of a state. */
+/* Checks x against the network, and completes `sequences`, whose `batch_sizes` and `steps` are set
+ * for packed input. Gives the sizes of y, which has the rank of x, and of a state. */
 cx_status cx_rnn_measure(cx_rnn *rnn, int64_t *output_size, int64_t *state_size);
 
 /* Checks hx, cx, dhy and dcy, after measuring. */
@@ -41,6 +43,8 @@ cx_status cx_rnn_check_step(const cx_rnn *rnn, const cx_rnn_step *step);
 /* Checks the rest and runs a measured pass, on views with any strides. Every backward pass needs
  * what the data pass reads, because the passes before it are run again when they must be. */
 cx_status cx_rnn_forward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step, bool training);
-cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step);
+/* `same_gradients`, on a data pass and the filter pass after it, promises that both are given the
+ * same dy, dhy and dcy. Without that they are compared, which waits for the GPU. */
+cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step, bool same_gradients);
 
 #endif

@@ -4,11 +4,11 @@
 typedef struct {
   const cx_softmax *softmax;
   int64_t size[3]; /* samples, classes, places */
-} softmax_job;
+} softmax_call;
 
 static cx_status run_softmax(cx_stream_context *ctx, void *arguments) {
-  const softmax_job *job = arguments;
-  cx_softmax folded = {cx_reshaped_io(&job->softmax->io, 3, job->size), job->softmax->log};
+  const softmax_call *call = arguments;
+  cx_softmax folded = {cx_reshaped_io(&call->softmax->io, 3, call->size), call->softmax->log};
   return ctx->backend->softmax(ctx, &folded);
 }
 
@@ -21,11 +21,11 @@ cx_status cx_apply_softmax(cx_context *context, cx_softmax *softmax, int spatial
   CX_TRY(cx_check_io(io, x->size));
   cx_batch_io(io, batched_rank);
   int64_t places = cx_plane_elements(x);
-  softmax_job job = {softmax, {x->size[0], x->size[1], places}};
+  softmax_call call = {softmax, {x->size[0], x->size[1], places}};
   if (over_whole_sample) {
-    job.size[1] *= places;
-    job.size[2] = 1;
+    call.size[1] *= places;
+    call.size[2] = 1;
   }
   if (cx_is_backward(io)) io->x = (cx_view){0};
-  return cx_dispatch_io(context, io, 0, run_softmax, &job);
+  return cx_dispatch_io(context, io, 0, run_softmax, &call);
 }

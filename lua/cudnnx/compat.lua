@@ -76,9 +76,8 @@ function M.install(cudnn, lazy)
   addMath(cudnn)
   require('cudnnx.convert').install(cudnn)
 
-  ---Forgets every chosen algorithm, and gives back every workspace.
+  ---Forgets every chosen algorithm, and gives back all cached memory.
   function cudnn.reset()
-    core.reset()
     local find, workspace =
       package.loaded['cudnnx.raw.find'], package.loaded['cudnnx.raw.workspace']
     if find then
@@ -88,6 +87,8 @@ function M.install(cudnn, lazy)
       workspace.release()
     end
     collectgarbage()
+    collectgarbage() -- for what weak tables let go of in the first
+    core.reset()
   end
 
   -- Programs require these by name, and must not get the old rock's files.

@@ -4,6 +4,7 @@ local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local tensors = require('cudnnx.nn.tensors')
 local unpack = require('cudnnx.unpack')
+local withFields = require('cudnnx.nn.conv_fields')
 
 local functional = {}
 
@@ -53,7 +54,7 @@ define('bias2D_updateOutput', function(who, bias, output)
   end
   local column = tensors.view(bias:contiguous(), { 1, sizes[2], 1, 1 })
   local images = output:dim() == 4 and output or tensors.unsqueezed(output)
-  core.blend(who, 1, column:expand(unpack(sizes)), 1, images)
+  core.axpby(who, 1, column:expand(unpack(sizes)), 1, images)
 end)
 
 -- `keep` scales the gradient that is already there.
@@ -64,7 +65,17 @@ define('bias2D_accGradParameters', function(who, gradOutput, gradBias, scale, ke
   end
   local layer = { __typename = who, nInputPlane = planes, nOutputPlane = planes, kH = 1, kW = 1 }
   layer.bias, layer.gradBias = true, gradBias
-  core.convLayerGradParameters(layer, 2, false, gradOutput, nil, gradOutput, scale, keep)
+  withFields(
+    core.convLayerGradParameters,
+    layer,
+    2,
+    false,
+    gradOutput,
+    nil,
+    gradOutput,
+    scale,
+    keep
+  )
 end)
 
 -- The fields of a convolution module that has this weight.
@@ -79,13 +90,20 @@ end
 
 define('Convolution2D_updateOutput', function(who, input, weight, output, ...)
   local layer = convolution(who, weight, ...)
-  output = given(who, 'an output', output, { core.convLayerSizes(layer, 2, false, input) }, input)
-  core.convLayerOutput(layer, 2, false, input, nil, output)
+  output = given(
+    who,
+    'an output',
+    output,
+    { withFields(core.convLayerSizes, layer, 2, false, input) },
+    input
+  )
+  withFields(core.convLayerOutput, layer, 2, false, input, nil, output)
 end)
 
 define('Convolution2D_updateGradInput', function(who, input, weight, _, gradOutput, gradInput, ...)
   gradInput = given(who, 'a gradInput', gradInput, imageSizes(who, 'an input', input), input)
-  core.convLayerGradInput(
+  withFields(
+    core.convLayerGradInput,
     convolution(who, weight, ...),
     2,
     false,
@@ -99,7 +117,7 @@ end)
 define('Convolution2D_accGradParameters', function(who, input, gradWeight, gradOutput, ...)
   local layer = convolution(who, gradWeight, ...)
   layer.gradWeight = gradWeight
-  core.convLayerGradParameters(layer, 2, false, input, nil, gradOutput, select(5, ...))
+  withFields(core.convLayerGradParameters, layer, 2, false, input, nil, gradOutput, select(5, ...))
 end)
 
 -- The output, checked, then what core.pool takes after its tensors.

@@ -17,15 +17,7 @@ local LAZY = {
 ---@class cudnnx
 ---@field [string] any the classes, and what loads late
 ---@field workspaceLimit? number bytes
-local cudnn = {
-  benchmark = false,
-  fastest = false,
-  verbose = false,
-  deterministic = false,
-  allowTF32 = false,
-  halfArithmetic = false,
-  api = 'auto',
-}
+local cudnn = {}
 
 local hasCudnn = core.load()
 if environment.torch then
@@ -34,8 +26,8 @@ end
 if environment.cutorch and hasCudnn then
   core.useCutorch(nil, environment.cutorch._state, environment.cutorch.getDevice)
 end
-core.useSettings(cudnn)
 
+local settings = require('cudnnx.settings')
 local tensor = require('cudnnx.tensor')
 
 -- Programs choose their architecture by it, so the CPU engine gives cudnn.torch's last release.
@@ -52,6 +44,14 @@ end
 ---Waits for all that this Lua state has queued on any GPU.
 function cudnn.synchronize()
   core.synchronize()
+end
+
+---The bytes that cudnnx holds on a device, for the whole process.
+---@param device? 'cpu'|integer by default, where work runs
+---@return {inUse: integer, cached: integer, peak: integer}
+function cudnn.memory(device)
+  local inUse, cached, peak = core.memory('memory', device)
+  return { inUse = inUse, cached = cached, peak = peak }
 end
 
 ---Seeds the generator behind our own tensors. Torch's tensors follow torch.manualSeed.
@@ -79,7 +79,16 @@ setmetatable(cudnn, {
     if LAZY[name] then
       rawset(cudnn, name, LAZY[name]())
     end
-    return rawget(cudnn, name)
+    local value = rawget(cudnn, name)
+    if value == nil then
+      return settings.values[name]
+    end
+    return value
+  end,
+  __newindex = function(_, name, value)
+    if not settings.set(name, value) then
+      rawset(cudnn, name, value)
+    end
   end,
 })
 

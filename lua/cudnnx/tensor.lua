@@ -6,7 +6,7 @@ local checkOptions = require('cudnnx.options')({ 'type', 'device' })
 local HOST_DOUBLE = { type = 'double', device = 'cpu' }
 
 ---@class cudnnx.TensorOptions
----@field type? 'float'|'double'|'half'
+---@field type? 'float'|'double'|'half'|'byte'|'char'|'short'|'int'|'long'
 ---@field device? 'cpu'|'gpu'
 
 ---@class cudnnx.Tensor
@@ -58,13 +58,13 @@ Tensor.nDimension = Tensor.dim
 
 ---@return string
 function Tensor:type()
-  return (core.describe(self))
+  return (core.describeAny(self))
 end
 
 ---@return string device 'cpu' or 'gpu'
 ---@return integer? number which GPU
 function Tensor:device()
-  return select(2, core.describe(self))
+  return select(2, core.describeAny(self))
 end
 
 ---The tensor itself if nothing would change, and otherwise a copy.
@@ -72,21 +72,21 @@ end
 ---@return cudnnx.Tensor
 function Tensor:to(target)
   if type(target) == 'string' then
-    local isType = target == 'float' or target == 'double' or target == 'half'
-    if not isType and target ~= 'cpu' and target ~= 'gpu' then
-      fail("the target must be 'float', 'double', 'half', 'cpu' or 'gpu', got '%s'", target)
+    local isDevice = target == 'cpu' or target == 'gpu'
+    if not isDevice and not pcall(core.empty, self, target, 'cpu') then
+      fail("the target must be 'cpu', 'gpu' or a type such as 'float', got '%s'", target)
     end
-    target = isType and { type = target } or { device = target }
+    target = isDevice and { device = target } or { type = target }
   end
   local options = checkOptions('tensor', target)
-  local typeName, device, gpu = core.describe(self)
+  local typeName, device, gpu = core.describeAny(self)
   local copy = core.empty(
     self,
     options.type or typeName,
     options.device or device,
     not options.device and gpu or nil
   )
-  local newType, _, newGpu = core.describe(copy)
+  local newType, _, newGpu = core.describeAny(copy)
   return newType == typeName and newGpu == gpu and self or filled(copy, self)
 end
 
@@ -140,14 +140,14 @@ end
 ---@param other? cudnnx.Tensor
 ---@return cudnnx.Tensor self
 function Tensor:add(scale, other)
-  core.blend(self, other and scale or 1, other or scale, 1, self)
+  core.axpby(self, other and scale or 1, other or scale, 1, self)
   return self
 end
 
 ---@param factor number
 ---@return cudnnx.Tensor self
 function Tensor:mul(factor)
-  core.blend(self, factor, self, 0, self)
+  core.axpby(self, factor, self, 0, self)
   return self
 end
 
@@ -179,7 +179,7 @@ end
 ---@param other any
 ---@return cudnnx.Tensor self
 function Tensor:resizeAs(other)
-  if not core.describe(other) then
+  if not core.describeAny(other) then
     fail('resizeAs takes a tensor, got %s', type(other))
   end
   return other:dim() == 0 and self:set() or self:resizeTo(other:size())
@@ -261,7 +261,7 @@ function Tensor:expand(...)
 end
 
 function core.tensorMetatable.__tostring(self)
-  local typeName, device, gpu = core.describe(self)
+  local typeName, device, gpu = core.describeAny(self)
   return ('cudnnx tensor: %s %s on %s'):format(
     shape(self),
     typeName,
@@ -275,19 +275,16 @@ local function allocate(who, sizes, options)
 end
 
 ---A new tensor from nested tables of numbers, or a copy of any tensor, whose type is the default.
+---Torch's integer tensors, such as images, become float by default.
 ---@param data any
 ---@param options? cudnnx.TensorOptions
 ---@return cudnnx.Tensor
 function M.tensor(data, options)
   options = checkOptions('tensor', options)
-  local typeName = core.describe(data)
+  local isOwn = getmetatable(data) == core.tensorMetatable
+  local typeName = (isOwn and core.describeAny or core.describe)(data)
   local made = core.empty('tensor', options.type or typeName or 'float', options.device)
-  if typeName then
-    return filled(made, data)
-  end
-  local torch = package.loaded.torch
-  local holdsWholeNumbers = type(torch) == 'table' and torch.isTensor(data)
-  return filled(made, holdsWholeNumbers and data:double() or core.fromTable('tensor', data))
+  return filled(made, core.describeAny(data) and data or core.fromTable('tensor', data))
 end
 
 ---@param sizes integer[]
@@ -302,7 +299,11 @@ end
 ---@param options? cudnnx.TensorOptions
 ---@return cudnnx.Tensor
 function M.randn(sizes, options)
-  return randomize(allocate('randn', sizes, options))
+  local tensor = allocate('randn', sizes, options)
+  if not core.describe(tensor) then
+    fail("randn needs float, double or half, got '%s'", tensor:type())
+  end
+  return randomize(tensor)
 end
 
 return M

@@ -2,7 +2,7 @@
  * tried as the contents of a record that carries the right one. */
 #include <string.h>
 
-#include "backends/cudnn/conv/tuning_file.h"
+#include "backends/cudnn/conv/autotune.h"
 #include "base/hash.h"
 #include "fuzz.h"
 
@@ -18,8 +18,7 @@ static bool read_result(const void *contents, size_t bytes, const cx_plan_key *k
   const cx_engine_config *config = &result.config;
   EXPECT(config->api == CX_LEGACY_API || config->api == CX_GRAPH_API);
   EXPECT(config->index >= 0 && config->knob_count >= 0 && config->knob_count <= CX_MAX_KNOBS);
-  EXPECT(config->fused <= CX_BIAS_FIRST && config->detours <= CX_ALL_DETOURS);
-  EXPECT(config->launch <= CX_LAUNCH_AS_GRAPH);
+  EXPECT(config->fused == 0 || config->fused == 1);
   return true;
 }
 

@@ -24,6 +24,13 @@ if [ $limit -gt 0 ]; then (%s); else (exit 124); fi
 echo $? $(($(date +%%s) - start)) >%s
 ]]
 
+-- The simulator and the sanitizers check bounds and unwritten memory for each allocation, which a
+-- cache would hide. The specs that count the driver's calls need one, as users have it.
+local function caches(job)
+  local asUsers = { gpu = true, sim8 = true, none = true }
+  return asUsers[job.backend] or job.file:find('/spec/.*sim/')
+end
+
 local function script(job, options)
   local program, settings = process.interpreter({
     backend = job.backend,
@@ -32,6 +39,7 @@ local function script(job, options)
     timeout = '$limit',
     env = {
       CUDNNX_CACHE_DIR = job.folder .. '/cache',
+      THC_CACHING_ALLOCATOR = not caches(job) and '0',
       CUDNNX_TEST_EVENTS = files.write(job.folder .. '/events', ''),
       TMPDIR = files.makeDir(job.folder .. '/tmp'),
     },

@@ -6,6 +6,7 @@ local golden = require 'support.golden'
 local process = require 'support.process'
 local refuses = require 'support.refuses'
 local sim = require 'support.sim'
+local skip = require 'support.skip'
 
 local CONV = golden.load('conv_modules')[1]
 
@@ -226,6 +227,10 @@ describe('on the simulator, the raw layer', function()
   end)
 
   it("shrinks the workspace to leave a layer's reserve free", function()
+    skip.unless(
+      os.getenv('THC_CACHING_ALLOCATOR') == '0',
+      'a cache would have room for the reserve'
+    )
     local layer, finder = rawLayer(), cudnn.find.get()
     cudnn.setSharedWorkspaceSize(2 ^ 23)
     finder:verifyReserveForWeights(layer)

@@ -119,7 +119,7 @@ describe('our tensor', function()
     refusal("got 'int'", cudnn.randn, { 1 }, { type = 'int' })
     refusal("got 'cuda'", cudnn.zeros, { 1 }, { device = 'cuda' })
     local one = cudnn.zeros({ 1 })
-    refusal("'half', 'cpu' or 'gpu', got 'float32'", one.to, one, 'float32')
+    refusal("'cpu', 'gpu' or a type such as 'float', got 'float32'", one.to, one, 'float32')
   end)
 
   it('refuses a list with a hole, where its length would stop', function()

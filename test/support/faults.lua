@@ -46,20 +46,12 @@ local function simulatedFault(call, status, times)
   }
 end
 
-local function interrupting(fault)
-  fault.interrupts = true
-  return fault
-end
-
 -- Each has arm(nth), and disarm(), which tells whether the fault happened.
 faults.KINDS = {
   ['host allocation'] = hostFault(false),
   ['host allocation and all later ones'] = hostFault(true),
   ['device allocation'] = simulatedFault('cuMemAlloc*', 'memory'),
   ['device allocation and all later ones'] = simulatedFault('cuMemAlloc*', 'memory', math.huge),
-  ['device allocation, which runs a finalizer'] = interrupting(
-    simulatedFault('cuMemAlloc*', 'memory')
-  ),
   ['driver call'] = simulatedFault('driver', 'internal'),
   ['cuDNN call'] = simulatedFault('cudnn', 'internal'),
   ['cuDNN call, as unsupported'] = simulatedFault('cudnn', 'unsupported'),

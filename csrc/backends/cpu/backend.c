@@ -1,6 +1,8 @@
 #include "backends/cpu/operations.h"
 
 const cx_backend cx_cpu_backend = {
+    .copy = cx_cpu_copy,
+    .fill = cx_cpu_fill,
     .axpby = cx_cpu_axpby,
 
     .convolve = cx_cpu_convolve,

@@ -58,13 +58,13 @@ static void convolve_bundle(const cx_conv *conv, const cx_conv_shape *shape, con
 cx_status cx_convolve_depthwise(cx_stream_context *ctx, const cx_conv *conv,
                                 const cx_conv_shape *shape) {
   bundle b;
-  const cx_scratch parts[] = {
+  const cx_buffer parts[] = {
       {&b.x, shape->in_plane, sizeof(cx_packet_double)},
       {&b.w, shape->taps, sizeof(cx_packet_double)},
       {&b.y, shape->out_plane, sizeof(cx_packet_double)},
       {&b.runs, cx_conv_most_runs(shape, shape->out_plane), sizeof(cx_conv_run)},
   };
-  CX_TRY(cx_divide_workspace(ctx, parts, CX_COUNT(parts)));
+  CX_TRY(cx_scratch_buffers(ctx, parts, CX_COUNT(parts)));
   b.run_count = cx_conv_list_runs(shape, 0, shape->out_plane, b.runs);
   for (b.channel = 0; b.channel < shape->groups; b.channel += b.channels) {
     b.channels = cx_min(cx_packet_size(conv->x.type), shape->groups - b.channel);

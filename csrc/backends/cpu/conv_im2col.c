@@ -170,12 +170,12 @@ static void choose_largest_tile(tile *t) {
 
 static cx_status reserve_scratch(cx_stream_context *ctx, tile *t) {
   size_t bytes = cx_type_bytes(t->conv->x.type);
-  const cx_scratch parts[] = {
+  const cx_buffer parts[] = {
       {&t->columns, x_is_columns(t) ? 0 : t->rows * width_of(t), bytes},
       {&t->joined_y, t->samples == 1 ? 0 : t->shape->out_channels * width_of(t), bytes},
       {&t->runs, cx_conv_most_runs(t->shape, t->count), sizeof(cx_conv_run)},
   };
-  return cx_divide_workspace(ctx, parts, CX_COUNT(parts));
+  return cx_scratch_buffers(ctx, parts, CX_COUNT(parts));
 }
 
 cx_status cx_convolve_im2col(cx_stream_context *ctx, const cx_conv *conv,

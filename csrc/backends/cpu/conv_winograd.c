@@ -187,20 +187,20 @@ static void convolve_block(const winograd *w) {
 }
 
 /* The padding keeps the 36 points of a tile from competing for one set of the cache. */
-static cx_scratch lay_out(const winograd *w, spectrum *s, int64_t rows, int64_t channels) {
+static cx_buffer lay_out(const winograd *w, spectrum *s, int64_t rows, int64_t channels) {
   s->row_step = channels / w->packet_size;
   s->point_step = cx_divide_up(rows * s->row_step, 4) * 4 + 2;
-  return (cx_scratch){&s->data, POINTS * s->point_step, w->packet_bytes};
+  return (cx_buffer){&s->data, POINTS * s->point_step, w->packet_bytes};
 }
 
 static cx_status reserve_scratch(cx_stream_context *ctx, winograd *w, int64_t rows) {
-  const cx_scratch parts[] = {
+  const cx_buffer parts[] = {
       lay_out(w, &w->patches, rows * w->tiles_across, w->patched.channels),
       lay_out(w, &w->tiles, rows * w->tiles_across, w->tiled.channels),
       lay_out(w, &w->filters, w->conv->w.size[0], w->conv->w.size[1]),
       {&w->band, (rows * TILE + KERNEL - 1) * band_width(w), w->packet_bytes},
   };
-  return cx_divide_workspace(ctx, parts, CX_COUNT(parts));
+  return cx_scratch_buffers(ctx, parts, CX_COUNT(parts));
 }
 
 static winograd describe(const cx_conv *conv, const cx_conv_shape *shape) {

@@ -20,7 +20,7 @@ static inline cx_matrix cx_transposed(const void *data, int64_t pitch) {
 }
 
 /* c = alpha * a * b + beta * c, where a is m by k, b is k by n, and c is m by n. No size is zero.
- * With a beta of zero, c is not read. It uses no lane's workspace. */
+ * With a beta of zero, c is not read. It takes no scratch memory. */
 typedef struct {
   int64_t m, n, k;
   double alpha, beta;

@@ -1,6 +1,6 @@
 /* What the CPU's kernels share. Each is written once, for `real`, in a template:
  *
- *   #define CX_TEMPLATE "engines/cpu/scale.inc"   (which defines TYPED(scale))
+ *   #define CX_TEMPLATE "backends/cpu/scale.inc"   (which defines TYPED(scale))
  *   #include "backends/cpu/for_reals.h"
  *   ...
  *   CX_FOR_TYPE(view->type, scale)(view);

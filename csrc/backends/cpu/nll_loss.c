@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "backends/cpu/operations.h"
+#include "base/host_copy.h"
 
 cx_status cx_cpu_nll_loss(cx_stream_context *ctx, const cx_nll_terms *nll) {
   (void)ctx;
@@ -13,9 +14,9 @@ cx_status cx_cpu_nll_loss(cx_stream_context *ctx, const cx_nll_terms *nll) {
       int64_t at = (n * scores->size[1] + (int64_t)nll->classes[place]) * places + i;
       double weight = nll->weights[place];
       if (!nll->sum)
-        cx_set_real(scores->data, scores->type, at, weight);
+        cx_store_real(scores->data, scores->type, at, weight);
       else if (weight != 0)
-        sum += weight * cx_real_at(scores->data, scores->type, at);
+        sum += weight * cx_load_real(scores->data, scores->type, at);
     }
   if (nll->sum) *nll->sum = sum;
   return CX_OK;

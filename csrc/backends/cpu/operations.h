@@ -1,10 +1,11 @@
-/* The CPU's entries in the engine table, where each is described. */
+/* The CPU's entries in the backend table, where each is described. */
 #ifndef CX_BACKENDS_CPU_OPERATIONS_H
 #define CX_BACKENDS_CPU_OPERATIONS_H
 
 #include "backends/backend.h"
 
-/* `from` and `to` may differ in type, and the lane may be NULL: staging converts with this. */
+cx_status cx_cpu_copy(cx_stream_context *ctx, const cx_view *from, const cx_view *to);
+cx_status cx_cpu_fill(cx_stream_context *ctx, const cx_view *to, double value);
 cx_status cx_cpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
                        const cx_view *to);
 

@@ -61,11 +61,11 @@ static cx_status make_plan(cx_stream_context *ctx, const cx_view *input, const c
     plan->input[axis] = d < 2 ? 1 : input->size[d];
     plan->output[axis] = d < 2 ? 1 : output->size[d];
   }
-  const cx_scratch parts[] = {
+  const cx_buffer parts[] = {
       {&spans, plan->output[T] + plan->output[H] + plan->output[W], sizeof(span)},
       {&origins, plan->input[W], sizeof(int64_t)},
       {&plan->row, plan->input[W], cx_type_bytes(input->type)}};
-  CX_TRY(cx_divide_workspace(ctx, parts, CX_COUNT(parts)));
+  CX_TRY(cx_scratch_buffers(ctx, parts, CX_COUNT(parts)));
   plan->origins = origins;
   for (int axis = T; axis <= W; axis++) {
     plan->spans[axis] = axis == T ? spans : plan->spans[axis - 1] + plan->output[axis - 1];

@@ -252,18 +252,18 @@ static cx_status find_memory(pass_state *pass) {
     return cx_fail(CX_NO_MEMORY, "%s gate values are too many", cx_sizes_text(3, bound).text);
   int64_t count = rnn->sequences.count, outputs = pass->rows * pass->output_size;
   size_t item = cx_type_bytes(pass->type);
-  const cx_scratch parts[] = {{&pass->records, rnn->reserve ? 0 : record_size(pass), item},
-                              {&pass->h, count * pass->hidden, item},
-                              {&pass->c, count * pass->hidden, item},
-                              {&pass->recurrent, count * pass->gates_size, item},
-                              {&pass->between[0], layers > 2 ? outputs : 0, item},
-                              {&pass->between[1], layers > 1 ? outputs : 0, item}};
+  const cx_buffer parts[] = {{&pass->records, rnn->reserve ? 0 : record_size(pass), item},
+                             {&pass->h, count * pass->hidden, item},
+                             {&pass->c, count * pass->hidden, item},
+                             {&pass->recurrent, count * pass->gates_size, item},
+                             {&pass->between[0], layers > 2 ? outputs : 0, item},
+                             {&pass->between[1], layers > 1 ? outputs : 0, item}};
   if (rnn->reserve) {
     int64_t kept = cx_rnn_pseudo_layers(&rnn->network) * record_size(pass) + (layers - 1) * outputs;
-    CX_TRY(cx_rnn_grow(pass->ctx, &rnn->reserve->results, bytes_of(pass, kept)));
+    CX_TRY(cx_stream_reserve(&pass->ctx->stream, &rnn->reserve->results, bytes_of(pass, kept)));
   }
-  CX_TRY(cx_divide_workspace(pass->ctx, parts, CX_COUNT(parts)));
-  if (rnn->reserve) pass->records = rnn->reserve->results.data;
+  CX_TRY(cx_scratch_buffers(pass->ctx, parts, CX_COUNT(parts)));
+  if (rnn->reserve) pass->records = rnn->reserve->results->data;
   return CX_OK;
 }
 

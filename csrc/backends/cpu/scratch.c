@@ -2,15 +2,16 @@
 
 enum { CACHE_LINE = 64 };
 
-static size_t padded_bytes(const cx_scratch *part) {
+static size_t padded_bytes(const cx_buffer *part) {
   return ((size_t)part->count * part->item_bytes / CACHE_LINE + 1) * CACHE_LINE;
 }
 
-cx_status cx_divide_workspace(cx_stream_context *ctx, const cx_scratch *parts, int count) {
+cx_status cx_scratch_buffers(cx_stream_context *ctx, const cx_buffer *parts, int count) {
   size_t bytes = CACHE_LINE;
   for (int i = 0; i < count; i++) bytes += padded_bytes(&parts[i]);
-  CX_TRY(cx_ctx_reserve_workspace(ctx, bytes));
-  char *next = ctx->workspace.data;
+  void *memory;
+  CX_TRY(cx_scratch(&ctx->stream, bytes, &memory));
+  char *next = memory;
   next += -(uintptr_t)next % CACHE_LINE;
   for (int i = 0; i < count; i++) {
     *parts[i].data = next;

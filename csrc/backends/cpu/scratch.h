@@ -1,4 +1,4 @@
-/* Several buffers in the lane's one workspace. */
+/* Several buffers in one piece of scratch memory. */
 #ifndef CX_BACKENDS_CPU_SCRATCH_H
 #define CX_BACKENDS_CPU_SCRATCH_H
 
@@ -8,9 +8,9 @@ typedef struct {
   void **data;
   int64_t count;
   size_t item_bytes;
-} cx_scratch;
+} cx_buffer;
 
-/* Sets each part's pointer, aligned to a cache line. They last as the workspace's contents do. */
-cx_status cx_divide_workspace(cx_stream_context *ctx, const cx_scratch *parts, int count);
+/* Sets each buffer's pointer, aligned to a cache line. */
+cx_status cx_scratch_buffers(cx_stream_context *ctx, const cx_buffer *parts, int count);
 
 #endif

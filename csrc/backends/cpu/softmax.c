@@ -39,10 +39,10 @@ cx_status cx_cpu_softmax(cx_stream_context *ctx, const cx_softmax *softmax) {
       .count = y->size[1] * y->size[2], .one_place = y->size[2] == 1, .log = softmax->log};
   sample.width = sample.one_place ? cx_min(sample.count, DEALT_COLUMNS) : y->size[2];
   void *total;
-  const cx_scratch parts[] = {{&sample.shift, sample.width, cx_type_bytes(y->type)},
-                              {&sample.factor, sample.width, cx_type_bytes(y->type)},
-                              {&total, sample.width, sizeof(double)}};
-  CX_TRY(cx_divide_workspace(ctx, parts, CX_COUNT(parts)));
+  const cx_buffer parts[] = {{&sample.shift, sample.width, cx_type_bytes(y->type)},
+                             {&sample.factor, sample.width, cx_type_bytes(y->type)},
+                             {&total, sample.width, sizeof(double)}};
+  CX_TRY(cx_scratch_buffers(ctx, parts, CX_COUNT(parts)));
   sample.total = total;
   for (int64_t first = 0; first < y->size[0] * sample.count; first += sample.count)
     if (cx_is_backward(&softmax->io))

@@ -1,13 +1,11 @@
-/* Strided copies on the GPU, cut into the pieces that cuDNN accepts. */
+/* Copies, fills and sums on the GPU, cut into the pieces that cuDNN accepts. */
+#include <math.h>
+
 #include "backends/cudnn/descriptors.h"
 #include "backends/cudnn/operations.h"
+#include "base/host_copy.h"
 
 enum { LARGEST_RANK = 5, LARGEST_SUM_RANK = 4, MIN_TILE = 16 };
-
-cx_status cx_gpu_zero(cx_stream_context *ctx, const cx_view *view) {
-  return CX_DRIVER(ctx->driver, MemsetD8Async, (uintptr_t)view->data, 0, cx_bytes(view),
-                   ctx->stream);
-}
 
 /* A batch of dense matrices to transpose, wide enough to fill the tiles of cuDNN's kernel. */
 static bool is_tiled_transpose(const cx_view *from, const cx_view *to) {
@@ -26,7 +24,7 @@ static bool sum_is_quicker(const cx_stream_context *ctx, const cx_view *from, co
 static cx_status transform(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
                            const cx_view *to) {
   cx_tensor_desc source, target;
-  CX_TRY(cx_ctx_open_handle(ctx));
+  CX_TRY(cx_open_cudnn(ctx));
   CX_TRY(cx_describe_tensor(ctx, from, &source));
   CX_TRY(cx_describe_tensor(ctx, to, &target));
   if (cx_same_view(from, to)) {
@@ -70,11 +68,9 @@ static cx_status expand(cx_stream_context *ctx, double alpha, const cx_view *fro
 static cx_status expand_and_add(cx_stream_context *ctx, double alpha, const cx_view *from,
                                 double beta, const cx_view *to) {
   cx_view dense;
-  CX_TRY(cx_ctx_temporary_like(ctx, from, false, &dense));
-  cx_status status = cx_gpu_axpby(ctx, 1, from, 0, &dense);
-  if (status == CX_OK) status = cx_gpu_axpby(ctx, alpha, &dense, beta, to);
-  ctx->temporaries.used--;
-  return status;
+  CX_TRY(cx_scratch_like(&ctx->stream, from, false, &dense));
+  CX_TRY(cx_gpu_axpby(ctx, 1, from, 0, &dense));
+  return cx_gpu_axpby(ctx, alpha, &dense, beta, to);
 }
 
 static int widest_dimension(const cx_view *view) {
@@ -100,8 +96,7 @@ cx_status cx_gpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from
   if (alpha == 1 && beta == 0) {
     if (cx_same_view(&source, &target)) return CX_OK;
     if (cx_is_contiguous(&source) && cx_is_contiguous(&target))
-      return CX_DRIVER(ctx->driver, MemcpyDtoDAsync, (uintptr_t)target.data, (uintptr_t)source.data,
-                       cx_bytes(&target), ctx->stream);
+      return cx_memcpy(&ctx->stream, target.data, source.data, cx_bytes(&target));
   }
   for (int d = 0; d < source.rank; d++)
     if (source.stride[d] == 0)
@@ -118,12 +113,35 @@ cx_status cx_gpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from
   return axpby_in_pieces(ctx, alpha, &source, beta, &target, halved, (wider->size[halved] + 1) / 2);
 }
 
-cx_status cx_gpu_copy_operands(cx_stream_context *ctx, const cx_conv *conv, const cx_conv *moved) {
-  const cx_view *from[] = {&conv->x, &conv->w, &conv->y, &conv->residual};
-  const cx_view *to[] = {&moved->x, &moved->w, &moved->y, &moved->residual};
-  for (int i = 0; i < CX_COUNT(from); i++) {
-    bool is_read = to[i] != cx_conv_result(moved) || moved->beta != 0;
-    if (is_read && to[i]->data != from[i]->data) CX_TRY(cx_gpu_axpby(ctx, 1, from[i], 0, to[i]));
+static bool suits_conversion(const cx_view *view) {
+  return cx_wide_type(view->type) == CX_FLOAT && cx_is_contiguous(view) && cx_is_word_aligned(view);
+}
+
+cx_status cx_gpu_copy(cx_stream_context *ctx, const cx_view *from, const cx_view *to) {
+  bool dense = cx_is_contiguous(from) && cx_is_contiguous(to);
+  if (from->type == to->type && (dense || cx_is_real(to->type)))
+    return cx_gpu_axpby(ctx, 1, from, 0, to);
+  /* cuDNN documents one change of type: its element-wise operations may mix float and half. */
+  if (suits_conversion(from) && suits_conversion(to)) {
+    CX_TRY(cx_open_cudnn(ctx));
+    if (ctx->cudnn->can.mixed_op_tensor)
+      return cx_cudnn_binary_op(ctx, &(cx_binary_op){CX_MAXIMUM, 1, *from, 1, *from, *to});
   }
-  return CX_OK;
+  cx_view source, target;
+  CX_TRY(cx_mirror_on_host(&ctx->stream, from, true, &source));
+  CX_TRY(cx_mirror_on_host(&ctx->stream, to, false, &target));
+  cx_host_copy(&source, &target);
+  return cx_write_back(&ctx->stream, &target, to);
+}
+
+cx_status cx_gpu_fill(cx_stream_context *ctx, const cx_view *to, double value) {
+  static const int64_t one = 1;
+  bool zero = value == 0 && !signbit(value);
+  if (zero && cx_is_contiguous(to)) return cx_zero(&ctx->stream, to);
+  cx_view given = cx_contiguous_view(&value, CX_DOUBLE, CX_HOST, 1, &one);
+  cx_view element = cx_contiguous_view(NULL, to->type, to->device, 1, &one);
+  CX_TRY(cx_scratch(&ctx->stream, cx_bytes(&element), &element.data));
+  CX_TRY(zero ? cx_zero(&ctx->stream, &element) : cx_upload(&ctx->stream, &given, &element));
+  cx_view repeated = cx_repeated_view(element.data, to);
+  return cx_gpu_copy(ctx, &repeated, to);
 }

@@ -1,13 +1,32 @@
-#include "backends/cudnn/bias.h"
-#include "backends/cudnn/layers.h"
+#include "backends/cudnn/errata.h"
 #include "backends/cudnn/operations.h"
-#include "backends/cudnn/rnn/model.h"
+
+static bool prefers_channels_last(cx_stream_context *ctx, cx_type type, int rank,
+                                  const cx_settings *settings) {
+  int capability = ctx->stream.gpu.capability;
+  if (cx_find_cudnn(ctx) != CX_OK || !ctx->cudnn->can.channels_last) return false;
+  if (type == CX_HALF) return capability >= CX_VOLTA;
+  const cx_conv layer = {.x = {.type = type, .rank = rank}};
+  return type == CX_FLOAT && settings->allow_tf32 && capability >= CX_AMPERE &&
+         !cx_has_erratum(ctx, &layer, CX_NO_TF32);
+}
+
+static cx_status prepare(cx_stream_context *ctx, bool *takes_channels_last) {
+  CX_TRY(cx_open_cudnn(ctx));
+  *takes_channels_last = ctx->cudnn->can.channels_last;
+  return CX_OK;
+}
 
 const cx_backend cx_gpu_backend = {
+    .copy = cx_gpu_copy,
+    .fill = cx_gpu_fill,
     .axpby = cx_gpu_axpby,
+
+    .prefers_channels_last = prefers_channels_last,
+    .prepare = prepare,
+
     .convolve = cx_cudnn_convolve,
     .bias_gradient = cx_cudnn_bias_gradient,
-
     .binary_op = cx_cudnn_binary_op,
     .activate = cx_cudnn_activate,
     .pool = cx_cudnn_pool,

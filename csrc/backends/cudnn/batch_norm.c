@@ -56,7 +56,7 @@ static cx_status differentiate_chunk(cx_stream_context *ctx, const cx_chunk *chu
 static cx_status new_vector(cx_stream_context *ctx, const call_settings *call, double value,
                             cx_view *vector) {
   cx_scalar filler = cx_scalar_for(call->vector_shape.type, value);
-  CX_TRY(cx_ctx_temporary_like(ctx, &call->norm.mean, false, vector));
+  CX_TRY(cx_scratch_like(&ctx->stream, &call->norm.mean, false, vector));
   return CX_CUDNN(ctx->cudnn, SetTensor, ctx->handle, call->vector, vector->data, &filler);
 }
 
@@ -90,7 +90,7 @@ static cx_status invert_deviation(cx_stream_context *ctx, const call_settings *c
   CX_TRY(new_vector(ctx, call, 1, &ones));
   CX_TRY(new_vector(ctx, call, gain, &norm->weight));
   CX_TRY(new_vector(ctx, call, 0, &norm->mean));
-  CX_TRY(cx_ctx_temporary_like(ctx, variance, false, &norm->variance));
+  CX_TRY(cx_scratch_like(&ctx->stream, variance, false, &norm->variance));
   CX_TRY(cx_gpu_axpby(ctx, gain * gain, variance, 0, &norm->variance));
   norm->bias = norm->mean;
   norm->epsilon = fmax(norm->epsilon * gain * gain, least_epsilon(ctx));
@@ -105,7 +105,7 @@ static cx_status normalise(cx_stream_context *ctx, const call_settings *call, co
   const cx_batch_norm *norm = &call->norm;
   cx_view factor;
   CX_TRY(invert_deviation(ctx, call, variance, scale));
-  CX_TRY(cx_ctx_temporary_like(ctx, scale, false, &factor));
+  CX_TRY(cx_scratch_like(&ctx->stream, scale, false, &factor));
   CX_TRY(cx_apply(ctx, &factor, CX_MULTIPLY, 1, scale, 1, &norm->weight));
   return transform(ctx, call, &norm->io.x, mean, &factor, &norm->bias, 0, &norm->io.y);
 }
@@ -124,8 +124,8 @@ static cx_status merge_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void
   double count = (double)(chunk->samples * cx_plane_elements(&sofar->call.norm.io.x));
   double total = sofar->seen + count, kept = sofar->seen / total, share = count / total;
   sofar->seen = total;
-  CX_TRY(cx_gpu_zero(ctx, mean));
-  CX_TRY(cx_gpu_zero(ctx, variance));
+  CX_TRY(cx_zero(&ctx->stream, mean));
+  CX_TRY(cx_zero(&ctx->stream, variance));
   CX_TRY(train_chunk(ctx, chunk, &sofar->call));
   const cx_view *gap = mean;
   CX_TRY(cx_gpu_axpby(ctx, -1, &sofar->mean, 1, gap));
@@ -145,7 +145,7 @@ static cx_status train_in_steps(cx_stream_context *ctx, const call_settings *cal
   CX_TRY(new_vector(ctx, call, 0, &probe->mean));
   CX_TRY(new_vector(ctx, call, 0, &probe->variance));
   CX_TRY(new_vector(ctx, call, 0, &batch.variance));
-  CX_TRY(cx_gpu_zero(ctx, &batch.mean));
+  CX_TRY(cx_zero(&ctx->stream, &batch.mean));
   CX_TRY(cx_for_each_chunk(ctx, &norm->io, merge_chunk, &batch));
   CX_TRY(normalise(ctx, call, &batch.mean, &batch.variance, &norm->batch_scale));
 
@@ -168,7 +168,7 @@ static cx_status forward(cx_stream_context *ctx, call_settings *call) {
                : train_in_steps(ctx, call);
   if (epsilon_fits) return cx_for_each_chunk(ctx, &norm->io, infer_chunk, call);
   cx_view scale;
-  CX_TRY(cx_ctx_temporary_like(ctx, &norm->mean, false, &scale));
+  CX_TRY(cx_scratch_like(&ctx->stream, &norm->mean, false, &scale));
   return normalise(ctx, call, &norm->mean, &norm->variance, &scale);
 }
 
@@ -200,10 +200,10 @@ static cx_status differentiate_in_steps(cx_stream_context *ctx, const call_setti
     CX_TRY(sum_gradients(ctx, call, &sums));
 
   double share = (double)io->x.size[1] / (double)cx_elements(&io->x);
-  CX_TRY(cx_ctx_temporary_like(ctx, centre, false, &factor));
+  CX_TRY(cx_scratch_like(&ctx->stream, centre, false, &factor));
   CX_TRY(cx_apply(ctx, &factor, CX_MULTIPLY, 1, &norm->batch_scale, 1, &norm->weight));
   CX_TRY(norm->training ? cx_apply(ctx, centre, CX_ADD, share, centre, 0, &factor)
-                        : cx_gpu_zero(ctx, centre));
+                        : cx_zero(&ctx->stream, centre));
   CX_TRY(transform(ctx, call, &io->dy, centre, &factor, NULL, 0, &io->dx));
   if (!norm->training) return CX_OK;
   CX_TRY(cx_apply(ctx, slope, CX_MULTIPLY, -share, slope, 1, &factor));
@@ -214,10 +214,10 @@ static cx_status differentiate_in_steps(cx_stream_context *ctx, const call_setti
 static cx_status backward(cx_stream_context *ctx, call_settings *call) {
   cx_batch_norm *norm = &call->norm;
   cx_layer_io *io = &norm->io;
-  if (io->dx.rank == 0) CX_TRY(cx_ctx_temporary_like(ctx, &io->x, false, &io->dx));
+  if (io->dx.rank == 0) CX_TRY(cx_scratch_like(&ctx->stream, &io->x, false, &io->dx));
   if (!norm->training) {
     norm->batch_mean = norm->mean;
-    CX_TRY(cx_ctx_temporary_like(ctx, &norm->mean, false, &norm->batch_scale));
+    CX_TRY(cx_scratch_like(&ctx->stream, &norm->mean, false, &norm->batch_scale));
     CX_TRY(invert_deviation(ctx, call, &norm->variance, &norm->batch_scale));
   }
   if (!norm->training || !is_one_chunk(ctx, &io->x)) return differentiate_in_steps(ctx, call);
@@ -230,7 +230,7 @@ cx_status cx_cudnn_batch_norm(cx_stream_context *ctx, const cx_batch_norm *norm)
   const cx_view *x = &norm->io.x;
   call_settings call = {
       .norm = *norm,
-      .vector_shape = cx_contiguous_view(NULL, cx_wide_type(x->type), ctx->device, x->rank,
+      .vector_shape = cx_contiguous_view(NULL, cx_wide_type(x->type), cx_ordinal(ctx), x->rank,
                                          (int64_t[]){1, x->size[1], 1, 1, 1}),
       .mode = x->rank == 2 ? CX_CUDNN_BATCHNORM_PER_ACTIVATION : CX_CUDNN_BATCHNORM_SPATIAL,
   };

@@ -1,11 +1,17 @@
-#include "backends/cudnn/bias.h"
+/* What follows a convolution that was not fused, and the bias gradient. */
 
 #include "backends/cudnn/descriptors.h"
 #include "backends/cudnn/operations.h"
 
-cx_view cx_bias_view(const cx_view *bias, int rank) {
+static cx_view by_channel(const cx_view *bias, int rank) {
   int64_t size[] = {1, bias->size[0], 1, 1, 1};
   return cx_contiguous_view(bias->data, bias->type, bias->device, rank, size);
+}
+
+cx_view cx_bias_view(const cx_conv *conv) {
+  cx_view bias = by_channel(&conv->bias, conv->y.rank);
+  if (cx_conv_is_channels_last(conv)) cx_set_channels_last_strides(&bias);
+  return bias;
 }
 
 static cx_status add(cx_stream_context *ctx, const cx_view *term, cx_tensor_desc sum, void *sums) {
@@ -21,8 +27,7 @@ cx_status cx_cudnn_epilogue(cx_stream_context *ctx, const cx_conv *conv) {
   cx_tensor_desc described;
   CX_TRY(cx_describe_tensor(ctx, result, &described));
   if (conv->bias.rank) {
-    cx_view bias = cx_bias_view(&conv->bias, result->rank);
-    if (!cx_is_contiguous(result)) cx_set_channels_last_strides(&bias);
+    cx_view bias = cx_bias_view(conv);
     CX_TRY(add(ctx, &bias, described, result->data));
   }
   if (conv->residual.rank) CX_TRY(add(ctx, &conv->residual, described, result->data));
@@ -35,25 +40,9 @@ cx_status cx_cudnn_epilogue(cx_stream_context *ctx, const cx_conv *conv) {
                   &zero, described, result->data);
 }
 
-/* One sample is made, and then copied in blocks that stay in the GPU's cache. */
-cx_status cx_cudnn_fill_with_bias(cx_stream_context *ctx, const cx_conv *conv) {
-  enum { BLOCK_BYTES = 16 << 20 };
-  cx_conv first = *conv;
-  first.y = cx_narrow(&conv->y, 0, 0, 1);
-  CX_TRY(cx_gpu_zero(ctx, &first.y));
-  CX_TRY(cx_cudnn_epilogue(ctx, &first));
-  for (int64_t done = 1, block = 1, batch = conv->y.size[0]; done < batch; done += block) {
-    if ((size_t)done * cx_bytes(&first.y) <= BLOCK_BYTES) block = done;
-    if (block > batch - done) block = batch - done;
-    cx_view from = cx_narrow(&conv->y, 0, 0, block), to = cx_narrow(&conv->y, 0, done, block);
-    CX_TRY(cx_gpu_axpby(ctx, 1, &from, 0, &to));
-  }
-  return CX_OK;
-}
-
 cx_status cx_cudnn_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y,
                                  double beta, const cx_view *bias) {
-  cx_view sums = cx_bias_view(bias, y->rank);
+  cx_view sums = by_channel(bias, y->rank);
   cx_tensor_desc source, target;
   CX_TRY(cx_describe_tensor(ctx, &sums, &target));
   int64_t piece = cx_samples_at_once(y);

@@ -12,7 +12,7 @@ static cx_status create_operator(cx_stream_context *ctx, const void *key, void *
 }
 
 static void release_operator(void *ctx, void *descriptor) {
-  ((cx_stream_context *)ctx)->cudnn->DestroyOpTensorDescriptor(descriptor);
+  CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, DestroyOpTensorDescriptor, descriptor);
 }
 
 static cx_status combine_chunk(cx_stream_context *ctx, void *descriptor, const cx_binary_op *whole,

@@ -1,4 +1,4 @@
-/* Splitting a layer's work by batch. */
+/* Splits a layer's work by batch. */
 #include "backends/cudnn/layers.h"
 
 /* Several of cuDNN's kernels give each sample a row of a launch grid, which has 65535. */

@@ -39,7 +39,7 @@ static cx_status create_tensor(cx_stream_context *ctx, const void *key, void **d
 }
 
 static void release_tensor(void *ctx, void *descriptor) {
-  ((cx_stream_context *)ctx)->cudnn->DestroyTensorDescriptor(descriptor);
+  CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, DestroyTensorDescriptor, descriptor);
 }
 
 cx_status cx_describe_tensor(cx_stream_context *ctx, const cx_view *view,
@@ -82,7 +82,7 @@ static cx_status create_activation(cx_stream_context *ctx, const void *key, void
 }
 
 static void release_activation(void *ctx, void *descriptor) {
-  ((cx_stream_context *)ctx)->cudnn->DestroyActivationDescriptor(descriptor);
+  CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, DestroyActivationDescriptor, descriptor);
 }
 
 static cx_status describe_activation(cx_stream_context *ctx, activation_key key,

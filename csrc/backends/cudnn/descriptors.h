@@ -1,4 +1,4 @@
-/* cuDNN descriptors, cached in the lane by what they describe. Each stays valid until the
+/* cuDNN descriptors, cached in the stream context by what they describe. Each stays valid until the
  * operation that asked for it ends, and is never destroyed by its user. */
 #ifndef CX_BACKENDS_CUDNN_DESCRIPTORS_H
 #define CX_BACKENDS_CUDNN_DESCRIPTORS_H
@@ -30,7 +30,7 @@ typedef struct {
   size_t key_bytes;
   /* On failure it may leave a descriptor behind, which is then released. */
   cx_status (*create)(cx_stream_context *ctx, const void *key, void **descriptor);
-  cx_release release; /* its owner is the lane */
+  cx_release release; /* its owner is the stream context */
 } cx_descriptor_kind;
 
 /* Keys are compared byte for byte, so they must have no padding, or zeroed padding. */

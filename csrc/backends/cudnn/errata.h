@@ -1,20 +1,30 @@
-/* The parts of cuDNN that are reported to be faulty. docs/api.md gives the sources. */
+/* cuDNN's known bugs, and the engines that the user blocks with CUDNNX_BLOCK_ENGINES. */
 #ifndef CX_BACKENDS_CUDNN_ERRATA_H
 #define CX_BACKENDS_CUDNN_ERRATA_H
 
 #include "backends/backend.h"
 
-/* `engine` is cuDNN's global index, which names a different engine in each pass. */
-bool cx_is_faulty_engine(const cx_stream_context *ctx, const cx_conv *conv, int engine);
-/* Whether that holds for any index. */
-bool cx_has_faulty_engines(const cx_stream_context *ctx, const cx_conv *conv);
-/* The engines that fuse a bias have numbers of their own. */
-bool cx_is_faulty_fused_engine(const cx_stream_context *ctx, const cx_conv *conv, int engine);
-/* Whether the bias, residual and ReLU need passes of their own, whatever the engine. */
-bool cx_has_faulty_fusion(const cx_stream_context *ctx, const cx_conv *conv);
-/* Whether the engines that compile their kernel must all be left out. */
-bool cx_compiles_faulty_kernels(const cx_stream_context *ctx, const cx_conv *conv);
-/* Whether convolutions of tensors of that rank must stay in true float. */
-bool cx_has_faulty_tf32(const cx_stream_context *ctx, int rank);
+/* The first four name an engine or an algorithm, whose numbers differ between passes. The engines
+ * that fuse a bias are also numbered on their own. */
+typedef enum {
+  CX_BLOCK_ENGINE,
+  CX_BLOCK_FUSED_ENGINE,
+  CX_BLOCK_ALGORITHM,
+  CX_BLOCK_FUSED_ALGORITHM,
+  CX_NO_LEGACY_API,
+  CX_NO_FUSION, /* of the bias, residual and ReLU */
+  CX_NO_TF32,
+  CX_NO_RUNTIME_COMPILE
+} cx_erratum_action;
+
+/* Whether any row with this action applies. */
+bool cx_has_erratum(const cx_stream_context *ctx, const cx_conv *conv, cx_erratum_action action);
+bool cx_is_blocked(const cx_stream_context *ctx, const cx_conv *conv, cx_erratum_action action,
+                   int index);
+
+/* Reads the variable, once for the process. The two above need that, but for CX_NO_TF32. */
+cx_status cx_read_blocked_engines(void);
+/* Differs between two processes whose rows for this cuDNN and GPU differ. */
+uint64_t cx_errata_hash(const cx_stream_context *ctx);
 
 #endif

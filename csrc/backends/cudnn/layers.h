@@ -1,20 +1,11 @@
-/* The layers on cuDNN's classic calls, and what they share. */
+/* What the layers on cuDNN's classic calls share. */
 #ifndef CX_BACKENDS_CUDNN_LAYERS_H
 #define CX_BACKENDS_CUDNN_LAYERS_H
 
 #include "backends/cudnn/descriptors.h"
 #include "backends/cudnn/operations.h"
 
-/* Unlike the table's entry, this also lets one of a and `to` be half and the other float. */
-cx_status cx_cudnn_binary_op(cx_stream_context *ctx, const cx_binary_op *binary);
-cx_status cx_cudnn_activate(cx_stream_context *ctx, const cx_activation *activation);
-cx_status cx_cudnn_pool(cx_stream_context *ctx, const cx_pooling *pooling);
-cx_status cx_cudnn_softmax(cx_stream_context *ctx, const cx_softmax *softmax);
-cx_status cx_cudnn_lrn(cx_stream_context *ctx, const cx_lrn *lrn);
-cx_status cx_cudnn_batch_norm(cx_stream_context *ctx, const cx_batch_norm *norm);
-cx_status cx_cudnn_nll_loss(cx_stream_context *ctx, const cx_nll_terms *nll);
-
-/* Some samples of a io, ready for one call. */
+/* Some samples of a layer's tensors, ready for one call. */
 typedef struct {
   cx_tensor_desc input, output; /* of x and dx; of y and dy */
   void *x, *y, *dy, *dx;
@@ -36,10 +27,6 @@ enum { CX_LONGEST_ROW = 1 << 30 };
 
 /* A dense view's elements from `first` on, up to CX_LONGEST_ROW, as the one row of one image. */
 cx_view cx_row_at(const cx_view *view, int64_t first);
-
-static inline cx_type cx_wide_type(cx_type type) {
-  return type == CX_HALF ? CX_FLOAT : type;
-}
 
 /* to = op(alpha * a, beta * b) */
 static inline cx_status cx_apply(cx_stream_context *ctx, const cx_view *to, cx_operator op,

@@ -12,7 +12,7 @@ static cx_status create_lrn(cx_stream_context *ctx, const void *key, void **desc
 }
 
 static void release_lrn(void *ctx, void *descriptor) {
-  ((cx_stream_context *)ctx)->cudnn->DestroyLRNDescriptor(descriptor);
+  CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, DestroyLRNDescriptor, descriptor);
 }
 
 static cx_status lrn_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *descriptor) {

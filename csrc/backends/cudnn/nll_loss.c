@@ -2,24 +2,25 @@
 #include <float.h>
 
 #include "backends/cudnn/layers.h"
+#include "base/host_copy.h"
 
 /* Makes a device tensor of these sizes. Without `values` it holds 0, 1, 2 and so on. */
 static cx_status upload(cx_stream_context *ctx, cx_type type, const int64_t *size,
                         const double *values, cx_view *view) {
-  cx_view shape = cx_contiguous_view(NULL, type, ctx->device, 4, size);
+  cx_view shape = cx_contiguous_view(NULL, type, cx_ordinal(ctx), 4, size);
   void *pinned;
-  CX_TRY(cx_ctx_temporary_like(ctx, &shape, false, view));
-  CX_TRY(cx_ctx_pinned(ctx, cx_bytes(view), &pinned));
+  CX_TRY(cx_scratch_like(&ctx->stream, &shape, false, view));
+  CX_TRY(cx_upload_buffer(&ctx->stream, cx_bytes(view), &pinned));
   for (int64_t i = 0, count = cx_elements(view); i < count; i++)
-    cx_set_real(pinned, type, i, values ? values[i] : (double)i);
-  return CX_DRIVER(ctx->driver, MemcpyHtoDAsync, (uintptr_t)view->data, pinned, cx_bytes(view),
-                   ctx->stream);
+    cx_store_real(pinned, type, i, values ? values[i] : (double)i);
+  return CX_CUDA(MemcpyHtoDAsync, (uintptr_t)view->data, pinned, cx_bytes(view),
+                 ctx->stream.handle);
 }
 
 static cx_status wide_temporary(cx_stream_context *ctx, const cx_view *like, cx_view *view) {
   cx_view shape = *like;
   shape.type = cx_wide_type(like->type);
-  return cx_ctx_temporary_like(ctx, &shape, false, view);
+  return cx_scratch_like(&ctx->stream, &shape, false, view);
 }
 
 static cx_status upload_number(cx_stream_context *ctx, cx_type type, double value, cx_view *view) {
@@ -33,7 +34,7 @@ static cx_status make_mask(cx_stream_context *ctx, const double *classes, const 
   CX_TRY(upload(ctx, mask->type, (int64_t[]){1, size[1], 1, 1}, NULL, &numbers));
   CX_TRY(upload(ctx, mask->type, (int64_t[]){size[0], 1, size[2], 1}, classes, &chosen));
   CX_TRY(upload_number(ctx, mask->type, 1, &one));
-  CX_TRY(cx_gpu_zero(ctx, mask));
+  CX_TRY(cx_zero(&ctx->stream, mask));
   CX_TRY(cx_apply(ctx, mask, CX_ADD, 1, mask, 1, &numbers));
   CX_TRY(cx_apply(ctx, mask, CX_ADD, 1, mask, -1, &chosen));
   CX_TRY(cx_apply(ctx, mask, CX_MULTIPLY, -1, mask, 1, mask));
@@ -42,16 +43,14 @@ static cx_status make_mask(cx_stream_context *ctx, const double *classes, const 
 }
 
 static cx_status download_sum(cx_stream_context *ctx, const cx_view *terms, double *sum) {
-  cx_view by_class = cx_contiguous_view(NULL, terms->type, ctx->device, 1, &terms->size[1]);
-  void *pinned;
-  CX_TRY(cx_ctx_temporary(ctx, cx_bytes(&by_class), &by_class.data));
-  CX_TRY(cx_ctx_pinned(ctx, cx_bytes(&by_class), &pinned));
-  CX_TRY(ctx->backend->bias_gradient(ctx, 1, terms, 0, &by_class));
-  CX_TRY(CX_DRIVER(ctx->driver, MemcpyDtoHAsync, pinned, (uintptr_t)by_class.data,
-                   cx_bytes(&by_class), ctx->stream));
-  CX_TRY(cx_ctx_synchronize(ctx));
+  cx_view by_class = cx_contiguous_view(NULL, terms->type, cx_ordinal(ctx), 1, &terms->size[1]);
+  cx_view sums = cx_contiguous_view(NULL, CX_DOUBLE, CX_HOST, 1, by_class.size);
+  CX_TRY(cx_scratch(&ctx->stream, cx_bytes(&by_class), &by_class.data));
+  CX_TRY(cx_host_scratch(&ctx->stream, cx_bytes(&sums), &sums.data));
+  CX_TRY(cx_cudnn_bias_gradient(ctx, 1, terms, 0, &by_class));
+  CX_TRY(cx_download(&ctx->stream, &by_class, &sums));
   *sum = 0;
-  for (int64_t c = 0; c < by_class.size[0]; c++) *sum += cx_real_at(pinned, terms->type, c);
+  for (int64_t c = 0; c < sums.size[0]; c++) *sum += ((const double *)sums.data)[c];
   return CX_OK;
 }
 

@@ -1,16 +1,31 @@
-/* The GPU's entries in the table of operations that span both of cuDNN's APIs. */
+/* The GPU's entries in the backend table, where each is described. */
 #ifndef CX_BACKENDS_CUDNN_OPERATIONS_H
 #define CX_BACKENDS_CUDNN_OPERATIONS_H
 
 #include "backends/backend.h"
+#include "cuda/transfer.h"
 
+cx_status cx_gpu_copy(cx_stream_context *ctx, const cx_view *from, const cx_view *to);
+cx_status cx_gpu_fill(cx_stream_context *ctx, const cx_view *to, double value);
 cx_status cx_gpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
                        const cx_view *to);
-/* For a dense view. */
-cx_status cx_gpu_zero(cx_stream_context *ctx, const cx_view *view);
-cx_status cx_cudnn_convolve(cx_stream_context *ctx, const cx_conv *conv);
 
-/* Fills each operand that `moved` reads, and keeps elsewhere than `conv` does. */
-cx_status cx_gpu_copy_operands(cx_stream_context *ctx, const cx_conv *conv, const cx_conv *moved);
+cx_status cx_cudnn_convolve(cx_stream_context *ctx, const cx_conv *conv);
+cx_status cx_cudnn_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y,
+                                 double beta, const cx_view *bias);
+/* Unlike the table's entry, this also lets one of a and `to` be half and the other float. */
+cx_status cx_cudnn_binary_op(cx_stream_context *ctx, const cx_binary_op *binary);
+cx_status cx_cudnn_activate(cx_stream_context *ctx, const cx_activation *activation);
+cx_status cx_cudnn_pool(cx_stream_context *ctx, const cx_pooling *pooling);
+cx_status cx_cudnn_softmax(cx_stream_context *ctx, const cx_softmax *softmax);
+cx_status cx_cudnn_lrn(cx_stream_context *ctx, const cx_lrn *lrn);
+cx_status cx_cudnn_batch_norm(cx_stream_context *ctx, const cx_batch_norm *norm);
+cx_status cx_cudnn_nll_loss(cx_stream_context *ctx, const cx_nll_terms *nll);
+cx_status cx_cudnn_rnn(cx_stream_context *ctx, cx_rnn *rnn);
+
+/* Applies a convolution's bias, residual and ReLU to its result. */
+cx_status cx_cudnn_epilogue(cx_stream_context *ctx, const cx_conv *conv);
+/* The bias as 1, C, 1, ..., in the rank and layout of the result. */
+cx_view cx_bias_view(const cx_conv *conv);
 
 #endif

@@ -15,7 +15,7 @@ static cx_status create_pooling(cx_stream_context *ctx, const void *key, void **
 }
 
 static void release_pooling(void *ctx, void *descriptor) {
-  ((cx_stream_context *)ctx)->cudnn->DestroyPoolingDescriptor(descriptor);
+  CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, DestroyPoolingDescriptor, descriptor);
 }
 
 static cx_status pool_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *descriptor) {
@@ -52,13 +52,13 @@ static cx_status pool_padded_copy(cx_stream_context *ctx, const cx_pooling *pool
     shape.size[2 + d] += 2 * (int64_t)plain.pad[d];
     plain.pad[d] = 0;
   }
-  CX_TRY(cx_ctx_temporary_like(ctx, &shape, !cx_is_contiguous(input), padded));
+  CX_TRY(cx_scratch_like(&ctx->stream, &shape, !cx_is_contiguous(input), padded));
   cx_view inside = *padded;
   for (int d = 0; d < plain.spatial; d++)
     inside = cx_narrow(&inside, 2 + d, pooling->pad[d], input->size[2 + d]);
 
   if (!backward) {
-    CX_TRY(cx_gpu_zero(ctx, padded));
+    CX_TRY(cx_zero(&ctx->stream, padded));
     CX_TRY(cx_gpu_axpby(ctx, 1, input, 0, &inside));
   }
   CX_TRY(pool_in_mode(ctx, &plain, CX_CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING));
@@ -91,7 +91,7 @@ static bool windows_overlap(const cx_pooling *pooling) {
  * layer may have worked on them in place. */
 static cx_status route_maxima(cx_stream_context *ctx, const cx_pooling *pooling, cx_enum mode) {
   cx_pooling forward = *pooling, backward = *pooling;
-  CX_TRY(cx_ctx_temporary_like(ctx, &pooling->io.dy, false, &backward.io.y));
+  CX_TRY(cx_scratch_like(&ctx->stream, &pooling->io.dy, false, &backward.io.y));
   forward.io = (cx_layer_io){.x = pooling->io.x, .y = backward.io.y};
   CX_TRY(pool_in_mode(ctx, &forward, mode));
   return pool_in_mode(ctx, &backward, mode);

@@ -15,7 +15,7 @@ CallList.__index = CallList
 ---@param arena? any one of those tensors; without it the calls always run one by one
 ---@return cudnnx.CallList
 function CallList.new(calls, arena)
-  local cudaGraph = arena and arena:device() == 'gpu' and #calls > 0 and core.newRecording() or nil
+  local cudaGraph = arena and arena:device() == 'gpu' and #calls > 0 and core.newCudaGraph() or nil
   local list = { calls = calls, launched = false, arena = arena, cudaGraph = cudaGraph }
   return setmetatable(list, CallList)
 end
@@ -28,7 +28,8 @@ end
 
 function CallList:run()
   if self.cudaGraph then
-    self.launched = core.replay('compiled model', self.cudaGraph, self.arena, runCalls, self.calls)
+    self.launched =
+      core.runAsGraph('compiled model', self.cudaGraph, self.arena, runCalls, self.calls)
   else
     runCalls(self.calls)
   end

@@ -170,7 +170,7 @@ function norm:accGradParameters(input, gradOutput, scale)
   forgetOperands(self)
   for _, field in ipairs(GRADIENTS) do
     if rawget(self, field) then
-      core.blend(self, scale or 1, gradients[field], 1, self[field])
+      core.axpby(self, scale or 1, gradients[field], 1, self[field])
     end
   end
 end

@@ -7,6 +7,7 @@ local fields = require('cudnnx.nn.fields')
 local filters = require('cudnnx.nn.filters')
 local tensors = require('cudnnx.nn.tensors')
 local unpack = require('cudnnx.unpack')
+local withFields = require('cudnnx.nn.conv_fields')
 
 local buffer, rawget, type = tensors.buffer, rawget, type
 local refuse, setWhole = fields.refuse, fields.setWhole
@@ -193,7 +194,7 @@ local function addPasses(Class, dimensions, transposed)
   function Class:updateOutput(input)
     local x, target = split(input)
     local output = rawget(self, 'output') or buffer(self, 'output', x)
-    core.convLayerOutput(self, dimensions, transposed, x, target, output)
+    withFields(core.convLayerOutput, self, dimensions, transposed, x, target, output)
     return output
   end
 
@@ -207,7 +208,16 @@ local function addPasses(Class, dimensions, transposed)
     if pair then
       gradInput = pair[1] or tensors.like(x)
     end
-    core.convLayerGradInput(self, dimensions, transposed, x, target, gradOutput, gradInput)
+    withFields(
+      core.convLayerGradInput,
+      self,
+      dimensions,
+      transposed,
+      x,
+      target,
+      gradOutput,
+      gradInput
+    )
     if target then
       pair = pair or {}
       pair[1], pair[2] = gradInput, zeroGradient(target, pair[2])
@@ -218,7 +228,16 @@ local function addPasses(Class, dimensions, transposed)
 
   function Class:accGradParameters(input, gradOutput, scale)
     local x, target = split(input)
-    core.convLayerGradParameters(self, dimensions, transposed, x, target, gradOutput, scale)
+    withFields(
+      core.convLayerGradParameters,
+      self,
+      dimensions,
+      transposed,
+      x,
+      target,
+      gradOutput,
+      scale
+    )
   end
 
   -- Compiling these gains nothing, and Torch's LuaJIT would chain hundreds of traces behind each.

@@ -19,28 +19,13 @@ local function averages(...)
   return true
 end
 
--- Outside the criteria's fields, so that :type() cannot narrow them and they are never saved.
-local realTargets = setmetatable({}, { __mode = 'k' })
-
--- The core reads only floating-point tensors, and targets are often Torch's whole-number ones.
-local function realTarget(criterion, target)
-  if core.describe(target) or not tensors.is(target) then
-    return target
-  end
-  local copy = realTargets[criterion]
-  local fits = copy and target:dim() > 0 and tensors.haveSameSizes(copy, target)
-  copy = fits and copy:copy(target) or target:double()
-  realTargets[criterion] = copy
-  return copy
-end
-
--- Computes the log-probabilities. Returns the child `nll`, then the arguments of core.likelihood.
+-- Computes the log-probabilities. Returns the child `nll`, then the arguments of core.nllLoss.
 local function prepare(self, rank, input, target)
   local spatial = rawget(self, 'scec') or self
   spatial.slsm, spatial.nll = spatial.slsm or {}, spatial.nll or {}
   local nll, scores = spatial.nll, buffer(spatial.slsm, 'output', input)
   core.softmax(self, 'channel', input, scores, true, rank - 2)
-  return nll, scores, realTarget(self, target), self:lossArguments()
+  return nll, scores, target, self:lossArguments()
 end
 
 local function define(name, rank)
@@ -54,14 +39,14 @@ local function define(name, rank)
   end
 
   function Criterion:updateOutput(input, target)
-    self.output = core.likelihood(self, rank, select(2, prepare(self, rank, input, target)))
+    self.output = core.nllLoss(self, rank, select(2, prepare(self, rank, input, target)))
     return self.output
   end
 
   function Criterion:updateGradInput(input, target)
     local nll, scores, classes, weights, average = prepare(self, rank, input, target)
     local gradScores, gradInput = buffer(nll, 'gradInput', input), buffer(self, 'gradInput', input)
-    core.likelihoodBackward(self, rank, scores, classes, weights, average, gradScores)
+    core.nllLossBackward(self, rank, scores, classes, weights, average, gradScores)
     core.softmaxBackward(self, 'channel', input, scores, gradScores, gradInput, true, rank - 2)
     return gradInput
   end

@@ -110,7 +110,7 @@ local function definePasses(RNN)
     passes.backwardWeights(complete(self), input, gradOutput, scale)
   end
 
-  RNN.lastForward = passes.lastForward
+  RNN.backward, RNN.lastForward = passes.backward, passes.lastForward
 
   function RNN.packPaddedSequence(_, padded, lengths, batchFirst)
     return packing.pack(padded, lengths, batchFirst)
@@ -136,6 +136,7 @@ end
 local function defineState(RNN)
   function RNN:resetStates()
     self.hiddenInput, self.cellInput = nil, nil
+    self.usedHiddenInput, self.usedCellInput = false, false
     self.gradHiddenOutput, self.gradCellOutput = nil, nil
     for _, field in ipairs({ 'hiddenOutput', 'cellOutput' }) do
       local state = rawget(self, field)
@@ -156,6 +157,11 @@ local function defineState(RNN)
   function RNN:read(file)
     for field, value in entries(file:readObject()) do
       self[field] = value
+    end
+    -- In a file from before these fields, the states of a module that has run are what it left.
+    local last = rawget(self, 'hiddenOutput')
+    if rawget(self, 'usedHiddenInput') == nil and last and last:dim() > 0 then
+      self.usedHiddenInput, self.usedCellInput = self.hiddenInput, self.cellInput
     end
     dropOldBuffers(complete(self))
   end

@@ -1,5 +1,4 @@
 -- Sequences of different lengths: padded to the longest, or packed step after step.
-local core = require('cudnnx.core')
 local tensors = require('cudnnx.nn.tensors')
 
 local M = {}
@@ -57,10 +56,7 @@ local function zerosLike(model, replaced, sizes)
   for d = replaced + 1, model:dim() do
     sizes[#sizes + 1] = model:size(d)
   end
-  if core.describe(model) then
-    return tensors.fill(tensors.resize(tensors.like(model), sizes), 0)
-  end
-  return tensors.resize(model.new(), sizes):zero()
+  return tensors.fill(tensors.resize(tensors.like(model), sizes), 0)
 end
 
 -- Calls `move` on each run of steps with one batch size, as a view of each form.

@@ -79,11 +79,17 @@ local function copyOfState(module, inputField, state)
   return copy
 end
 
+-- These hold what the last pass left in each state field. Anything else there is the user's.
+local USED = { hiddenInput = 'usedHiddenInput', cellInput = 'usedCellInput' }
+
 local function initialState(module, inputField, last, count)
   local given = rawget(module, inputField)
   if not rawget(module, 'rememberStates') then
     local overwritten = rawequal(given, last) and hasThreeDimensions(last)
     return overwritten and copyOfState(module, inputField, last) or given
+  elseif given and not rawequal(given, rawget(module, USED[inputField])) then
+    -- A copy, so that the same tensor is new again when it is given again.
+    return hasThreeDimensions(given) and copyOfState(module, inputField, given) or given
   end
   local fits = hasThreeDimensions(last)
     and last:size(1) == module.numLayers * module.numDirections
@@ -103,6 +109,7 @@ end
 ---@return any output
 function M.forward(module, input)
   local memory, training = memoryOf(module), rawget(module, 'train') ~= false
+  memory.sharedGradOutput = nil
   local x, batchSizes = unpackInput(module, input)
   local count = batchSize(x, batchSizes)
   local output = result(module, 'output')
@@ -121,6 +128,7 @@ function M.forward(module, input)
     output:set(turned(module, y))
   end
   module.hiddenInput, module.cellInput = hx, cx
+  module.usedHiddenInput, module.usedCellInput = hx or false, cx or false
   module.seqLength, module.miniBatch = batchSizes and #batchSizes or x:size(1), count
   module.inputPacked = batchSizes ~= nil
   finish(module)
@@ -129,10 +137,12 @@ end
 
 local function backward(pass, module, input, gradOutput, ...)
   local x, batchSizes = unpackInput(module, input)
+  local memory = memoryOf(module)
   -- stylua: ignore
-  pass(module, memoryOf(module).step, x, batchSizes, module.weight,
+  pass(module, memory.step, x, batchSizes, module.weight,
     rawget(module, 'hiddenInput'), rawget(module, 'cellInput'), turned(module, gradOutput),
-    rawget(module, 'gradHiddenOutput'), rawget(module, 'gradCellOutput'), ...)
+    rawget(module, 'gradHiddenOutput'), rawget(module, 'gradCellOutput'),
+    rawequal(gradOutput, memory.sharedGradOutput), ...)
   finish(module)
 end
 
@@ -158,6 +168,21 @@ end
 ---@param scale? number
 function M.backwardWeights(module, input, gradOutput, scale)
   backward(core.rnnBackwardWeights, module, input, gradOutput, rawget(module, 'gradWeight'), scale)
+end
+
+---Both backward passes. Nothing changes the gradients between them, so they need no comparing.
+---@param module table
+---@param input any
+---@param gradOutput any
+---@param scale? number
+---@return any gradInput
+function M.backward(module, input, gradOutput, scale)
+  local memory = memoryOf(module)
+  memory.sharedGradOutput = gradOutput
+  module:updateGradInput(input, gradOutput)
+  module:accGradParameters(input, gradOutput, scale or 1)
+  memory.sharedGradOutput = nil
+  return module.gradInput
 end
 
 return M

@@ -1,23 +1,35 @@
 -- Seeds for dropout between recurrent layers.
--- Seeding cuDNN's generator is too slow for every pass, so it is done only after the user seeds.
+-- Seeding cuDNN's generator is too slow for every pass. It is done at the first pass after the
+-- user seeds, saves or restores a generator, since only from there can a sequence be repeated.
 local core = require('cudnnx.core')
 local environment = require('cudnnx.environment')
 local native = require('cudnnx.tensor')
 local tensors = require('cudnnx.nn.tensors')
 
+local torch = environment.torch
+
+local MAX_REMEMBERED = 2 ^ 14
+
 local M = {}
 
-local torchSeedings
+local seeding, due, ownSeedings = 0, true, 0
 
--- Torch tells nobody when it is seeded, so the first pass with dropout starts counting the calls.
-local function watch(torch)
-  torchSeedings = 0
-  for _, name in ipairs({ 'manualSeed', 'setRNGState' }) do
-    local original = torch[name]
-    torch[name] = function(...)
-      torchSeedings = torchSeedings + 1
-      return original(...)
-    end
+-- A repeat must seed wherever the first run did, so the seeds of those passes are remembered.
+local recent, older, recentCount = {}, {}, 0
+
+local function remember(seed)
+  if recentCount == MAX_REMEMBERED then
+    recent, older, recentCount = {}, recent, 0
+  end
+  recent[seed], recentCount = true, recentCount + 1
+end
+
+-- Torch tells nobody when its generator is touched.
+for _, name in ipairs(torch and { 'seed', 'manualSeed', 'getRNGState', 'setRNGState' } or {}) do
+  local original = torch[name]
+  torch[name] = function(...)
+    due = true
+    return original(...)
   end
 end
 
@@ -25,18 +37,21 @@ local function drawFor(tensor)
   if tensors.isNative(tensor) then
     local number = native.zeros({ 1 }, { type = 'double', device = 'cpu' })
     return math.floor(number:uniform(0, 2 ^ 32 - 1):totable()[1])
-  elseif not torchSeedings then
-    watch(environment.torch)
   end
-  return environment.torch.random()
+  return torch.random()
 end
 
 ---Draws from the generator that fills tensors of this kind: Torch's, or our own.
 ---@param tensor any
 ---@return integer seed
----@return integer seeding which changes whenever a generator is seeded
+---@return integer seeding which changes whenever cuDNN must take the seed
 function M.draw(tensor)
-  return drawFor(tensor), 1 + core.seedings() + (torchSeedings or 0)
+  local seed = drawFor(tensor)
+  if due or ownSeedings ~= core.seedings() or recent[seed] or older[seed] then
+    seeding, due, ownSeedings = seeding % 2 ^ 31 + 1, false, core.seedings()
+    remember(seed)
+  end
+  return seed, seeding
 end
 
 return M

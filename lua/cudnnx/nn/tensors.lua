@@ -14,7 +14,7 @@ local M = {}
 ---@param value any
 ---@return boolean
 function M.is(value)
-  return core.describe(value) ~= nil or (torch ~= nil and torch.isTensor(value))
+  return core.describeAny(value) ~= nil
 end
 
 ---Whether a tensor is our own, rather than Torch's or cutorch's.

@@ -91,8 +91,8 @@ crossEntropy('VolumetricCrossEntropyCriterion', { 2, 4, 1, 1, 3 })
 for _, operator in ipairs({ 'add', 'mul', 'min', 'max' }) do
   add('element-wise ' .. operator, function(make)
     local whole, repeated = make(IMAGES), make(IMAGES)
-    core.combine(operator, operator, 2, make(IMAGES), -0.5, make(IMAGES), whole)
-    core.combine(operator, operator, 1, repeated, 3, make({ 1, 4, 1, 1 }), repeated)
+    core.binaryOp(operator, operator, 2, make(IMAGES), -0.5, make(IMAGES), whole)
+    core.binaryOp(operator, operator, 1, repeated, 3, make({ 1, 4, 1, 1 }), repeated)
     return { whole, repeated }
   end)
 end

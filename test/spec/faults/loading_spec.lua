@@ -59,7 +59,7 @@ local LEFT_OUT = { ['Lua allocation'] = true, ['host allocation and all later on
 
 describe('loading and a first convolution', function()
   for _, kind in ipairs(faults.kinds()) do
-    if not (LEFT_OUT[kind] or faults.KINDS[kind].interrupts) then
+    if not LEFT_OUT[kind] then
       it('survive each failing ' .. kind, function()
         local count = sweep(kind)
         print(('%6d runs with a failing %s'):format(count, kind))

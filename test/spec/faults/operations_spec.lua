@@ -33,7 +33,7 @@ for _, kind in ipairs(faults.kinds()) do
         local hostBytes, onDevice = faults.hostBytes(), faults.leftOnDevice()
         local count = tonumber(inNewState(SWEEP, own, kind))
         total = total + count
-        assert.is_true(count > 0 or name ~= 'tuning', 'the fault is never met')
+        assert.is_true(count > 0, 'the fault is never met')
         assert.equal(onDevice, faults.leftOnDevice())
         assert.equal(hostBytes, faults.hostBytes())
       end)

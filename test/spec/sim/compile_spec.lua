@@ -39,7 +39,7 @@ describe('a model that is dropped', function()
       for _ = 1, 3 do
         collectgarbage()
       end
-      core.releaseMemory()
+      core.reset()
       local now = sim.live()
       return { now.bytes, now.graphs, now.streams }
     end
@@ -145,7 +145,7 @@ describe('a CUDA graph', function()
   end)
 
   for name, change in entries({
-    ['the workspace is released'] = core.releaseMemory,
+
     ['the context is reset'] = core.reset,
     ['a setting changes'] = function()
       cudnn.deterministic = true

@@ -79,6 +79,7 @@ describe('a convolution module', function()
 
   it('collects garbage on its own coroutine after a hook has used another', function()
     local module, input = layer()
+    cudnn.reset() -- so that the workspace comes from the driver
     jit.off()
     jit.flush()
     collectgarbage()

@@ -1,4 +1,6 @@
 -- A batch with more elements than cuDNN takes in one call.
+require('support.process').setenv('THC_CACHING_ALLOCATOR', '0') -- one allocation a tensor
+
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
 local sim = require 'support.sim'

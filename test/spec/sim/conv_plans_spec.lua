@@ -174,8 +174,8 @@ describe('the choice of a plan', function()
   it('fits the memory that is left', function()
     assert.is_true(forward().workspace > 0)
     local out = conv.forward(x, w)
-    core.reset()
     collectgarbage()
+    cudnn.reset()
     sim.capMemory(sim.live().bytes)
     assert.equal(0, forward({ out = out }).workspace)
   end)
@@ -216,7 +216,7 @@ describe('the choice of a plan', function()
     sim.refuse({ engine = first.engine, algorithm = first.algorithm, running = true })
     sim.resetCounts()
     pcall(conv.forward, x, w, { out = out })
-    assert.is_true(sim.calls('cuStreamSynchronize') > 0)
+    assert.is_true(sim.totals().synchronizations > 0)
   end)
 
   it('keeps what a gradient held when it gives up channels-last', function()
@@ -308,13 +308,13 @@ describe('a convolution that has no plan in channels-last', function()
   end)
 
   for _, stage in ipairs({ 'running', 'tuning' }) do
-    it('takes an idle workspace for its copies, if refused while ' .. stage, function()
+    it('takes cached memory for its copies, if refused while ' .. stage, function()
       cudnn.benchmark = stage == 'tuning'
       sim.heal()
       for _, algorithm in ipairs({ 0, 1 }) do
         sim.refuse({ pass = 'forward', algorithm = algorithm, running = stage == 'running' })
       end
-      core.workspace(2 ^ 20)
+      cudnn.zeros({ 2 ^ 22 }):set()
       collectgarbage()
       sim.capMemory(sim.live().bytes)
       convolve()
@@ -326,10 +326,10 @@ describe('a convolution that has no plan in channels-last', function()
   it('can be part of a captured graph, when tuning', function()
     skip.unless(cudnn.version >= 8300, 'captures began with cuDNN 8.3')
     cudnn.benchmark = true
-    local recording, launched = core.newRecording(), false
+    local graph, launched = core.newCudaGraph(), false
     for _ = 1, 3 do
       options.out:fill(0 / 0)
-      launched = core.replay('test', recording, x, convolve)
+      launched = core.runAsGraph('test', graph, x, convolve)
     end
     assert.is_true(launched)
     close(ys, options.out)
@@ -337,25 +337,25 @@ describe('a convolution that has no plan in channels-last', function()
 end)
 
 describe('during a capture', function()
-  local recording, options
+  local graph, options
 
   local function convolve()
     conv.forward(x, w, options)
   end
 
-  local function captureUnrehearsed(work)
-    core.replay('test', recording, x, function() end)
-    return core.replay('test', recording, x, work)
+  local function captureUnwarmed(work)
+    core.runAsGraph('test', graph, x, function() end)
+    return core.runAsGraph('test', graph, x, work)
   end
 
   before_each(function()
     skip.unless(cudnn.version >= 8300, 'captures began with cuDNN 8.3')
-    recording, options = core.newRecording(), { out = cudnn.tensor(gys) }
+    graph, options = core.newCudaGraph(), { out = cudnn.tensor(gys) }
   end)
 
   it('no plan is chosen, and the work runs without the graph', function()
     cudnn.benchmark = true
-    assert.is_false(captureUnrehearsed(convolve))
+    assert.is_false(captureUnwarmed(convolve))
     close(ys, options.out)
   end)
 
@@ -363,7 +363,7 @@ describe('during a capture', function()
     local input, weight = modules.channelsLast(xs), modules.channelsLast(ws)
     local out = modules.channelsLast(gys)
     convolve() -- so that the other layout has a plan
-    captureUnrehearsed(function()
+    captureUnwarmed(function()
       conv.forward(input, weight, { out = out })
     end)
     close(ys, conv.forward(input, weight, { out = out }))
@@ -371,9 +371,8 @@ describe('during a capture', function()
   end)
 
   it('a refused plan is kept for running without the graph', function()
-    local streams = sim.live().streams
     local function refuseCapture()
-      if sim.live().streams > streams then
+      if sim.calls('cuStreamBeginCapture') > sim.calls('cuStreamEndCapture') then
         sim.refuse({ engine = 'all', running = true })
       end
       local ok, why = pcall(convolve)
@@ -383,9 +382,12 @@ describe('during a capture', function()
     convolve()
     sim.resetCounts()
     for _ = 1, 6 do
-      assert.is_false(core.replay('test', recording, x, refuseCapture))
+      assert.is_false(core.runAsGraph('test', graph, x, refuseCapture))
     end
-    assert.same({ 1, 0 }, { sim.calls('cuStreamBeginCapture'), sim.calls('cudnnBackendFinalize') })
+    assert.same(
+      { 1, 0 },
+      { sim.calls('cuStreamBeginCapture'), sim.calls('cudnnBackendGetAttribute') }
+    )
     close(ys, options.out)
   end)
 end)

@@ -1,9 +1,11 @@
--- The collections that cudnnx runs or holds back, and finalizers that use the GPU.
+-- The collections that cudnnx runs or holds back, and what finalizers may do in them.
+local atNextCollection = require 'support.at_next_collection'
+local close = require 'support.close'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
+local process = require 'support.process'
 local sim = require 'support.sim'
 local skip = require 'support.skip'
-local winners = require 'support.winners'
 
 local function needCaptures()
   skip.unless(cudnn.version >= 8300, 'captures begin with cuDNN 8.3')
@@ -11,31 +13,9 @@ end
 
 local one = cudnn.tensor({ 1 })
 
--- Runs the work with a finalizer due at every collection. Gives how many of them added one to a
--- counter on the GPU, and what the counter holds.
-local function amongFinalizers(work)
-  local counter, added, armed = cudnn.zeros({ 1 }), 0, true
-  local function arm()
-    getmetatable(newproxy(true)).__gc = function()
-      if armed then
-        added = added + (pcall(counter.add, counter, one) and 1 or 0)
-        arm()
-      end
-    end
-  end
-  collectgarbage()
-  collectgarbage('stop')
-  arm()
-  work()
-  armed = false
-  sim.heal()
-  collectgarbage('restart')
-  return added, counter:totable()[1]
-end
-
 before_each(function()
-  cudnn.benchmark, cudnn.fastest, cudnn.deterministic = false, false, false
   sim.reset()
+  cudnn.reset()
 end)
 
 after_each(function()
@@ -44,37 +24,108 @@ after_each(function()
   assert.same({}, sim.violations())
 end)
 
-describe("a finalizer's work is done once", function()
-  needCaptures()
+describe('a finalizer that runs because memory is short', function()
+  -- The convolution's copy of its strided input needs memory that the cache does not have.
+  local function interrupt(work)
+    local x, w = cudnn.zeros({ 1, 1, 600, 600 }):fill(3), cudnn.tensor({ { { { 2 } } } })
+    local options, outcome = { out = cudnn.zeros({ 1, 1, 2, 2 }), stride = 300 }, nil
+    cudnn.reset()
 
-  local function launchesOf(whileCapturing)
-    local recording, runs = core.newRecording(), 0
-    return function()
-      for _ = 1, 4 do
-        core.replay('test', recording, one, function()
-          runs = runs + 1
-          return runs == 2 and whileCapturing()
-        end)
-      end
-    end
+    atNextCollection(function()
+      outcome = { pcall(work) }
+    end)
+    sim.fail({ call = 'cuMemAlloc', status = 'memory' })
+    close({ { { { 6, 6 }, { 6, 6 } } } }, cudnn.conv.forward(x:transpose(3, 4), w, options))
+
+    return assert(outcome, 'the convolution was not interrupted')
   end
 
-  it('when an allocation fails during a capture', function()
-    assert.equal(amongFinalizers(launchesOf(function()
-      sim.fail({ call = 'cuMemAlloc', status = 'memory' })
-      core.workspace(2 ^ 20)
-    end)))
+  it('may free a tensor, and ask for sizes', function()
+    local held = cudnn.zeros({ 5 })
+    assert.same(
+      { true, 5 },
+      interrupt(function()
+        local size = held:size(1)
+        held:set()
+        return size
+      end)
+    )
+    assert.equal(0, held:dim())
   end)
 
-  it('when tensors grow enough for a collection during a capture', function()
-    assert.equal(amongFinalizers(launchesOf(function()
-      for _ = 1, 2 do
-        cudnn.zeros({ 2 ^ 26 + 1 }, { device = 'cpu' })
+  it('is refused anything else, which changes nothing', function()
+    local counter = cudnn.zeros({ 1 })
+    for _, work in ipairs({
+      function()
+        counter:add(one)
+      end,
+      function()
+        cudnn.zeros({ 1 }, { device = 'cpu' })
+      end,
+      core.reset,
+    }) do
+      local outcome = interrupt(work)
+      assert.is_false(outcome[1])
+      assert.matches('^cudnnx: .*finalizer.* may only free', outcome[2])
+    end
+    assert.same({ 0 }, counter:totable())
+  end)
+
+  it('is told so once on stderr, and its error does not keep other garbage alive', function()
+    local result = process.lua([[
+      local cudnn, sim = require 'cudnnx', require 'support.sim'
+      local x = cudnn.zeros({ 1 })
+      collectgarbage('stop')
+      cudnn.zeros({ 2 ^ 22 })
+      for _ = 1, 3 do
+        getmetatable(newproxy(true)).__gc = function() x:add(x) end
       end
-    end)))
+      sim.capMemory(sim.live().bytes)
+      io.write(cudnn.zeros({ 2 ^ 22 }):nElement())]])
+    assert.equal('4194304', result.stdout, result.output)
+    assert.equal(1, select(2, result.stderr:gsub('may only free', '')), result.stderr)
+  end)
+end)
+
+describe('a finalizer that runs at any other time', function()
+  it('may compute', function()
+    local counter = cudnn.zeros({ 1 })
+    atNextCollection(function()
+      counter:add(one)
+    end)
+    collectgarbage()
+    assert.same({ 1 }, counter:totable())
+  end)
+end)
+
+describe('a capture', function()
+  needCaptures()
+
+  local function launchThrice(whileCapturing)
+    local graph, runs = core.newCudaGraph(), 0
+    for _ = 1, 4 do
+      core.runAsGraph('test', graph, one, function()
+        runs = runs + 1
+        return runs == 2 and whileCapturing()
+      end)
+    end
+    assert.equal(3, sim.calls('cuGraphLaunch'))
+  end
+
+  it('runs no finalizer, although tensors grow enough for a collection', function()
+    local ran = false
+    launchThrice(function()
+      getmetatable(newproxy(true)).__gc = function()
+        ran = true
+      end
+      for _ = 1, 2 do
+        core.empty('test', 'float', 'cpu'):resize(2 ^ 26 + 1)
+      end
+      assert.is_false(ran)
+    end)
   end)
 
-  it('when LuaJIT leaves compiled code during a capture', function()
+  it("takes in no finalizer's work when LuaJIT leaves compiled code", function()
     local counter, added = cudnn.zeros({ 1 }), 0
     local function total(values)
       local sum = 0
@@ -84,9 +135,6 @@ describe("a finalizer's work is done once", function()
       return sum
     end
     total({ 1 })
-    local launch = launchesOf(function()
-      total({ '1' })
-    end)
     collectgarbage()
     collectgarbage('stop')
     for _ = 1, 2000 do
@@ -99,54 +147,17 @@ describe("a finalizer's work is done once", function()
       collectgarbage('step')
     end
     assert.is_true(added < 2000)
-    launch()
+    launchThrice(function()
+      total({ '1' })
+    end)
     collectgarbage()
-    assert.same({ 2000, 3 }, { counter:totable()[1], sim.calls('cuGraphLaunch') })
+    assert.same({ 2000 }, counter:totable())
   end)
 
-  it('wherever the tuner runs out of memory', function()
-    local x, gy = cudnn.zeros({ 2, 8, 6, 6 }), cudnn.zeros({ 2, 8, 4, 4 })
-    local options, interruptions = { groups = 8, out = cudnn.zeros({ 8, 1, 3, 3 }) }, 0
-    cudnn.benchmark, cudnn.fastest = true, true
-    for nth = 1, 8 do
-      winners.forget()
-      local added, counted = amongFinalizers(function()
-        sim.fail({ call = 'cuMemAlloc', nth = nth, times = math.huge, status = 'memory' })
-        pcall(cudnn.conv.backwardFilter, x, gy, { 8, 1, 3, 3 }, options)
-      end)
-      assert.equal(added, counted)
-      interruptions = interruptions + added
-    end
-    assert.is_true(interruptions > 0)
-  end)
-end)
-
-describe('a collection', function()
-  it('that precedes a capture leaves a stopped collector stopped', function()
-    needCaptures()
+  it('leaves a stopped collector stopped', function()
     skip.unless(jit and jit.version_num >= 20100, 'only LuaJIT 2.1 tells whether it is stopped')
-    local recording = core.newRecording()
     collectgarbage('stop')
-    for _ = 1, 2 do
-      core.replay('test', recording, one, function() end)
-    end
-    assert.same({ 1, false }, { sim.calls('cuGraphLaunch'), collectgarbage('isrunning') })
-  end)
-
-  it('on a full GPU does not nest until the stack overflows', function()
-    local x, w, refusals = cudnn.zeros({ 1, 4, 6, 6 }), cudnn.zeros({ 4, 4, 3, 3 }), 0
-    collectgarbage()
-    collectgarbage('stop')
-    for _ = 1, 3000 do
-      getmetatable(newproxy(true)).__gc = function()
-        local _, message = pcall(cudnn.conv.forward, x, w)
-        refusals = refusals + (message:find('cannot allocate') and 1 or 0)
-      end
-    end
-    sim.fail({ call = 'cuMemAlloc', times = math.huge, status = 'memory' })
-    assert.error_matches(function()
-      cudnn.zeros({ 1 })
-    end, 'cannot allocate')
-    assert.equal(3000, refusals)
+    launchThrice(function() end)
+    assert.is_false(collectgarbage('isrunning'))
   end)
 end)

@@ -1,4 +1,6 @@
 -- Closing states, running out of memory, fork, exit and the caller's current device.
+require('support.process').setenv('THC_CACHING_ALLOCATOR', '0') -- so that sizes are exact
+
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
 local faults = require 'support.faults'
@@ -20,10 +22,6 @@ local function convolve()
   return cudnn.conv.forward(cudnn.tensor({ { { 1, 2, 3 } } }), cudnn.tensor({ { { 10, 1 } } }))
 end
 
-local function onCollection(finalizer)
-  getmetatable(newproxy(true)).__gc = finalizer
-end
-
 after_each(function()
   sim.heal()
   collectgarbage('restart')
@@ -37,6 +35,27 @@ describe('a Lua state that closes', function()
     assert.is_true(sim.pending() > 0)
     assert.not_equal(before, faults.leftOnDevice())
     state:close()
+    assert.equal(before, faults.leftOnDevice())
+  end)
+
+  it('leaves a tensor that another thread holds, and frees it there', function()
+    local before, state = faults.leftOnDevice(), states.open()
+    local address = state:run([[
+      local ffi = require 'ffi'
+      local x = require('cudnnx').tensor({ 4, 5, 6 })
+      local struct = ffi.cast('char **', x)[0]
+      ffi.cast('int *', struct + 40)[0] = 2 -- a second reference, where cutorch counts them
+      return ('%.0f'):format(tonumber(ffi.cast('uintptr_t', struct)))]])
+    state:close()
+    assert.not_equal(before, faults.leftOnDevice())
+    local adopt = [[
+      local ffi = require 'ffi'
+      local x = require('cudnnx').zeros({ 1 }):set()
+      local slot = ffi.cast('uintptr_t *', x)
+      require('cudnnx.core').tensorMetatable.__gc(x)
+      slot[0] = tonumber((...))
+      return table.concat(x:totable(), ' ')]]
+    assert.equal('4 5 6', states.spawn(adopt, address):join())
     assert.equal(before, faults.leftOnDevice())
   end)
 
@@ -74,41 +93,12 @@ describe('when device memory runs out', function()
     end
   end)
 
-  it('the workspace is given back first', function()
-    leaveRoomFor(1.5)
-    require('cudnnx.core').workspace(2 ^ 20)
-    assert.equal(2 ^ 18, cudnn.zeros(MEGABYTE):nElement())
-  end)
-
-  it('the workspace also makes way for the copies that an operation needs', function()
-    local x, w = cudnn.zeros({ 1, 1, 2 ^ 9, 2 ^ 9 }):fill(3), cudnn.tensor({ { { { 2 } } } })
-    local out = x:clone()
-    leaveRoomFor(2.5)
-    require('cudnnx.core').workspace(2 ^ 21)
-    cudnn.conv.forward(x:transpose(3, 4), w, { out = out })
-    close(6, out:view(2 ^ 18):select(1, 2 ^ 18))
-  end)
-
   it('the error gives the size, and later work goes on', function()
     leaveRoomFor(0.5)
     assert.error_matches(function()
       cudnn.zeros(MEGABYTE)
     end, 'cudnnx: .*1048576 bytes.*OUT_OF_MEMORY')
     close({ { { 12, 23 } } }, convolve())
-  end)
-
-  it('a finalizer may compute in the middle of the operation that ran out', function()
-    local inner
-    leaveRoomFor(64)
-    local x, w = cudnn.zeros({ 1, 1, 2, 3 }):fill(1), cudnn.zeros({ 1, 1, 2, 2 }):fill(2)
-    local out = cudnn.zeros({ 1, 1, 2, 1 })
-    onCollection(function()
-      inner = convolve()
-      require('cudnnx.core').reset()
-    end)
-    sim.fail({ call = 'cuMemAlloc', status = 'memory' })
-    close({ { { { 8 }, { 8 } } } }, cudnn.conv.forward(x:transpose(3, 4), w, { out = out }))
-    close({ { { 12, 23 } } }, inner)
   end)
 end)
 

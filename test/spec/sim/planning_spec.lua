@@ -10,7 +10,7 @@ local channelsLast = require 'support.channels_last'
 local cudnn = require 'cudnnx'
 local sim = require 'support.sim'
 local skip = require 'support.skip'
-local winners = require 'support.winners'
+local tuningFile = require 'support.tuning_file'
 local layers = dofile(backend.root .. '/bench/layers.lua')
 
 local PRECISIONS = {
@@ -119,7 +119,7 @@ describe("cuDNN's own planning for an H100", function()
 
     before_each(function()
       cudnn.benchmark, cudnn.allowTF32, cudnn.deterministic = true, false, false
-      winners.forget()
+      tuningFile.forget()
     end)
 
     for _, graph in ipairs({ GRAPHS[2], GRAPHS[5], GRAPHS[6] }) do
@@ -130,7 +130,7 @@ describe("cuDNN's own planning for an H100", function()
         assert.is_true(sim.last().channelsLast)
         skip.unless(cudnn.version >= 91000, 'with no device, compiled kernels are loaded from 9.10')
         assert.is_true(sim.calls('cuLibraryLoadData') > 0)
-        winners.forget()
+        tuningFile.forget()
         -- From 9.22, cuDNN keeps what it compiles in a cache, which would hide a leak of ours.
         if cudnn.version < 92200 then
           assert.equal(0, sim.live().libraries)

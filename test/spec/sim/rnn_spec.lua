@@ -161,17 +161,17 @@ describe('a recurrent module', function()
       for _ = 1, 3 do
         collectgarbage()
       end
-      return sim.live().allocations
+      return cudnn.memory().inUse
     end
     local before = liveAfter(tostring)
     assert.equal(before, liveAfter(tostring))
     liveAfter(function(module)
       module.output, module.gradInput = nil, nil
       collectgarbage('stop')
-      sim.resetCounts()
+      local held = cudnn.memory().inUse
       module:clearState()
+      assert.is_true(cudnn.memory().inUse < held)
       collectgarbage('restart')
-      assert.equal(2, sim.calls('cuMemFree')) -- cuDNN's own, and the copy of the output
     end)
   end)
 

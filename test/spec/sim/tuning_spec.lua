@@ -57,47 +57,6 @@ describe('benchmark = true', function()
     end)
   end
 
-  it('can start a large output as its bias, in place of a second pass', function()
-    skip.unless(backend.name == 'sim9', 'slow, so it runs on sim9 alone')
-    local result = process.lua(
-      [[
-      local cudnn, sim, close = require 'cudnnx', require 'support.sim', require 'support.close'
-      cudnn.benchmark, cudnn.verbose, cudnn.api = true, true, 'graph'
-      cudnn.workspaceLimit = 2 ^ 25 -- too little for a detour
-      local x, w = cudnn.zeros({ 7, 1, 402, 402 }):fill(3), cudnn.zeros({ 2, 1, 3, 3 }):fill(2)
-      local options = { bias = cudnn.tensor({ 10, 20 }), out = cudnn.zeros({ 7, 2, 400, 400 }) }
-      for _, engine in ipairs({ 0, 1, 2 }) do -- leaves engine 6, which fuses nothing
-        sim.refuse({ engine = engine })
-      end
-      sim.fail({ call = 'cudnnAddTensor', status = 'unsupported' }) -- its run with two passes
-      cudnn.synchronize()
-      sim.skipKernels()
-      cudnn.conv.forward(x, w, options)
-      cudnn.synchronize()
-      sim.skipKernels(false)
-      options.out:fill(0 / 0)
-      local y = cudnn.conv.forward(x, w, options)
-      close({ 64, 74 }, cudnn.conv.backwardBias(y):mul(1 / (7 * 400 * 400)))
-    ]],
-      { env = { CUDNNX_CACHE_DIR = 'off' } }
-    )
-    assert.equal(0, result.code, result.output)
-    assert.matches('bias first', result.stderr)
-  end)
-
-  it('widens a half bias to normalise with it only from cuDNN 7, which can', function()
-    tune([[
-      cudnn.fastest = true
-      local function half(sizes)
-        return cudnn.zeros(sizes, { type = 'half' }):fill(1)
-      end
-      sim.slowDown('broadcastSum', 1000)
-      local options = { bias = half({ 2 }) }
-      local y = cudnn.conv.forward(half({ 2, 1, 3, 3 }), half({ 2, 1, 2, 2 }), options)
-      close(5, y:totable()[2][2][2][2], 0)
-      assert((sim.calls('cudnnOpTensor') > 0) == (cudnn.version >= 7000))]])
-  end)
-
   it('tunes again for another problem, setting or GPU', function()
     tune()
     assert.matches('^timed', (tune(nil, 7)))
@@ -111,8 +70,9 @@ describe('benchmark = true', function()
   end)
 
   it('narrows the search when memory is short, and does not keep that result', function()
-    tune('collectgarbage() sim.capMemory(sim.live().bytes)')
-    tune('collectgarbage() sim.capMemory(sim.live().bytes + 1536)')
+    local exact = { THC_CACHING_ALLOCATOR = '0' }
+    tune('collectgarbage() sim.capMemory(sim.live().bytes)', nil, exact)
+    tune('collectgarbage() sim.capMemory(sim.live().bytes + 1536)', nil, exact)
     assert.equal('timed 2 nil ', (tune()))
   end)
 

@@ -11,6 +11,23 @@ local torch = require 'torch'
 describe('a saved recurrent module', function()
   local case = recurrent.golden('CUDNN_LSTM, both ways, batch first')
 
+  it('repeats its dropout from any state of the generator that was saved', function()
+    local lstm, x = cudnn.LSTM(2, 3, 2, false, 0.5), torch.randn(3, 2, 2)
+    lstm:forward(x:typeAs(lstm.weight))
+    local states, outputs = {}, {}
+    for pass = 1, 4 do
+      states[pass] = pass ~= 2 and torch.getRNGState()
+      outputs[pass] = lstm:forward(x:typeAs(lstm.weight)):totable()
+    end
+    assert.not_same(outputs[1], outputs[2])
+    for _, first in ipairs({ 3, 1 }) do
+      torch.setRNGState(states[first])
+      for pass = first, 4 do
+        assert.same(outputs[pass], lstm:forward(x:typeAs(lstm.weight)):totable())
+      end
+    end
+  end)
+
   it('holds no reserve', function()
     local module = cudnn.LSTM(2, 3, 2, false, 0.5)
     local input = torch.rand(20, 4, 2)

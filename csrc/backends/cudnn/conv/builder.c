@@ -40,5 +40,5 @@ int cx_builder_get(cx_builder *builder, cx_backend_desc descriptor, cx_enum attr
 
 void cx_builder_release(cx_builder *builder) {
   while (builder->count > 0)
-    builder->cudnn->BackendDestroyDescriptor(builder->built[--builder->count]);
+    CX_CUDNN_DESTROY(builder->cudnn, BackendDestroyDescriptor, builder->built[--builder->count]);
 }

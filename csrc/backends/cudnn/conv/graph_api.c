@@ -1,8 +1,6 @@
 /* Builds and runs execution plans. */
-#include "backends/cudnn/bias.h"
 #include "backends/cudnn/conv/op_graph.h"
 #include "backends/cudnn/descriptors.h"
-#include "backends/cudnn/operations.h"
 
 /* Layers of one shape share a plan, and a deep or unrolled network has hundreds. */
 enum { MAX_PACKS = 1024 };
@@ -42,10 +40,10 @@ static cx_status build(cx_stream_context *ctx, const cx_conv *conv, cx_plan *hea
   b->cudnn = ctx->cudnn;
   self->packs = (cx_cache){.capacity = MAX_PACKS, .owner = ctx};
   CX_TRY(cx_check_graphs(ctx));
-  if (!cx_graph_can_fuse(conv, (cx_fusion)head->config.fused))
+  if (head->config.fused && !cx_graph_can_fuse(ctx, conv))
     return cx_fail(CX_UNSUPPORTED, "there is nothing to fuse");
   int64_t index = head->config.index, workspace_bytes = 0;
-  cx_backend_desc graph = cx_build_graph(b, ctx, conv, (cx_fusion)head->config.fused);
+  cx_backend_desc graph = cx_build_graph(b, ctx, conv, head->config.fused);
   cx_backend_desc engine = cx_builder_create(b, CX_CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   cx_builder_link(b, engine, CX_CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph);
   cx_builder_set(b, engine, CX_CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CX_CUDNN_TYPE_INT64, 1, &index);
@@ -67,7 +65,7 @@ typedef struct {
 } pack_key;
 
 static void release_pack(void *ctx, void *pack) {
-  ((cx_stream_context *)ctx)->cudnn->BackendDestroyDescriptor(pack);
+  CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, BackendDestroyDescriptor, pack);
 }
 
 static cx_status create_pack(cx_stream_context *ctx, const pack_key *key, cx_backend_desc *pack) {
@@ -85,9 +83,10 @@ static cx_status create_pack(cx_stream_context *ctx, const pack_key *key, cx_bac
   return b.status;
 }
 
-static cx_status execute(cx_stream_context *ctx, const cx_conv *conv, graph_plan *self) {
-  pack_key key = {{conv->x.data, conv->w.data, conv->y.data}, ctx->workspace.data};
-  if (self->head.config.fused == CX_FUSED && conv->bias.rank) {
+static cx_status execute(cx_stream_context *ctx, const cx_conv *conv, graph_plan *self,
+                         void *workspace) {
+  pack_key key = {{conv->x.data, conv->w.data, conv->y.data}, workspace};
+  if (self->head.config.fused && conv->bias.rank) {
     key.tensors[CX_GRAPH_BIAS] = conv->bias.data;
     if (conv->residual.rank) key.tensors[CX_GRAPH_RESIDUAL] = conv->residual.data;
   }
@@ -100,25 +99,18 @@ static cx_status execute(cx_stream_context *ctx, const cx_conv *conv, graph_plan
 }
 
 /* A graph's scales are fixed when it is built, so any others are applied afterwards. */
-static cx_status execute_and_scale(cx_stream_context *ctx, const cx_conv *conv, graph_plan *self) {
+static cx_status run(cx_stream_context *ctx, const cx_conv *conv, cx_plan *head, void *workspace) {
+  graph_plan *self = (graph_plan *)head;
+  if (head->config.fused || (conv->alpha == 1 && conv->beta == 0))
+    return execute(ctx, conv, self, workspace);
   cx_conv unscaled = *conv;
   cx_view *result = cx_conv_writable_result(&unscaled);
-  CX_TRY(cx_ctx_temporary(ctx, cx_bytes(result), &result->data));
-  cx_status status = execute(ctx, &unscaled, self);
-  if (status == CX_OK)
-    status = cx_gpu_axpby(ctx, conv->alpha, result, conv->beta, cx_conv_result(conv));
-  ctx->temporaries.used--;
-  return status;
+  CX_TRY(cx_scratch(&ctx->stream, cx_bytes(result), &result->data));
+  CX_TRY(execute(ctx, &unscaled, self, workspace));
+  return cx_gpu_axpby(ctx, conv->alpha, result, conv->beta, cx_conv_result(conv));
 }
 
-static cx_status run(cx_stream_context *ctx, const cx_conv *conv, cx_plan *head) {
-  if (head->config.fused == CX_BIAS_FIRST) CX_TRY(cx_cudnn_fill_with_bias(ctx, conv));
-  bool direct = head->config.fused || (conv->alpha == 1 && conv->beta == 0);
-  return (direct ? execute : execute_and_scale)(ctx, conv, (graph_plan *)head);
-}
-
-static void release(cx_stream_context *ctx, cx_plan *head) {
-  (void)ctx;
+static void release(cx_plan *head) {
   graph_plan *self = (graph_plan *)head;
   cx_cache_clear(&self->packs);
   cx_builder_release(&self->parts);

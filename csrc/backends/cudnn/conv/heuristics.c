@@ -1,4 +1,4 @@
-/* Asks cuDNN's heuristics for engines, and keeps those that the settings allows. */
+/* Asks cuDNN's heuristics for engines, and keeps those that the settings allow. */
 #include "backends/cudnn/conv/op_graph.h"
 #include "backends/cudnn/errata.h"
 
@@ -12,7 +12,7 @@ static bool has_note(const cx_enum *notes, int count, cx_enum note) {
 
 static bool compiles_at_run_time(cx_builder *builder, cx_backend_desc engine) {
   cx_enum notes[MAX_NOTES];
-  if (!builder->cudnn->can.graph_heuristic_modes) return false;
+  if (!builder->cudnn->can.mature_graphs) return false;
   int count = cx_builder_get(builder, engine, CX_CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
                              CX_CUDNN_TYPE_BEHAVIOR_NOTE, MAX_NOTES, notes);
   return has_note(notes, count, CX_CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
@@ -32,10 +32,13 @@ cx_status cx_check_engine(cx_builder *builder, const cx_stream_context *ctx, con
   if (conv->settings.deterministic &&
       has_note(notes, count, CX_CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))
     return cx_fail(CX_UNSUPPORTED, "an engine is not deterministic");
-  if (cx_is_faulty_engine(ctx, conv, config->index) ||
-      (config->fused == CX_FUSED && cx_is_faulty_fused_engine(ctx, conv, config->index)) ||
-      (cx_compiles_faulty_kernels(ctx, conv) && compiles_at_run_time(builder, engine)))
-    return cx_fail(CX_UNSUPPORTED, "an engine is faulty in this cuDNN");
+  bool fuses_bias = config->fused && cx_conv_adds_bias(conv);
+  if (cx_is_blocked(ctx, conv, CX_BLOCK_ENGINE, config->index) ||
+      (fuses_bias && cx_is_blocked(ctx, conv, CX_BLOCK_FUSED_ENGINE, config->index)))
+    return cx_fail(CX_UNSUPPORTED, "engine %d is faulty in this cuDNN, or blocked", config->index);
+  if ((!cx_may_compile(ctx) || cx_has_erratum(ctx, conv, CX_NO_RUNTIME_COMPILE)) &&
+      compiles_at_run_time(builder, engine))
+    return cx_fail(CX_UNSUPPORTED, "engine %d cannot safely compile its kernel", config->index);
   return builder->status;
 }
 
@@ -88,7 +91,7 @@ static int ask_heuristics(cx_builder *b, cx_backend_desc graph, cx_enum mode,
 
 typedef struct {
   cx_enum mode;
-  cx_fusion fused;
+  bool fused;
   int precompiled, compiling; /* how many engines of each sort to take */
 } request;
 
@@ -113,13 +116,10 @@ static cx_status list_for(cx_stream_context *ctx, const cx_conv *conv, request w
   return status;
 }
 
-static int worth_listing(const cx_conv *conv, bool fallback, cx_fusion fusion) {
-  enum { USUAL = 16, FEW = 8, LARGE_BYTES = 8 << 20 };
+static int worth_listing(const cx_conv *conv, bool fallback) {
+  enum { USUAL = 16, FEW = 8 };
   const cx_settings *settings = &conv->settings;
-  /* cuDNN adds a bias at a third of the speed of a copy, which shows only on large outputs. */
-  if (fusion == CX_BIAS_FIRST)
-    return settings->benchmark && conv->y.size[0] > 1 && cx_bytes(&conv->y) >= LARGE_BYTES ? FEW
-                                                                                           : 0;
+
   if (fallback) return FEW;
   if (settings->benchmark && settings->fastest) return MAX_RESULTS;
   return conv->geometry.groups > 1 ? FEW : USUAL;
@@ -129,26 +129,25 @@ static int worth_listing(const cx_conv *conv, bool fallback, cx_fusion fusion) {
  * many depthwise layers are of that sort. */
 static int worth_compiling(const cx_stream_context *ctx, const cx_conv *conv, bool fallback,
                            int listed) {
-  enum { LEADERS = 4 };
+  enum { LEADERS = 4, LARGE_BYTES = 4 << 20 };
   if (!conv->settings.benchmark) return 0;
   if (conv->settings.fastest) return listed;
-  bool pays = conv->geometry.groups > 1 && cx_deserves_long_search(conv);
+  bool pays = conv->geometry.groups > 1 && cx_bytes(&conv->x) + cx_bytes(&conv->y) >= LARGE_BYTES;
   return pays && !fallback && ctx->cudnn->can.safe_compilation ? LEADERS : 0;
 }
 
 cx_status cx_list_engines(cx_stream_context *ctx, const cx_conv *conv, bool fallback,
                           cx_engine_configs *configs) {
   CX_TRY(cx_check_graphs(ctx));
-  if (fallback && !ctx->cudnn->can.graph_heuristic_modes) return CX_OK;
+  if (fallback && !ctx->cudnn->can.mature_graphs) return CX_OK;
   /* Only a slow general kernel fuses with groups: up to ten times the time of two passes. */
   bool grouped = conv->geometry.groups > 1;
-  cx_fusion order[] = {grouped ? CX_UNFUSED : CX_FUSED, grouped ? CX_FUSED : CX_UNFUSED,
-                       CX_BIAS_FIRST};
+  const bool fused[] = {!grouped, grouped};
+  int most = worth_listing(conv, fallback);
   cx_failure failure = {0};
-  for (int i = 0; i < CX_COUNT(order); i++) {
-    int most = worth_listing(conv, fallback, order[i]);
-    if (most == 0 || !cx_graph_can_fuse(conv, order[i])) continue;
-    request wanted = {fallback ? CX_CUDNN_HEUR_MODE_FALLBACK : CX_CUDNN_HEUR_MODE_INSTANT, order[i],
+  for (int i = 0; i < CX_COUNT(fused); i++) {
+    if (fused[i] && !cx_graph_can_fuse(ctx, conv)) continue;
+    request wanted = {fallback ? CX_CUDNN_HEUR_MODE_FALLBACK : CX_CUDNN_HEUR_MODE_INSTANT, fused[i],
                       most, worth_compiling(ctx, conv, fallback, most)};
     cx_note_failure(&failure, list_for(ctx, conv, wanted, configs));
   }

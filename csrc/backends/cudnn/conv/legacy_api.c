@@ -1,8 +1,8 @@
 /* Convolution through the algorithms that every cuDNN from 5 to 9 has. */
-#include "backends/cudnn/bias.h"
 #include "backends/cudnn/conv/legacy_descriptors.h"
+#include "backends/cudnn/errata.h"
 
-enum { MAX_RANKS = 32, PRECOMPUTED_GEMM = 1, FORWARD_FFT = 4 };
+enum { MAX_RANKS = 32, PRECOMPUTED_GEMM = 1 };
 
 /* For each pass: every algorithm, the ones that fit most problems first, and by bit those whose
  * sums depend on timing. */
@@ -17,8 +17,9 @@ static const struct {
 
 typedef struct {
   cx_plan head;
-  cx_conv_descriptors described; /* borrowed from the lane's cache, to spare each run the search */
-  uint64_t removals;             /* from that cache, when they were found */
+  cx_conv_descriptors
+      described;     /* borrowed from the stream's cache, to spare each run the search */
+  uint64_t removals; /* from that cache, when they were found */
 } legacy_plan;
 
 static cx_status find_descriptors(cx_stream_context *ctx, const cx_conv *conv, legacy_plan *self) {
@@ -44,19 +45,11 @@ static bool is_known(const cx_stream_context *ctx, const cx_conv *conv, int algo
   return false;
 }
 
-static bool is_strided_fft_gradient(const cx_conv *conv, int algorithm) {
-  enum { FFT = 2, FFT_TILING = 3 };
-  if (conv->pass != CX_BACKWARD_DATA || (algorithm != FFT && algorithm != FFT_TILING)) return false;
-  for (int d = 0; d < conv->x.rank - 2; d++)
-    if (conv->geometry.stride[d] > 1) return true;
-  return false;
-}
-
 static bool can_fuse(const cx_stream_context *ctx, const cx_conv *conv, int algorithm) {
   const cx_capabilities *can = &ctx->cudnn->can;
-  if (!cx_conv_adds_bias(conv)) return false;
-  if (algorithm == FORWARD_FFT) return false;  /* before 7.4.2 it can skip the ReLU */
-  if (!can->sound_fused_engines) return false; /* the call does not say which engine it runs */
+  if (!cx_conv_adds_bias(conv) || cx_has_erratum(ctx, conv, CX_NO_FUSION) ||
+      cx_is_blocked(ctx, conv, CX_BLOCK_FUSED_ALGORITHM, algorithm))
+    return false;
   return conv->relu ? can->fused_relu : can->fused_bias && algorithm == PRECOMPUTED_GEMM;
 }
 
@@ -121,14 +114,14 @@ static cx_status list(cx_stream_context *ctx, const cx_conv *conv, bool fallback
 static cx_status check_config(const cx_stream_context *ctx, const cx_conv *conv,
                               const cx_engine_config *config) {
   int algorithm = config->index;
-  if (!is_known(ctx, conv, algorithm) || config->fused == CX_BIAS_FIRST ||
-      (config->fused && !can_fuse(ctx, conv, algorithm)) ||
+  if (!is_known(ctx, conv, algorithm) || (config->fused && !can_fuse(ctx, conv, algorithm)) ||
       (config->half_arithmetic && !conv->settings.half_arithmetic))
     return cx_fail(CX_UNSUPPORTED, "algorithm %d does not apply", algorithm);
   if (conv->settings.deterministic && algorithms[conv->pass].unrepeatable >> algorithm & 1)
     return cx_fail(CX_UNSUPPORTED, "algorithm %d is not deterministic", algorithm);
-  if (!ctx->cudnn->can.strided_fft_gradient && is_strided_fft_gradient(conv, algorithm))
-    return cx_fail(CX_UNSUPPORTED, "algorithm %d is wrong with strides in this cuDNN", algorithm);
+  if (cx_has_erratum(ctx, conv, CX_NO_LEGACY_API) ||
+      cx_is_blocked(ctx, conv, CX_BLOCK_ALGORITHM, algorithm))
+    return cx_fail(CX_UNSUPPORTED, "algorithm %d is faulty in this cuDNN", algorithm);
   return CX_OK;
 }
 
@@ -148,11 +141,11 @@ static cx_status build(cx_stream_context *ctx, const cx_conv *conv, cx_plan *pla
                   d.conv, d.w, algorithm, &plan->workspace_bytes);
 }
 
-static cx_status run_fused(cx_stream_context *ctx, const cx_conv *conv, legacy_plan *self) {
+static cx_status run_fused(cx_stream_context *ctx, const cx_conv *conv, legacy_plan *self,
+                           void *workspace) {
   const cx_plan *plan = &self->head;
   const cx_conv_descriptors *d = &self->described;
-  cx_view bias = cx_bias_view(&conv->bias, conv->y.rank);
-  if (cx_conv_is_channels_last(conv)) cx_set_channels_last_strides(&bias);
+  cx_view bias = cx_bias_view(conv);
   cx_tensor_desc biases;
   cx_activation_desc activation;
   CX_TRY(cx_describe_tensor(ctx, &bias, &biases));
@@ -163,22 +156,21 @@ static cx_status run_fused(cx_stream_context *ctx, const cx_conv *conv, legacy_p
   cx_scalar alpha = cx_scalar_for(bias.type, conv->alpha);
   cx_scalar beta = cx_scalar_for(bias.type, residual);
   return CX_CUDNN(ctx->cudnn, ConvolutionBiasActivationForward, ctx->handle, &alpha, d->x,
-                  conv->x.data, d->w, conv->w.data, d->conv, (cx_enum)plan->config.index,
-                  ctx->workspace.data, plan->workspace_bytes, &beta, d->y,
-                  residual ? conv->residual.data : conv->y.data, biases, bias.data, activation,
-                  d->y, conv->y.data);
+                  conv->x.data, d->w, conv->w.data, d->conv, (cx_enum)plan->config.index, workspace,
+                  plan->workspace_bytes, &beta, d->y, residual ? conv->residual.data : conv->y.data,
+                  biases, bias.data, activation, d->y, conv->y.data);
 }
 
-static cx_status run(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan) {
+static cx_status run(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan, void *workspace) {
   legacy_plan *self = (legacy_plan *)plan;
-  if (plan->config.fused) return run_fused(ctx, conv, self);
+  if (plan->config.fused) return run_fused(ctx, conv, self, workspace);
   CX_TRY(refresh_descriptors(ctx, conv, self));
 
   cx_conv_descriptors d = self->described;
   cx_enum algorithm = (cx_enum)plan->config.index;
   cx_scalar alpha = cx_scalar_for(conv->x.type, conv->alpha);
   cx_scalar beta = cx_scalar_for(conv->x.type, conv->beta);
-  void *x = conv->x.data, *w = conv->w.data, *y = conv->y.data, *workspace = ctx->workspace.data;
+  void *x = conv->x.data, *w = conv->w.data, *y = conv->y.data;
   if (conv->pass == CX_FORWARD)
     return CX_CUDNN(ctx->cudnn, ConvolutionForward, ctx->handle, &alpha, d.x, x, d.w, w, d.conv,
                     algorithm, workspace, plan->workspace_bytes, &beta, d.y, y);

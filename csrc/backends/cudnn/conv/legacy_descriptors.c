@@ -15,7 +15,7 @@ static cx_status create_filter(cx_stream_context *ctx, const void *key, void **d
 }
 
 static void release_filter(void *ctx, void *descriptor) {
-  ((cx_stream_context *)ctx)->cudnn->DestroyFilterDescriptor(descriptor);
+  CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, DestroyFilterDescriptor, descriptor);
 }
 
 typedef struct {
@@ -40,7 +40,7 @@ static cx_status create_conv(cx_stream_context *ctx, const void *key, void **des
 }
 
 static void release_conv(void *ctx, void *descriptor) {
-  ((cx_stream_context *)ctx)->cudnn->DestroyConvolutionDescriptor(descriptor);
+  CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, DestroyConvolutionDescriptor, descriptor);
 }
 
 static cx_enum math_for(const cx_stream_context *ctx, const cx_conv *conv) {

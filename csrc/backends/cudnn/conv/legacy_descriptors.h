@@ -11,7 +11,7 @@ typedef struct {
   cx_conv_desc conv;
 } cx_conv_descriptors;
 
-/* They come from the lane's cache, so they last until the operation ends. */
+/* They come from the stream's cache, so they last until the operation ends. */
 cx_status cx_describe_legacy_conv(cx_stream_context *ctx, const cx_conv *conv, bool half_arithmetic,
                                   cx_conv_descriptors *described);
 

@@ -1,7 +1,9 @@
 #include "backends/cudnn/conv/op_graph.h"
 
-#include "backends/cudnn/bias.h"
+#include <float.h>
+
 #include "backends/cudnn/descriptors.h"
+#include "backends/cudnn/errata.h"
 
 enum { MAX_OPERATIONS = 4, VIRTUAL_ALIGNMENT = 16 };
 
@@ -34,11 +36,16 @@ cx_status cx_check_graphs(const cx_stream_context *ctx) {
   return CX_OK;
 }
 
-/* cuDNN's engines fuse nothing without a bias. */
-bool cx_graph_can_fuse(const cx_conv *conv, cx_fusion fusion) {
-  bool biased = cx_conv_adds_bias(conv);
-  if (fusion == CX_BIAS_FIRST) return biased && !conv->residual.rank && !conv->relu;
-  return fusion == CX_UNFUSED || biased || cx_conv_accumulates(conv);
+bool cx_may_compile(const cx_stream_context *ctx) {
+  return ctx->cudnn->can.safe_compilation || ctx->cudnn->can.has_nvrtc;
+}
+
+/* cuDNN's engines fuse nothing without a bias. Early releases do not say which of those that do
+ * would compile a kernel. */
+bool cx_graph_can_fuse(const cx_stream_context *ctx, const cx_conv *conv) {
+  if (!cx_conv_adds_bias(conv)) return cx_conv_accumulates(conv);
+  return !cx_has_erratum(ctx, conv, CX_NO_FUSION) &&
+         (ctx->cudnn->can.mature_graphs || cx_may_compile(ctx));
 }
 
 static cx_backend_desc describe_tensor(const graph *g, const cx_view *view, int64_t id,
@@ -116,6 +123,15 @@ static void add_convolution(graph *g, cx_backend_desc y, double beta) {
   g->operations[g->count++] = cx_builder_finalize(b, operation);
 }
 
+/* cuDNN 8.0.5 leaves them uninitialised. These are the defaults of later releases. */
+static void set_relu_clips(const graph *g, cx_backend_desc relu) {
+  double lower = 0, upper = g->conv->x.type == CX_DOUBLE ? DBL_MAX : FLT_MAX;
+  cx_builder_set(g->builder, relu, CX_CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP, CX_CUDNN_TYPE_DOUBLE, 1,
+                 &lower);
+  cx_builder_set(g->builder, relu, CX_CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CX_CUDNN_TYPE_DOUBLE, 1,
+                 &upper);
+}
+
 /* Adds `term`, or applies the ReLU when there is none. Returns its output. */
 static cx_backend_desc add_pointwise(graph *g, cx_backend_desc input, const cx_view *term,
                                      int place, int total) {
@@ -126,6 +142,7 @@ static cx_backend_desc add_pointwise(graph *g, cx_backend_desc input, const cx_v
   cx_builder_set(b, function, CX_CUDNN_ATTR_POINTWISE_MODE, CX_CUDNN_TYPE_POINTWISE_MODE, 1, &mode);
   cx_builder_set(b, function, CX_CUDNN_ATTR_POINTWISE_MATH_PREC, CX_CUDNN_TYPE_DATA_TYPE, 1,
                  &g->arithmetic);
+  if (!term) set_relu_clips(g, function);
   cx_builder_finalize(b, function);
   cx_backend_desc operation = cx_builder_create(b, CX_CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
   cx_builder_link(b, operation, CX_CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function);
@@ -140,8 +157,7 @@ static cx_backend_desc add_pointwise(graph *g, cx_backend_desc input, const cx_v
 static void add_fused_forward(graph *g) {
   const cx_conv *conv = g->conv;
   int total = 2 + (conv->residual.rank > 0) + conv->relu;
-  cx_view bias = cx_bias_view(&conv->bias, conv->y.rank);
-  if (cx_conv_is_channels_last(conv)) cx_set_channels_last_strides(&bias);
+  cx_view bias = cx_bias_view(conv);
   cx_backend_desc sum = next_output(g, total);
   add_convolution(g, sum, 0);
   if (conv->residual.rank) sum = add_pointwise(g, sum, &conv->residual, CX_GRAPH_RESIDUAL, total);
@@ -150,14 +166,13 @@ static void add_fused_forward(graph *g) {
 }
 
 cx_backend_desc cx_build_graph(cx_builder *builder, const cx_stream_context *ctx,
-                               const cx_conv *conv, cx_fusion fusion) {
-  graph g = {.builder = builder,
-             .conv = conv,
-             .arithmetic = cx_data_type(conv->x.type == CX_HALF ? CX_FLOAT : conv->x.type)};
-  if (fusion == CX_FUSED && conv->bias.rank)
+                               const cx_conv *conv, bool fused) {
+  graph g = {
+      .builder = builder, .conv = conv, .arithmetic = cx_data_type(cx_wide_type(conv->x.type))};
+  if (fused && conv->bias.rank)
     add_fused_forward(&g);
   else
-    add_convolution(&g, stored(&g, &conv->y, CX_GRAPH_Y), fusion != CX_UNFUSED);
+    add_convolution(&g, stored(&g, &conv->y, CX_GRAPH_Y), fused);
   cx_backend_desc whole = cx_builder_create(builder, CX_CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   cx_builder_set(builder, whole, CX_CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CX_CUDNN_TYPE_HANDLE, 1,
                  &ctx->handle);

@@ -1,4 +1,4 @@
-/* One convolution as a graph for cuDNN 8 and 9, and the engines that may run it. */
+/* One convolution as an operation graph for cuDNN 8 and 9, and the engines that may run it. */
 #ifndef CX_BACKENDS_CUDNN_CONV_OP_GRAPH_H
 #define CX_BACKENDS_CUDNN_CONV_OP_GRAPH_H
 
@@ -10,9 +10,11 @@ enum { CX_GRAPH_X, CX_GRAPH_W, CX_GRAPH_Y, CX_GRAPH_BIAS, CX_GRAPH_RESIDUAL, CX_
 
 /* Fails if this cuDNN has no graph API. */
 cx_status cx_check_graphs(const cx_stream_context *ctx);
-bool cx_graph_can_fuse(const cx_conv *conv, cx_fusion fusion);
+/* Whether cuDNN will find what it needs to compile a kernel, or at least fail safely. */
+bool cx_may_compile(const cx_stream_context *ctx);
+bool cx_graph_can_fuse(const cx_stream_context *ctx, const cx_conv *conv);
 cx_backend_desc cx_build_graph(cx_builder *builder, const cx_stream_context *ctx,
-                               const cx_conv *conv, cx_fusion fusion);
+                               const cx_conv *conv, bool fused);
 
 /* Fails if the engine's numerical notes go against the settings, or if it is faulty. */
 cx_status cx_check_engine(cx_builder *builder, const cx_stream_context *ctx, const cx_conv *conv,

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/cudnn/bias.h"
-#include "backends/cudnn/conv/detour.h"
+#include "cuda/graph.h"
 
-enum { FULL_ALIGNMENT = 32, LONG_SEARCH_BYTES = 4 << 20 };
+enum { FULL_ALIGNMENT = 32 };
 
 _Static_assert(sizeof(cx_plan_key) == 112, "a plan's key is hashed, so it must have no padding");
 
@@ -38,6 +37,7 @@ cx_plan_key cx_plan_key_of(const cx_conv *conv) {
       .accumulates = cx_conv_accumulates(conv),
       .bias = conv->bias.rank > 0,
       .residual = conv->residual.rank > 0,
+      .input_is_residual = cx_conv_input_is_residual(conv),
       .relu = conv->relu,
       .benchmark = settings->benchmark,
       .fastest = settings->fastest,
@@ -59,53 +59,29 @@ cx_plan_key cx_plan_key_of(const cx_conv *conv) {
   return key;
 }
 
-bool cx_deserves_long_search(const cx_conv *conv) {
-  return conv->settings.fastest || cx_bytes(&conv->x) + cx_bytes(&conv->y) >= LONG_SEARCH_BYTES;
-}
-
 /* By default, room to transform every operand, which the quick algorithms all fit in. */
 size_t cx_workspace_cap(const cx_stream_context *ctx, const cx_conv *conv) {
   if (conv->settings.workspace_limit != SIZE_MAX) return conv->settings.workspace_limit;
-  if (conv->settings.fastest) return ctx->gpu.memory_bytes / 2;
-  size_t least = (size_t)256 << 20, most = ctx->gpu.memory_bytes / 4;
+  if (conv->settings.fastest) return ctx->stream.gpu.memory_bytes / 2;
+  size_t least = (size_t)256 << 20, most = ctx->stream.gpu.memory_bytes / 4;
   size_t cap = 4 * (cx_bytes(&conv->x) + cx_bytes(&conv->w) + cx_bytes(&conv->y));
   if (cap < least) cap = least;
   return cap < most ? cap : most;
 }
 
-cx_plan *cx_share_plan(cx_plan *plan) {
-  if (plan) plan->other_owners++;
-  return plan;
-}
-
-void cx_destroy_plan(cx_stream_context *ctx, cx_plan *plan) {
-  if (!plan || plan->other_owners-- > 0) return;
-  if (plan->planner->release) plan->planner->release(ctx, plan);
-  cx_destroy_plan(ctx, plan->wrapped);
+void cx_destroy_plan(cx_plan *plan) {
+  if (plan && plan->planner->release) plan->planner->release(plan);
   free(plan);
-}
-
-/* The outermost first. */
-static const cx_planner *planner_for(const cx_engine_config *config) {
-  if (config->detours & CX_BIAS_BY_NORMALISING) return &cx_normalising_planner;
-  if (config->detours & CX_VIA_CHANNELS_LAST) return &cx_channels_last_planner;
-  return config->api == CX_GRAPH_API ? &cx_graph_planner : &cx_legacy_planner;
 }
 
 cx_status cx_build_plan(cx_stream_context *ctx, const cx_conv *conv, const cx_engine_config *config,
                         cx_plan **plan) {
-  return cx_build_plan_around(ctx, conv, config, NULL, plan);
-}
-
-cx_status cx_build_plan_around(cx_stream_context *ctx, const cx_conv *conv,
-                               const cx_engine_config *config, cx_plan *wrapped, cx_plan **plan) {
-  const cx_planner *planner = planner_for(config);
+  const cx_planner *planner = config->api == CX_GRAPH_API ? &cx_graph_planner : &cx_legacy_planner;
   cx_plan *built = calloc(1, planner->plan_bytes);
   *plan = NULL;
   if (!built) return cx_fail(CX_NO_MEMORY, "out of host memory");
   built->planner = planner;
   built->config = *config;
-  built->wrapped = cx_share_plan(wrapped);
   cx_status status = planner->build(ctx, conv, built);
   if (status == CX_OK && built->workspace_bytes > cx_workspace_cap(ctx, conv))
     status = cx_fail(CX_UNSUPPORTED, "it needs %zu bytes of workspace, and the limit is %zu",
@@ -113,30 +89,23 @@ cx_status cx_build_plan_around(cx_stream_context *ctx, const cx_conv *conv,
   if (status == CX_OK)
     *plan = built;
   else
-    cx_destroy_plan(ctx, built);
+    cx_destroy_plan(built);
   return status;
 }
 
-static cx_status run_in_workspace(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan) {
-  cx_status status = cx_ctx_reserve_workspace(ctx, plan->workspace_bytes);
-  if (status == CX_OK) status = plan->planner->run(ctx, conv, plan);
-  cx_ctx_vacate_workspace(ctx);
-  return status;
-}
-
-/* A running plan holds all of the workspace, though other plans may have made it far too large. */
 cx_status cx_start_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan) {
-  cx_status status = run_in_workspace(ctx, conv, plan);
-  if (status != CX_NO_MEMORY || ctx->workspace.bytes <= plan->workspace_bytes) return status;
-  cx_ctx_release_workspace(ctx);
-  return run_in_workspace(ctx, conv, plan);
+  cx_stream *stream = &ctx->stream;
+  cx_scratch_mark mark = stream->scratch;
+  size_t begun = cx_begin_measuring(stream);
+  void *workspace;
+  cx_status status = cx_scratch(stream, plan->workspace_bytes, &workspace);
+  if (status == CX_OK) status = plan->planner->run(ctx, conv, plan, workspace);
+  cx_release_scratch(stream, mark);
+  size_t taken = cx_end_measuring(stream, begun);
+  if (taken > plan->scratch_bytes) plan->scratch_bytes = taken;
+  return status;
 }
 
 cx_status cx_finish_plan(cx_stream_context *ctx, const cx_conv *conv, const cx_plan *plan) {
-  return plan->config.fused || plan->wrapped ? CX_OK : cx_cudnn_epilogue(ctx, conv);
-}
-
-cx_status cx_run_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan) {
-  CX_TRY(cx_start_plan(ctx, conv, plan));
-  return cx_finish_plan(ctx, conv, plan);
+  return plan->config.fused ? CX_OK : cx_cudnn_epilogue(ctx, conv);
 }

@@ -1,31 +1,15 @@
-/* Plans: the ways in which cuDNN can run one convolution, behind one face for both of its APIs. */
+/* Plans: the ways in which cuDNN can run one convolution, behind one interface for both APIs. */
 #ifndef CX_BACKENDS_CUDNN_CONV_PLAN_H
 #define CX_BACKENDS_CUDNN_CONV_PLAN_H
 
-#include "backends/backend.h"
+#include "backends/cudnn/operations.h"
 
 enum { CX_MAX_KNOBS = 20, CX_MAX_CONFIGS = 160 };
-
-/* How a plan deals with the bias, residual and ReLU, or with adding to the old result. */
-typedef enum {
-  CX_UNFUSED, /* in passes of their own */
-  CX_FUSED,
-  CX_BIAS_FIRST /* the result starts as the bias, and the convolution adds to it */
-} cx_fusion;
-
-/* Bits, for the wrappers of detour.h. */
-typedef enum { CX_VIA_CHANNELS_LAST = 1, CX_BIAS_BY_NORMALISING = 2, CX_ALL_DETOURS = 3 } cx_detour;
-
-/* How a call that recurs is launched. See replay.h. */
-typedef enum { CX_LAUNCH_BY_SIZE, CX_LAUNCH_PLAINLY, CX_LAUNCH_AS_GRAPH } cx_launch;
 
 /* Enough to build a plan again, in another process too. It has no padding. */
 typedef struct {
   int32_t api;   /* CX_LEGACY_API or CX_GRAPH_API */
-  uint8_t fused; /* a cx_fusion */
-  uint8_t detours;
-  uint8_t launch; /* a cx_launch */
-  uint8_t unused;
+  int32_t fused; /* it applies the bias, residual and ReLU, or adds to the old result, itself */
   int32_t index; /* the algorithm, or the engine */
   int32_t half_arithmetic;
   int32_t knob_count;
@@ -43,26 +27,24 @@ typedef struct {
 void cx_add_config(cx_engine_configs *configs, const cx_engine_config *config);
 
 /* The head of each planner's own structure. */
-typedef struct cx_plan {
+typedef struct {
   const struct cx_planner *planner;
   cx_engine_config config;
   size_t workspace_bytes;
-  struct cx_plan *wrapped; /* by a detour, which owns it */
-  int other_owners;        /* only while tuning */
+  size_t scratch_bytes; /* the most that a run has taken, with its workspace */
 } cx_plan;
 
 typedef struct cx_planner {
   size_t plan_bytes;
-  /* Appends what is worth trying, best first; `fallback` asks for the slower, surer ways.
-   * NULL if the tuner derives this planner's configs from the others'. */
+  /* Appends what is worth trying, best first; `fallback` asks for the slower, surer ways. */
   cx_status (*list)(cx_stream_context *ctx, const cx_conv *conv, bool fallback,
                     cx_engine_configs *configs);
-  /* Fills a zeroed plan from its config, refusing one that the settings forbids. */
+  /* Fills a zeroed plan from its config, refusing one that the settings or the errata forbid. */
   cx_status (*build)(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
-  /* The lane's workspace is large enough. A refusal leaves the result untouched. */
-  cx_status (*run)(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
+  /* A refusal leaves the result untouched. */
+  cx_status (*run)(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan, void *workspace);
   /* Also called after `build` has failed. May be NULL. */
-  void (*release)(cx_stream_context *ctx, cx_plan *plan);
+  void (*release)(cx_plan *plan);
 } cx_planner;
 
 extern const cx_planner cx_legacy_planner, cx_graph_planner;
@@ -73,10 +55,10 @@ typedef struct {
   int32_t x[5], w[5];
   cx_conv_geometry geometry;
   int32_t algorithm;
-  uint8_t pass, type, api, channels_last, accumulates, bias, residual, relu;
+  uint8_t pass, type, api, channels_last, accumulates, bias, residual, input_is_residual, relu;
   uint8_t benchmark, fastest, deterministic, allow_tf32, half_arithmetic;
   uint8_t alignment[5]; /* of x, w, y, the bias and the residual */
-  uint8_t unused[2];
+  uint8_t unused;
 } cx_plan_key;
 
 cx_plan_key cx_plan_key_of(const cx_conv *conv);
@@ -85,23 +67,22 @@ cx_plan_key cx_plan_key_of(const cx_conv *conv);
 int cx_alignment(const cx_view *view);
 /* Whether the pass adds itself, unscaled, to the old result. */
 bool cx_conv_accumulates(const cx_conv *conv);
-/* Whether tuning should try detours and compile kernels: a small problem's time is all launch. */
-bool cx_deserves_long_search(const cx_conv *conv);
 size_t cx_workspace_cap(const cx_stream_context *ctx, const cx_conv *conv);
 
 /* Refuses a plan that needs more workspace than the cap. */
 cx_status cx_build_plan(cx_stream_context *ctx, const cx_conv *conv, const cx_engine_config *config,
                         cx_plan **plan);
-/* The same for a detour around a plan that exists, and that need not be compiled again. */
-cx_status cx_build_plan_around(cx_stream_context *ctx, const cx_conv *conv,
-                               const cx_engine_config *config, cx_plan *wrapped, cx_plan **plan);
-/* Each owner destroys the plan once. */
-cx_plan *cx_share_plan(cx_plan *plan);
-void cx_destroy_plan(cx_stream_context *ctx, cx_plan *plan);
-/* Reserves the workspace and runs the plan. cx_finish_plan then adds what it did not fuse. */
+/* Takes NULL too. None of its kernels may still be queued. */
+void cx_destroy_plan(cx_plan *plan);
+/* The first runs the convolution itself, and the second adds what that did not fuse. */
 cx_status cx_start_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
 cx_status cx_finish_plan(cx_stream_context *ctx, const cx_conv *conv, const cx_plan *plan);
-/* Both of those. */
-cx_status cx_run_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
+
+/* Runs the best plan that cuDNN accepts, which stays in the cache.
+ * When none does, the result is untouched, and a channels-last problem gets CX_UNSUPPORTED
+ * whatever the reasons were, since the other layout may still work. */
+cx_status cx_run_best_plan(cx_stream_context *ctx, const cx_conv *conv);
+/* For a caller that has found another way: cx_run_best_plan will refuse this one at once. */
+void cx_give_up_planning(cx_stream_context *ctx, const cx_conv *conv);
 
 #endif

@@ -2,75 +2,78 @@
 
 #include <stdlib.h>
 
+#include "cuda/graph.h"
+
 /* A capture costs about as much as this many launches. */
 enum { USES_BEFORE_CAPTURE = 16 };
 /* Unless it is depthwise, cuDNN may launch kernels for each group: too many to capture. */
 enum { MAX_GROUPS = 32 };
-static const size_t MAX_BYTES = (size_t)32 << 20;
+enum { MAX_BYTES = 32 << 20 };
 
-/* A dropped plan or buffer changes the lane's memory_epoch, so an address here cannot go stale. */
+/* The scratch memory is taken for each launch and is part of the key, so a graph holds none. */
 typedef struct {
-  const void *plan, *x, *w, *y, *bias, *residual;
+  const void *plan, *x, *w, *y, *bias, *residual, *scratch;
   double alpha, beta;
-  int64_t temporaries_in_use;
 } replay_key;
 
 typedef struct {
-  cx_recording recording;
+  CUgraphExec graph;
   int uses;
 } replay;
 
-/* A thread that waits for the whole GPU fails during any capture, and nobody asked for this one. */
-bool cx_can_replay(const cx_stream_context *ctx, const cx_conv *conv) {
+/* During a capture, any other thread that waits for the whole GPU gets an error. The user asked
+ * for no capture here, so there is none where such a thread may exist. */
+bool cx_should_replay(const cx_stream_context *ctx, const cx_conv *conv) {
+  if (ctx->shared_with_cutorch || cx_gpu_stream_count() > 1 || !cx_can_capture(ctx)) return false;
   if (conv->geometry.groups > MAX_GROUPS && conv->w.size[1] > 1) return false;
-  return cx_can_record(ctx) && cx_ctx_is_alone(ctx) && !cx_ctx_is_capturing(ctx);
-}
-
-bool cx_is_replayed_by_size(const cx_conv *conv) {
   return cx_bytes(&conv->x) + cx_bytes(&conv->w) + cx_bytes(&conv->y) <= MAX_BYTES;
 }
 
-static bool wants_replay(const cx_conv *conv, const cx_plan *plan) {
-  if (plan->config.launch == CX_LAUNCH_BY_SIZE) return cx_is_replayed_by_size(conv);
-  return plan->config.launch == CX_LAUNCH_AS_GRAPH;
+typedef struct {
+  const cx_conv *conv;
+  cx_plan *plan;
+} planned_conv;
+
+static cx_status run_plan(cx_stream_context *ctx, void *arguments) {
+  const planned_conv *planned = arguments;
+  CX_TRY(cx_start_plan(ctx, planned->conv, planned->plan));
+  return cx_finish_plan(ctx, planned->conv, planned->plan);
 }
 
-void cx_record_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan,
-                    cx_recording *recording) {
-  cx_recording_rehearse(recording, ctx);
-  if (cx_recording_begin(ctx) != CX_OK) return;
-  bool ran = cx_run_plan(ctx, conv, plan) == CX_OK;
-  (void)cx_recording_end(recording, ctx, ran);
+CUgraphExec cx_capture_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan,
+                            void *scratch) {
+  CUgraphExec graph = NULL;
+  (void)cx_capture(ctx, scratch, plan->scratch_bytes, run_plan, &(planned_conv){conv, plan},
+                   &graph);
+  return graph;
 }
 
 static void release_replay(void *ctx, void *value) {
   (void)ctx;
-  cx_recording_clear(&((replay *)value)->recording);
+  cx_graph_destroy(((replay *)value)->graph);
   free(value);
 }
 
-const cx_recording *cx_find_replay(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan) {
-  if (!cx_can_replay(ctx, conv) || !wants_replay(conv, plan)) return NULL;
+CUgraphExec cx_find_replay(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan) {
+  void *scratch;
+  if (!cx_should_replay(ctx, conv)) return NULL;
+  if (cx_scratch(&ctx->stream, plan->scratch_bytes, &scratch) != CX_OK) return NULL;
   replay_key key = {plan,
                     conv->x.data,
                     conv->w.data,
                     conv->y.data,
                     conv->bias.rank ? conv->bias.data : NULL,
                     conv->residual.rank ? conv->residual.data : NULL,
+                    scratch,
                     conv->alpha,
-                    conv->beta,
-                    ctx->temporaries.used};
+                    conv->beta};
   replay *found = cx_cache_find(&ctx->replays, &key, sizeof key);
   if (!found) {
     found = calloc(1, sizeof *found);
     if (!found || cx_cache_add(&ctx->replays, &key, sizeof key, found, release_replay) != CX_OK)
       return NULL;
   }
-  if (!cx_recording_is_current(&found->recording, ctx)) {
-    cx_recording_rehearse(&found->recording, ctx);
-    found->uses = 0;
-  }
   if (found->uses < USES_BEFORE_CAPTURE && ++found->uses == USES_BEFORE_CAPTURE)
-    cx_record_plan(ctx, conv, plan, &found->recording);
-  return found->recording.launcher ? &found->recording : NULL;
+    found->graph = cx_capture_plan(ctx, conv, plan, scratch);
+  return found->graph;
 }

@@ -1,7 +1,8 @@
-#include "backends/cudnn/conv/tuning_file.h"
+#include "backends/cudnn/conv/autotune.h"
 
 #include <string.h>
 
+#include "backends/cudnn/errata.h"
 #include "base/hash.h"
 #include "base/store.h"
 
@@ -24,11 +25,11 @@ static uint64_t checksum_of(const record *r) {
   return cx_hash(cx_hash_text(CX_HASH_START, format), r, offsetof(record, checksum));
 }
 
-static bool is_sound(const record *r) {
+static bool is_valid(const record *r) {
   const cx_engine_config *config = &r->result.config;
-  return r->checksum == checksum_of(r) && config->index >= 0 && config->fused <= CX_BIAS_FIRST &&
-         config->detours <= CX_ALL_DETOURS && config->launch <= CX_LAUNCH_AS_GRAPH &&
-         config->knob_count >= 0 && config->knob_count <= CX_MAX_KNOBS &&
+  return r->checksum == checksum_of(r) && config->index >= 0 &&
+         (config->fused == 0 || config->fused == 1) && config->knob_count >= 0 &&
+         config->knob_count <= CX_MAX_KNOBS &&
          (config->api == CX_LEGACY_API || config->api == CX_GRAPH_API);
 }
 
@@ -39,22 +40,24 @@ bool cx_read_tuning_result(const void *contents, size_t bytes, const cx_plan_key
     if (memcmp(stored, key, sizeof *key) != 0) continue;
     record r;
     memcpy(&r, stored, sizeof r);
-    if (!is_sound(&r)) continue;
+    if (!is_valid(&r)) continue;
     *result = r.result;
     return true;
   }
   return false;
 }
 
-/* Builds for different CUDA releases number their engines differently. */
+/* Builds for different CUDA releases number their engines differently, and what wins depends on the
+ * errata. */
 static const char *file_for(cx_arena *arena, const cx_stream_context *ctx) {
   const char *folder = cx_store_open(arena).folder;
   if (!folder) return NULL;
   const cx_cudnn *cudnn = ctx->cudnn;
   size_t cuda = cudnn->GetCudartVersion ? cudnn->GetCudartVersion() : 0;
-  const char *path = cx_format(arena, "%s/tuning-%zu-%zu-sm%d-%016llx.v1", folder,
-                               cudnn->reported_version, cuda, ctx->gpu.capability,
-                               (unsigned long long)cx_hash_text(CX_HASH_START, ctx->gpu.name));
+  const char *path =
+      cx_format(arena, "%s/tuning-%zu-%zu-sm%d-%016llx.v1", folder, cudnn->reported_version, cuda,
+                ctx->stream.gpu.capability,
+                (unsigned long long)cx_hash_text(cx_errata_hash(ctx), ctx->stream.gpu.name));
   return arena->failed ? NULL : path;
 }
 

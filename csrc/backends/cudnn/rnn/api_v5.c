@@ -34,31 +34,31 @@ static cx_status configure(cx_stream_context *ctx, cx_rnn_model *model) {
 }
 
 static cx_status locate(cx_stream_context *ctx, const cx_rnn_model *model, void *base,
-                        int pseudo_layer, int part, void **matrix, void **bias) {
+                        int pseudo_layer, int linear, void **matrix, void **bias) {
   const cx_cudnn *cudnn = ctx->cudnn;
   cx_filter_desc shape;
   CX_TRY(CX_CUDNN(cudnn, CreateFilterDescriptor, &shape));
   cx_status status =
       CX_CUDNN(cudnn, GetRNNLinLayerMatrixParams, ctx->handle, model->rnn, pseudo_layer,
-               model->one_step, model->weights, base, part, shape, matrix);
+               model->one_step, model->weights, base, linear, shape, matrix);
   if (status == CX_OK)
     status = CX_CUDNN(cudnn, GetRNNLinLayerBiasParams, ctx->handle, model->rnn, pseudo_layer,
-                      model->one_step, model->weights, base, part, shape, bias);
-  cudnn->DestroyFilterDescriptor(shape);
+                      model->one_step, model->weights, base, linear, shape, bias);
+  CX_CUDNN_DESTROY(cudnn, DestroyFilterDescriptor, shape);
   return status;
 }
 
 static cx_status describe_sequences(cx_stream_context *ctx, cx_type type,
                                     const cx_rnn_sequences *sequences, int width,
-                                    cx_rnn_sequence_desc *stream) {
-  stream->steps = calloc((size_t)sequences->steps, sizeof(cx_tensor_desc));
-  if (!stream->steps) return cx_fail(CX_NO_MEMORY, "out of host memory");
+                                    cx_rnn_sequence_desc *side) {
+  side->steps = calloc((size_t)sequences->steps, sizeof(cx_tensor_desc));
+  if (!side->steps) return cx_fail(CX_NO_MEMORY, "out of host memory");
   for (int t = 0; t < sequences->steps; t++) {
     const int size[] = {cx_rnn_batch_size(sequences, t), width, 1};
     if (t > 0 && size[0] == cx_rnn_batch_size(sequences, t - 1))
-      stream->steps[t] = stream->steps[t - 1];
+      side->steps[t] = side->steps[t - 1];
     else
-      CX_TRY(cx_rnn_create_tensor(ctx, type, size, &stream->steps[t]));
+      CX_TRY(cx_rnn_create_tensor(ctx, type, size, &side->steps[t]));
   }
   return CX_OK;
 }

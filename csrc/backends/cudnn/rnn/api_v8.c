@@ -19,13 +19,13 @@ static cx_status configure(cx_stream_context *ctx, cx_rnn_model *model) {
 }
 
 static cx_status locate(cx_stream_context *ctx, const cx_rnn_model *model, void *base,
-                        int pseudo_layer, int part, void **matrix, void **bias) {
+                        int pseudo_layer, int linear, void **matrix, void **bias) {
   const cx_cudnn *cudnn = ctx->cudnn;
   cx_tensor_desc shape;
   CX_TRY(CX_CUDNN(cudnn, CreateTensorDescriptor, &shape));
   cx_status status = CX_CUDNN(cudnn, GetRNNWeightParams, ctx->handle, model->rnn, pseudo_layer,
-                              model->weight_bytes, base, part, shape, matrix, shape, bias);
-  cudnn->DestroyTensorDescriptor(shape);
+                              model->weight_bytes, base, linear, shape, matrix, shape, bias);
+  CX_CUDNN_DESTROY(cudnn, DestroyTensorDescriptor, shape);
   return status;
 }
 
@@ -40,16 +40,16 @@ static cx_status list_lengths(cx_stream_context *ctx, const cx_rnn_sequences *se
     batch->lengths[i] = length;
   }
   if (ctx->cudnn->can.uploads_lengths) return CX_OK;
-  CX_TRY(cx_rnn_grow(ctx, &batch->device_lengths, bytes));
-  return CX_DRIVER(ctx->driver, MemcpyHtoDAsync, (uintptr_t)batch->device_lengths.data,
-                   batch->lengths, bytes, ctx->stream);
+  CX_TRY(cx_stream_reserve(&ctx->stream, &batch->device_lengths, bytes));
+  return CX_CUDA(MemcpyHtoDAsync, (uintptr_t)batch->device_lengths->data, batch->lengths, bytes,
+                 ctx->stream.handle);
 }
 
 static cx_status describe_sequences(cx_stream_context *ctx, cx_type type,
                                     const cx_rnn_sequences *sequences, const int32_t *lengths,
-                                    int width, cx_rnn_sequence_desc *stream) {
-  CX_TRY(CX_CUDNN(ctx->cudnn, CreateRNNDataDescriptor, &stream->whole));
-  return CX_CUDNN(ctx->cudnn, SetRNNDataDescriptor, stream->whole, cx_data_type(type),
+                                    int width, cx_rnn_sequence_desc *side) {
+  CX_TRY(CX_CUDNN(ctx->cudnn, CreateRNNDataDescriptor, &side->whole));
+  return CX_CUDNN(ctx->cudnn, SetRNNDataDescriptor, side->whole, cx_data_type(type),
                   CX_CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED, sequences->steps, sequences->count,
                   width, lengths, NULL);
 }
@@ -76,8 +76,8 @@ static cx_status forward(cx_stream_context *ctx, const cx_rnn_launch *launch) {
   const cx_rnn_batch *batch = launch->batch;
   cx_enum mode = rnn->reserve ? CX_CUDNN_FWD_MODE_TRAINING : CX_CUDNN_FWD_MODE_INFERENCE;
   return CX_CUDNN(ctx->cudnn, RNNForward, ctx->handle, launch->model->rnn, mode,
-                  batch->device_lengths.data, batch->x.whole, rnn->x.data, batch->y.whole,
-                  rnn->y.data, batch->state, rnn->hx.data, rnn->hy.data, batch->state, rnn->cx.data,
+                  launch->device_lengths, batch->x.whole, rnn->x.data, batch->y.whole, rnn->y.data,
+                  batch->state, rnn->hx.data, rnn->hy.data, batch->state, rnn->cx.data,
                   rnn->cy.data, launch->model->weight_bytes, launch->weights,
                   launch->workspace.bytes, launch->workspace.data, launch->reserve.bytes,
                   launch->reserve.data);
@@ -87,9 +87,9 @@ static cx_status backward_data(cx_stream_context *ctx, const cx_rnn_launch *laun
   const cx_rnn *rnn = launch->rnn;
   const cx_rnn_batch *batch = launch->batch;
   return CX_CUDNN(ctx->cudnn, RNNBackwardData_v8, ctx->handle, launch->model->rnn,
-                  batch->device_lengths.data, batch->y.whole, rnn->y.data, rnn->dy.data,
-                  batch->x.whole, rnn->dx.data, batch->state, rnn->hx.data, rnn->dhy.data,
-                  rnn->dhx.data, batch->state, rnn->cx.data, rnn->dcy.data, rnn->dcx.data,
+                  launch->device_lengths, batch->y.whole, rnn->y.data, rnn->dy.data, batch->x.whole,
+                  rnn->dx.data, batch->state, rnn->hx.data, rnn->dhy.data, rnn->dhx.data,
+                  batch->state, rnn->cx.data, rnn->dcy.data, rnn->dcx.data,
                   launch->model->weight_bytes, launch->weights, launch->workspace.bytes,
                   launch->workspace.data, launch->reserve.bytes, launch->reserve.data);
 }
@@ -98,7 +98,7 @@ static cx_status backward_weights(cx_stream_context *ctx, const cx_rnn_launch *l
   const cx_rnn *rnn = launch->rnn;
   const cx_rnn_batch *batch = launch->batch;
   return CX_CUDNN(ctx->cudnn, RNNBackwardWeights_v8, ctx->handle, launch->model->rnn,
-                  CX_CUDNN_WGRAD_MODE_ADD, batch->device_lengths.data, batch->x.whole, rnn->x.data,
+                  CX_CUDNN_WGRAD_MODE_ADD, launch->device_lengths, batch->x.whole, rnn->x.data,
                   batch->state, rnn->hx.data, batch->y.whole, rnn->y.data,
                   launch->model->weight_bytes, launch->weights, launch->workspace.bytes,
                   launch->workspace.data, launch->reserve.bytes, launch->reserve.data);

@@ -19,13 +19,12 @@ cx_status cx_rnn_create_tensor(cx_stream_context *ctx, cx_type type, const int s
   return CX_CUDNN(ctx->cudnn, SetTensorNdDescriptor, *tensor, cx_data_type(type), 3, size, stride);
 }
 
-static void release_sequences(const cx_cudnn *cudnn, const cx_rnn_sequence_desc *stream,
-                              int steps) {
-  if (stream->whole) cudnn->DestroyRNNDataDescriptor(stream->whole);
-  for (int t = 0; stream->steps && t < steps && stream->steps[t]; t++)
-    if (t == 0 || stream->steps[t] != stream->steps[t - 1])
-      cudnn->DestroyTensorDescriptor(stream->steps[t]);
-  free(stream->steps);
+static void release_sequences(const cx_cudnn *cudnn, const cx_rnn_sequence_desc *side, int steps) {
+  if (side->whole) CX_CUDNN_DESTROY(cudnn, DestroyRNNDataDescriptor, side->whole);
+  for (int t = 0; side->steps && t < steps && side->steps[t]; t++)
+    if (t == 0 || side->steps[t] != side->steps[t - 1])
+      CX_CUDNN_DESTROY(cudnn, DestroyTensorDescriptor, side->steps[t]);
+  free(side->steps);
 }
 
 static void release_batch(void *owner, void *value) {
@@ -33,8 +32,9 @@ static void release_batch(void *owner, void *value) {
   cx_rnn_batch *batch = value;
   release_sequences(ctx->cudnn, &batch->x, batch->steps);
   release_sequences(ctx->cudnn, &batch->y, batch->steps);
-  if (batch->state) ctx->cudnn->DestroyTensorDescriptor(batch->state);
-  cx_rnn_release_memory(ctx, &batch->device_lengths);
+  if (batch->state) CX_CUDNN_DESTROY(ctx->cudnn, DestroyTensorDescriptor, batch->state);
+  ctx->epoch += batch->device_lengths != NULL;
+  cx_free(batch->device_lengths);
   free(batch->lengths);
   free(batch);
 }

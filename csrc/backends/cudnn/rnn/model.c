@@ -49,21 +49,23 @@ static void join_ranges(cx_rnn_model *model) {
 
 static cx_status map_weights(cx_stream_context *ctx, cx_rnn_model *model) {
   const cx_rnn_network *network = &model->config.network;
-  int pseudo_layers = cx_rnn_pseudo_layers(network), parts = 2 * cx_rnn_gates(network);
+  int pseudo_layers = cx_rnn_pseudo_layers(network), linears = 2 * cx_rnn_gates(network);
   int64_t hidden = network->hidden_size;
-  model->ranges = calloc((size_t)pseudo_layers * (size_t)parts * 2, sizeof(cx_rnn_range));
+  model->ranges = calloc((size_t)pseudo_layers * (size_t)linears * 2, sizeof(cx_rnn_range));
   if (!model->ranges) return cx_fail(CX_NO_MEMORY, "out of host memory");
   /* cuDNN answers with addresses, so it needs some memory that could hold the weights. */
-  CX_TRY(cx_ctx_reserve_workspace(ctx, model->weight_bytes));
-  void *base = ctx->workspace.data;
-  for (int i = 0; i < pseudo_layers * parts; i++) {
-    cx_rnn_linear_layer part = cx_rnn_find_linear_layer(network, i / parts, i % parts);
+  cx_scratch_mark mark = ctx->stream.scratch;
+  void *base;
+  CX_TRY(cx_scratch(&ctx->stream, model->weight_bytes, &base));
+  for (int i = 0; i < pseudo_layers * linears; i++) {
+    cx_rnn_linear_layer linear = cx_rnn_find_linear_layer(network, i / linears, i % linears);
     void *matrix = NULL, *bias = NULL;
-    CX_TRY(cx_rnn_api_of(ctx)->locate(ctx, model, base, i / parts, i % parts, &matrix, &bias));
-    if (part.columns) CX_TRY(add_range(model, base, matrix, part.matrix, hidden * part.columns));
-    CX_TRY(add_range(model, base, bias, part.bias, hidden));
+    CX_TRY(cx_rnn_api_of(ctx)->locate(ctx, model, base, i / linears, i % linears, &matrix, &bias));
+    if (linear.columns)
+      CX_TRY(add_range(model, base, matrix, linear.matrix, hidden * linear.columns));
+    CX_TRY(add_range(model, base, bias, linear.bias, hidden));
   }
-  cx_ctx_vacate_workspace(ctx);
+  cx_release_scratch(&ctx->stream, mark);
   join_ranges(model);
   return CX_OK;
 }
@@ -83,9 +85,9 @@ static cx_status create_model(cx_stream_context *ctx, const void *key, void **ma
 static void release_model(void *owner, void *value) {
   cx_stream_context *ctx = owner;
   cx_rnn_model *model = value;
-  if (model->one_step) ctx->cudnn->DestroyTensorDescriptor(model->one_step);
-  if (model->weights) ctx->cudnn->DestroyFilterDescriptor(model->weights);
-  if (model->rnn) ctx->cudnn->DestroyRNNDescriptor(model->rnn);
+  if (model->one_step) CX_CUDNN_DESTROY(ctx->cudnn, DestroyTensorDescriptor, model->one_step);
+  if (model->weights) CX_CUDNN_DESTROY(ctx->cudnn, DestroyFilterDescriptor, model->weights);
+  if (model->rnn) CX_CUDNN_DESTROY(ctx->cudnn, DestroyRNNDescriptor, model->rnn);
   cx_rnn_release_dropout(ctx, model);
   free(model->ranges);
   free(model);

@@ -2,7 +2,7 @@
 #ifndef CX_BACKENDS_CUDNN_RNN_MODEL_H
 #define CX_BACKENDS_CUDNN_RNN_MODEL_H
 
-#include "backends/rnn.h"
+#include "backends/cudnn/operations.h"
 
 /* A key, so it has no padding. */
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
   cx_rnn_desc rnn;
   cx_dropout_desc dropout;
   size_t weight_bytes;
-  cx_filter_desc weights; /* this and one_step serve the stepwise calls only */
+  cx_filter_desc weights; /* this and one_step serve cuDNN 5 to 7 only */
   cx_tensor_desc one_step;
   cx_rnn_range *ranges;
   int range_count;
@@ -42,25 +42,31 @@ typedef struct {
   cx_rnn_sequence_desc x, y;
   cx_tensor_desc state;
   int32_t *lengths;
-  cx_memory device_lengths;
+  cx_block *device_lengths; /* NULL where cuDNN needs none */
   size_t inference_bytes, training_bytes, reserve_bytes;
 } cx_rnn_batch;
+
+typedef struct {
+  void *data;
+  size_t bytes;
+} cx_memory;
 
 typedef struct {
   const cx_rnn *rnn;
   cx_rnn_model *model;
   cx_rnn_batch *batch;
   void *weights; /* in cuDNN's layout; for the filter pass, their gradient */
+  void *device_lengths;
   cx_memory workspace, reserve;
 } cx_rnn_launch;
 
 typedef struct {
   /* Sets the model's RNN descriptor and weight_bytes. */
   cx_status (*configure)(cx_stream_context *ctx, cx_rnn_model *model);
-  /* Where cuDNN would look for one part, in weights that start at `base`. */
+  /* Where cuDNN would look for one linear layer, in weights that start at `base`. */
   cx_status (*locate)(cx_stream_context *ctx, const cx_rnn_model *model, void *base,
-                      int pseudo_layer, int part, void **matrix, void **bias);
-  /* Fills the batch's streams and sizes. What it leaves behind on failure is released. */
+                      int pseudo_layer, int linear, void **matrix, void **bias);
+  /* Fills the batch's descriptors and sizes. What it leaves behind on failure is released. */
   cx_status (*describe)(cx_stream_context *ctx, const cx_rnn_model *model,
                         const cx_rnn_sequences *sequences, cx_rnn_batch *batch);
   cx_status (*launch[3])(cx_stream_context *ctx, const cx_rnn_launch *launch); /* by pass */
@@ -72,26 +78,25 @@ static inline const cx_rnn_api *cx_rnn_api_of(const cx_stream_context *ctx) {
   return ctx->cudnn->can.rnn_api_v8 ? &cx_rnn_api_v8 : &cx_rnn_api_v5;
 }
 
-/* Both are cached in the ctx, and last until the operation ends. */
+/* Both are cached in the stream context, and last until the operation ends. */
 cx_status cx_rnn_find_model(cx_stream_context *ctx, const cx_rnn *rnn, cx_rnn_model **model);
 cx_status cx_rnn_find_batch(cx_stream_context *ctx, const cx_rnn_model *model,
                             const cx_rnn_sequences *sequences, cx_rnn_batch **batch);
 
 cx_status cx_rnn_create_dropout(cx_stream_context *ctx, cx_rnn_model *model);
 void cx_rnn_release_dropout(cx_stream_context *ctx, cx_rnn_model *model);
-/* Seeds the generator if that is due, and notes its states in the pass's reserve, which has room.
- * Allocate nothing between this and the pass: a finalizer could move the generator on. */
+/* Seeds the generator if that is due, and saves its states in the pass's reserve. */
 cx_status cx_rnn_prepare_masks(cx_stream_context *ctx, const cx_rnn_model *model,
                                const cx_rnn *rnn);
-/* Whatever happens to the generator between these two is undone. Its states wait in `spare`. */
-cx_status cx_rnn_borrow_generator(cx_stream_context *ctx, void *spare, cx_generator *before);
-cx_status cx_rnn_return_generator(cx_stream_context *ctx, const cx_generator *before);
 
-static inline cx_status cx_rnn_copy(cx_stream_context *ctx, void *to, const void *from,
-                                    size_t bytes) {
-  return CX_DRIVER(ctx->driver, MemcpyDtoDAsync, (uintptr_t)to, (uintptr_t)from, bytes,
-                   ctx->stream);
-}
+/* Whatever happens to the generator between these two is undone. */
+typedef struct {
+  void *states;
+  uint64_t seeding;
+} cx_saved_generator;
+
+cx_status cx_rnn_save_generator(cx_stream_context *ctx, cx_saved_generator *saved);
+cx_status cx_rnn_restore_generator(cx_stream_context *ctx, const cx_saved_generator *saved);
 
 /* A contiguous 3-D descriptor, which the caller destroys even after a failure. */
 cx_status cx_rnn_create_tensor(cx_stream_context *ctx, cx_type type, const int size[3],
@@ -103,7 +108,5 @@ typedef struct {
 } cx_rnn_modes;
 
 cx_rnn_modes cx_rnn_modes_of(const cx_rnn_config *config);
-
-cx_status cx_cudnn_rnn(cx_stream_context *ctx, cx_rnn *rnn);
 
 #endif

@@ -1,5 +1,5 @@
 /* One recurrent pass on the GPU, whichever calls the loaded cuDNN has. */
-#include "backends/backend.h"
+
 #include "backends/cudnn/descriptors.h"
 #include "backends/cudnn/rnn/model.h"
 
@@ -19,8 +19,8 @@ static bool is_classic(const cx_rnn_model *model, const cx_view *weights) {
 
 static cx_status create_native_weights(cx_stream_context *ctx, cx_rnn_launch *launch) {
   size_t bytes = launch->model->weight_bytes;
-  CX_TRY(cx_ctx_temporary(ctx, bytes, &launch->weights));
-  return CX_DRIVER(ctx->driver, MemsetD8Async, (uintptr_t)launch->weights, 0, bytes, ctx->stream);
+  CX_TRY(cx_scratch(&ctx->stream, bytes, &launch->weights));
+  return CX_CUDA(MemsetD8Async, (uintptr_t)launch->weights, 0, bytes, ctx->stream.handle);
 }
 
 static cx_status pack_weights(cx_stream_context *ctx, const cx_rnn_launch *launch) {
@@ -29,7 +29,7 @@ static cx_status pack_weights(cx_stream_context *ctx, const cx_rnn_launch *launc
     cx_rnn_range range = launch->model->ranges[i];
     cx_view from = range_view(w, w->data, range.classic, range.count);
     cx_view to = range_view(w, launch->weights, range.native, range.count);
-    CX_TRY(cx_rnn_copy(ctx, to.data, from.data, cx_bytes(&from)));
+    CX_TRY(cx_memcpy(&ctx->stream, to.data, from.data, cx_bytes(&from)));
   }
   return CX_OK;
 }
@@ -40,48 +40,30 @@ static cx_status add_gradient(cx_stream_context *ctx, const cx_rnn_launch *launc
     cx_rnn_range range = launch->model->ranges[i];
     cx_view from = range_view(dw, launch->weights, range.native, range.count);
     cx_view to = range_view(dw, dw->data, range.classic, range.count);
-    CX_TRY(ctx->backend->axpby(ctx, launch->rnn->scale, &from, 1, &to));
+    CX_TRY(cx_gpu_axpby(ctx, launch->rnn->scale, &from, 1, &to));
   }
   return CX_OK;
 }
 
-static cx_status reserve_workspace(cx_stream_context *ctx, cx_rnn_launch *launch) {
-  const cx_rnn_batch *batch = launch->batch;
-  size_t bytes = launch->rnn->reserve ? batch->training_bytes : batch->inference_bytes;
-  CX_TRY(cx_ctx_reserve_workspace(ctx, bytes));
-  launch->workspace = (cx_memory){ctx->workspace.data, bytes};
-  return CX_OK;
-}
-
-static cx_status call_cudnn(cx_stream_context *ctx, const cx_rnn_launch *launch) {
-  cx_status status = cx_rnn_api_of(ctx)->launch[launch->rnn->pass](ctx, launch);
-  cx_ctx_vacate_workspace(ctx);
-  return status;
-}
-
 static cx_status start(cx_stream_context *ctx, cx_rnn_launch *launch) {
-  CX_TRY(reserve_workspace(ctx, launch));
-  return call_cudnn(ctx, launch);
-}
-
-static cx_status start_with_new_masks(cx_stream_context *ctx, cx_rnn_launch *launch) {
-  CX_TRY(cx_rnn_grow(ctx, &launch->rnn->reserve->generator, ctx->generator.states.bytes));
-  CX_TRY(reserve_workspace(ctx, launch));
-  CX_TRY(cx_rnn_prepare_masks(ctx, launch->model, launch->rnn));
-  return call_cudnn(ctx, launch);
+  const cx_rnn_batch *batch = launch->batch;
+  cx_scratch_mark mark = ctx->stream.scratch;
+  launch->workspace.bytes = launch->rnn->reserve ? batch->training_bytes : batch->inference_bytes;
+  CX_TRY(cx_scratch(&ctx->stream, launch->workspace.bytes, &launch->workspace.data));
+  cx_status status = cx_rnn_api_of(ctx)->launch[launch->rnn->pass](ctx, launch);
+  cx_release_scratch(&ctx->stream, mark);
+  return status;
 }
 
 /* Winds the generator back for this pass alone, since other modules may have moved it on. */
 static cx_status start_with_old_masks(cx_stream_context *ctx, cx_rnn_launch *launch) {
-  const cx_memory *saved = &launch->rnn->reserve->generator;
-  void *spare;
-  cx_generator before;
-  CX_TRY(cx_ctx_temporary(ctx, ctx->generator.states.bytes, &spare));
-  CX_TRY(reserve_workspace(ctx, launch));
-  CX_TRY(cx_rnn_borrow_generator(ctx, spare, &before));
-  CX_TRY(cx_rnn_copy(ctx, ctx->generator.states.data, saved->data, before.states.bytes));
-  CX_TRY(call_cudnn(ctx, launch));
-  return cx_rnn_return_generator(ctx, &before);
+  const cx_dropout_generator *generator = &ctx->generator;
+  cx_saved_generator saved;
+  CX_TRY(cx_rnn_save_generator(ctx, &saved));
+  CX_TRY(cx_memcpy(&ctx->stream, generator->states->data, launch->rnn->reserve->generator->data,
+                   generator->bytes));
+  CX_TRY(start(ctx, launch));
+  return cx_rnn_restore_generator(ctx, &saved);
 }
 
 static cx_status run_on_weights(cx_stream_context *ctx, cx_rnn_launch *launch, bool in_place) {
@@ -91,7 +73,9 @@ static cx_status run_on_weights(cx_stream_context *ctx, cx_rnn_launch *launch, b
     CX_TRY(pack_weights(ctx, launch));
   }
   if (rnn->pass != CX_FORWARD || rnn->options.dropout == 0) return start(ctx, launch);
-  return (rnn->replay ? start_with_old_masks : start_with_new_masks)(ctx, launch);
+  if (rnn->repeated) return start_with_old_masks(ctx, launch);
+  CX_TRY(cx_rnn_prepare_masks(ctx, launch->model, rnn));
+  return start(ctx, launch);
 }
 
 /* cuDNN can only add the gradient as it is, so any other scale goes through a buffer. */
@@ -107,9 +91,10 @@ static cx_status run_model(cx_stream_context *ctx, cx_rnn *rnn, cx_rnn_model *mo
   const cx_view *weights = gradient ? &rnn->dw : &rnn->w;
   cx_rnn_launch launch = {.rnn = rnn, .model = model, .weights = weights->data};
   CX_TRY(cx_rnn_find_batch(ctx, model, &rnn->sequences, &launch.batch));
+  if (launch.batch->device_lengths) launch.device_lengths = launch.batch->device_lengths->data;
   if (rnn->reserve) {
-    CX_TRY(cx_rnn_grow(ctx, &rnn->reserve->results, launch.batch->reserve_bytes));
-    launch.reserve = (cx_memory){rnn->reserve->results.data, launch.batch->reserve_bytes};
+    CX_TRY(cx_stream_reserve(&ctx->stream, &rnn->reserve->results, launch.batch->reserve_bytes));
+    launch.reserve = (cx_memory){rnn->reserve->results->data, launch.batch->reserve_bytes};
   }
   rnn->repacked = !is_classic(model, weights);
   bool in_place = !rnn->repacked && (uintptr_t)weights->data % WEIGHT_ALIGNMENT == 0;
@@ -141,7 +126,7 @@ static cx_status check_limits(const cx_rnn *rnn) {
 }
 
 static cx_status run_pass(cx_stream_context *ctx, cx_rnn *rnn) {
-  if (rnn->options.persistent && rnn->pass == CX_FORWARD && !rnn->replay) {
+  if (rnn->options.persistent && rnn->pass == CX_FORWARD && !rnn->repeated) {
     if (ran_persistently(ctx, rnn)) return CX_OK;
     rnn->options.persistent = false;
   }
@@ -152,14 +137,13 @@ static cx_status run_pass(cx_stream_context *ctx, cx_rnn *rnn) {
 
 /* cuDNN's backward passes read y, so every pass of a training step works on the reserve's own. */
 static cx_status run_on_kept_output(cx_stream_context *ctx, cx_rnn *rnn) {
-  cx_memory *kept = &rnn->reserve->output;
-  void *given = rnn->y.data;
-  CX_TRY(cx_rnn_grow(ctx, kept, cx_bytes(&rnn->y)));
-  rnn->y.data = kept->data;
+  CX_TRY(cx_stream_reserve(&ctx->stream, &rnn->reserve->output, cx_bytes(&rnn->y)));
+  void *given = rnn->y.data, *kept = rnn->reserve->output->data;
+  rnn->y.data = kept;
   cx_status status = run_pass(ctx, rnn);
   rnn->y.data = given;
-  if (status != CX_OK || rnn->pass != CX_FORWARD || rnn->replay) return status;
-  return cx_rnn_copy(ctx, given, kept->data, cx_bytes(&rnn->y));
+  if (status != CX_OK || rnn->pass != CX_FORWARD || rnn->repeated) return status;
+  return cx_memcpy(&ctx->stream, given, kept, cx_bytes(&rnn->y));
 }
 
 cx_status cx_cudnn_rnn(cx_stream_context *ctx, cx_rnn *rnn) {

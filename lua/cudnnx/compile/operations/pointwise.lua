@@ -23,11 +23,11 @@ for op, mode in entries(ACTIVATIONS) do
 end
 
 M.leakyRelu = pointwise(function(plan, step, x, y)
-  plan:call('combine', step.slope > 1 and 'min' or 'max', 1, x, step.slope, x, y)
+  plan:call('binaryOp', step.slope > 1 and 'min' or 'max', 1, x, step.slope, x, y)
 end)
 
 M.scale = pointwise(function(plan, step, x, y)
-  plan:call('blend', step.factor, x, 0, y)
+  plan:call('axpby', step.factor, x, 0, y)
 end)
 
 -- Adds one number, or one for each place in the last dimension.
@@ -39,7 +39,7 @@ function M.shift(plan, step, input)
   local x, y = plan:alike(input)
   local rows = width > 1 and { x:count() / width, width, 1, 1 } or { 1, 1, 1, x:count() }
   local strides, addend = shapes.strides(rows), step.addend:view(1, width, 1, 1)
-  plan:call('combine', 'add', 1, x:with(rows, strides), 1, addend, y:with(rows, strides))
+  plan:call('binaryOp', 'add', 1, x:with(rows, strides), 1, addend, y:with(rows, strides))
   return y
 end
 
@@ -51,7 +51,7 @@ for op, operator in entries({ add = 'add', multiply = 'mul' }) do
     local sum, y = plan:alike(terms[1])
     for i = 2, #terms do
       local term = plan:dense(plan:reshape(terms[i], y.sizes), y:isChannelsLast())
-      plan:call('combine', operator, 1, sum:flat(), 1, term:flat(), y:flat())
+      plan:call('binaryOp', operator, 1, sum:flat(), 1, term:flat(), y:flat())
       sum = y
     end
     return y

@@ -2,6 +2,8 @@
  */
 #include "graph.h"
 
+#include <float.h>
+
 static const graph_tensor *output_of(const graph_operation *operation) {
   if (operation->kind == KIND_BACKWARD_DATA) return &operation->x;
   return operation->kind == KIND_BACKWARD_FILTER ? &operation->w : &operation->y;
@@ -46,7 +48,8 @@ static const graph_operation *reader_of(const graph_operations *graph, int64_t i
 
 static bool take_activation(sim_conv *conv, const graph_operation *step) {
   const graph_pointwise *pointwise = &step->pointwise;
-  int relu = COUNT(pointwise, POINTWISE_UPPER_CLIP) ? SIM_CLIPPED_RELU : SIM_RELU;
+  bool clips = COUNT(pointwise, POINTWISE_UPPER_CLIP) && pointwise->upper_clip < FLT_MAX;
+  int relu = clips ? SIM_CLIPPED_RELU : SIM_RELU;
   const int modes[] = {relu, SIM_TANH, SIM_SIGMOID};
   conv->activates = true;
   conv->activation = (sim_activation){.mode = modes[pointwise->mode - POINTWISE_RELU],
@@ -64,6 +67,11 @@ static int take_step(graph_problem *problem, const graph_operation *step,
   if (input->tensor.type != conv->window.arithmetic && problem->fusion == FUSES_CLASSIC)
     problem->fusion = FUSES_FREELY;
   if (step->pointwise.mode != POINTWISE_ADD) {
+    const graph_pointwise *set = &step->pointwise;
+    bool has_clips = COUNT(set, POINTWISE_LOWER_CLIP) && COUNT(set, POINTWISE_UPPER_CLIP);
+    SIM_REQUIRE(has_clips || set->mode != POINTWISE_RELU ||
+                    sim_setting("SIM_CUDNN_VERSION", 9999) >= 8100,
+                "cuDNN 8.0 leaves a ReLU's clips uninitialised");
     known &= take_activation(conv, step);
   } else if (conv->addends[1].tensor.rank) {
     known = false;

@@ -22,7 +22,7 @@ end
 local function insideCall()
   for level = 1, math.huge do
     local frame = debug.getinfo(level, 'f')
-    if not frame or frame.func == core.replay then
+    if not frame or frame.func == core.runAsGraph then
       return frame ~= nil
     end
   end

@@ -179,7 +179,7 @@ describe('a failed load', function()
       [fakes.install(machine.root, '4.0.7')] = 'cuDNN 4.0.7 is not supported: too old',
       [fakes.install(machine.root, '5.0.4')] = 'cuDNN 5.0.4 is not supported: too old',
       [fakes.install(machine.root, '10.0.0')] = 'cuDNN 10.0.0 is not supported: too new',
-      [fakes.install(machine.root, '7.6.5', { lacks = 'cudnnAddTensor' })] = 'lacks cudnnAddTensor',
+      [fakes.install(machine.root, '7.6.5', { lacks = 'cudnnSetStream' })] = 'lacks cudnnSetStream',
     }
     local message = machine:refusal()
     assert.matches('^cudnnx: no supported cuDNN was found %(supported: 5.0.5 to 9.x%)', message)
@@ -248,13 +248,16 @@ describe('a load', function()
     end
   end)
 
-  it('asks each major only for its own functions (onnxruntime 19419, opencv 17238)', function()
+  it('takes a release that lacks a function (onnxruntime 19419, opencv 17238)', function()
     local lacks = { lacks = 'cudnnGetConvolutionForwardAlgorithm' }
     assert.equal(
       8907,
       machine:version({ CUDNN_PATH = fakes.install(home .. '/8', '8.9.7', lacks) })
     )
-    has(machine:refusal({ CUDNN_PATH = fakes.install(home .. '/6', '6.0.21', lacks) }), lacks.lacks)
+    assert.equal(
+      6021,
+      machine:version({ CUDNN_PATH = fakes.install(home .. '/6', '6.0.21', lacks) })
+    )
   end)
 
   it('says once that work is on the CPU, or refuses under gpu (onnxruntime 23372)', function()
