@@ -38,7 +38,12 @@ include(cmake/lua.cmake)
 
 file(GLOB_RECURSE native_sources csrc/base/*.c csrc/loader/*.c csrc/cuda/*.c csrc/tensor/*.c
      csrc/backends/*.c csrc/ops/*.c)
-add_library(cudnnx_native STATIC ${native_sources})
+file(GLOB kernel_sources csrc/kernels/*)
+set(embedded_kernels ${CMAKE_BINARY_DIR}/kernel_sources.c)
+add_custom_command(OUTPUT ${embedded_kernels} DEPENDS ${kernel_sources} cmake/embed.cmake
+                   COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_SOURCE_DIR}/csrc -DOUTPUT=${embedded_kernels}
+                           -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake VERBATIM)
+add_library(cudnnx_native STATIC ${native_sources} ${embedded_kernels})
 # These change no result, and let loops with a comparison or a square root vectorise.
 target_compile_options(cudnnx_native PRIVATE -fno-trapping-math -fno-math-errno)
 target_include_directories(cudnnx_native PUBLIC csrc)

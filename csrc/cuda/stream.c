@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "cuda/jit.h"
+
 enum { SCRATCH_ALIGNMENT = 256 };
 /* The host may be this far ahead of the GPU. Each upload counts as a megabyte at least. */
 enum { MAX_STAGING_BYTES = 64 << 20, MIN_UPLOAD_BYTES = 1 << 20 };
@@ -15,11 +17,38 @@ cx_status cx_stream_open(cx_stream *stream, int ordinal, CUstream handle, cx_col
   bool on_gpu = ordinal != CX_HOST;
   cx_status status = on_gpu ? cx_driver_describe(cx_cuda, ordinal, &stream->gpu) : CX_OK;
   if (status == CX_OK) status = cx_allocator_attach(ordinal, handle);
-  if (status == CX_OK)
-    gpu_streams += on_gpu;
-  else
+  if (status != CX_OK) {
     cx_device_close(&stream->device);
-  return status;
+    return status;
+  }
+  gpu_streams += on_gpu;
+  if (on_gpu) cx_retain_kernels(&stream->device);
+  return CX_OK;
+}
+
+static bool has_bad_index(const cx_stream *stream) {
+  return stream->bad_index && ((volatile cx_bad_index *)stream->bad_index->data)->name;
+}
+
+/* The stream must be idle. */
+static cx_status take_bad_index(cx_stream *stream) {
+  cx_bad_index *record = stream->bad_index->data, found = *record;
+  record->name = NULL;
+  return cx_fail(CX_BAD_INPUT,
+                 "%s must be a whole number from 1 to %lld, got %.17g (the GPU found this after "
+                 "that call had returned)",
+                 found.name, (long long)found.limit, found.value);
+}
+
+cx_status cx_prepare_index_check(cx_stream *stream, const char *name, int64_t limit,
+                                 cx_index_check *check) {
+  if (!stream->bad_index) {
+    CX_TRY(cx_stream_allocate(stream, CX_STAGING, sizeof(cx_bad_index), &stream->bad_index));
+    *(cx_bad_index *)stream->bad_index->data = (cx_bad_index){0};
+  }
+  /* With unified addressing, a GPU reaches pinned memory at the host's own address. */
+  *check = (cx_index_check){stream->bad_index->data, name, limit};
+  return CX_OK;
 }
 
 static void release_staging(cx_stream *stream) {
@@ -31,8 +60,14 @@ static void release_staging(cx_stream *stream) {
 }
 
 void cx_stream_close(cx_stream *stream) {
-  (void)cx_device_synchronize(&stream->device);
+  /* If the driver has gone, as it may have at exit, so has the pinned memory. */
+  if (cx_device_synchronize(&stream->device) == CX_OK && has_bad_index(stream)) {
+    (void)take_bad_index(stream);
+    (void)fprintf(stderr, "cudnnx: %s\n", cx_message());
+  }
+  cx_free(stream->bad_index);
   release_staging(stream);
+  if (stream->device.ordinal != CX_HOST) cx_release_kernels(&stream->device);
   gpu_streams -= stream->device.ordinal != CX_HOST;
   cx_allocator_detach(stream->device.ordinal);
   cx_device_close(&stream->device);
@@ -56,10 +91,19 @@ static void add_drivers_view(cx_stream *stream) {
   if (cx_stream_synchronize(stream) != CX_OK) cx_set_message("%s. Then %s", first, cx_message());
 }
 
-cx_status cx_scope_end(const cx_scope *scope, cx_status status) {
-  if (status == CX_FAILED) add_drivers_view(scope->stream);
+void cx_scope_leave(const cx_scope *scope) {
   cx_release_scratch(scope->stream, scope->scratch);
   cx_device_leave(scope->pushed);
+}
+
+cx_status cx_scope_end(const cx_scope *scope, cx_status status) {
+  cx_stream *stream = scope->stream;
+  if (status == CX_FAILED) add_drivers_view(stream);
+  if (status == CX_OK && has_bad_index(stream) && !cx_is_capturing(stream)) {
+    status = cx_stream_synchronize(stream); /* the kernel may still be writing the record */
+    if (status == CX_OK) status = take_bad_index(stream);
+  }
+  cx_scope_leave(scope);
   return status;
 }
 

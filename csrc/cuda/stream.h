@@ -4,6 +4,7 @@
 #define CX_CUDA_STREAM_H
 
 #include "cuda/allocator.h"
+#include "kernels/common.h"
 
 /* How much scratch memory is in use. It is handed out and released as a stack. */
 typedef struct {
@@ -24,6 +25,8 @@ typedef struct {
   size_t graph_scratch_end; /* the value of scratch.bytes at which that is used up */
   cx_block *staging;        /* pinned blocks that queued uploads may still be reading */
   size_t staging_bytes;
+  cx_block *bad_index; /* a pinned cx_bad_index, once a kernel has needed one */
+  bool sought_nvrtc, lacks_nvrtc;
 } cx_stream;
 
 /* The handle is borrowed. NULL is the default stream. */
@@ -59,8 +62,11 @@ static inline cx_status cx_scope_begin(cx_scope *scope, cx_stream *stream) {
   return cx_device_enter(&stream->device, &scope->pushed);
 }
 
-/* Passes on the operation's status. */
+/* Passes on the operation's status. If that is CX_OK, it reports a bad index that a kernel has met.
+ */
 cx_status cx_scope_end(const cx_scope *scope, cx_status status);
+/* The same without the report, for work whose failure nobody is told of. */
+void cx_scope_leave(const cx_scope *scope);
 
 /* Everything below needs a scope. */
 
@@ -75,6 +81,11 @@ cx_status cx_scratch_like(cx_stream *stream, const cx_view *shape, bool channels
 cx_status cx_host_scratch(cx_stream *stream, size_t bytes, void **data);
 /* Releases what was taken since `mark` was copied from stream->scratch. */
 void cx_release_scratch(cx_stream *stream, cx_scratch_mark mark);
+
+/* What a kernel gives to report_bad_index. `name` must be a literal, such as "gather's index". The
+ * error comes at the end of a later scope: at the latest, the next one that waits. */
+cx_status cx_prepare_index_check(cx_stream *stream, const char *name, int64_t limit,
+                                 cx_index_check *check);
 
 /* Pinned memory for an upload that is about to be queued. It lasts until that has run. */
 cx_status cx_upload_buffer(cx_stream *stream, size_t bytes, void **data);

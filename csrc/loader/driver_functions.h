@@ -35,6 +35,11 @@ CX_DRIVER_FUNCTION(11040, GraphInstantiateWithFlags, , (CUgraphExec *launcher, C
 CX_DRIVER_FUNCTION(10010, GraphLaunch, , (CUgraphExec launcher, CUstream stream))
 CX_DRIVER_FUNCTION(10010, GraphDestroy, , (CUgraph graph))
 CX_DRIVER_FUNCTION(10010, GraphExecDestroy, , (CUgraphExec launcher))
+CX_DRIVER_FUNCTION(7000, ModuleLoadData, , (CUmodule *module, const void *image))
+CX_DRIVER_FUNCTION(7000, ModuleGetFunction, , (CUfunction *function, CUmodule module, const char *name))
+CX_DRIVER_FUNCTION(7000, ModuleUnload, , (CUmodule module))
+CX_DRIVER_FUNCTION(7000, LaunchKernel, ,
+  (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters, void **extra))
 CX_DRIVER_FUNCTION(7000, EventCreate, , (CUevent *event, unsigned flags))
 CX_DRIVER_FUNCTION(7000, EventDestroy, _v2, (CUevent event))
 CX_DRIVER_FUNCTION(7000, EventRecord, , (CUevent event, CUstream stream))

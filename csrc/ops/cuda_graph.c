@@ -36,7 +36,9 @@ static cx_status capture(cx_cuda_graph *graph, cx_stream_context *ctx, cx_work w
   if (bytes) CX_TRY(cx_stream_reserve(&ctx->stream, &graph->scratch, bytes));
   CX_TRY(cx_scope_begin(&scope, &ctx->stream));
   void *scratch = bytes ? graph->scratch->data : NULL;
-  return cx_scope_end(&scope, cx_capture(ctx, scratch, bytes, work, arguments, &graph->executable));
+  cx_status status = cx_capture(ctx, scratch, bytes, work, arguments, &graph->executable);
+  cx_scope_leave(&scope);
+  return status;
 }
 
 /* This chooses the plans, which a capture cannot, and measures the scratch memory. */

@@ -3,8 +3,17 @@ local backend = require 'support.backend'
 local entries = require 'cudnnx.entries'
 local files = require 'support.files'
 
-local LEVEL =
-  { base = 1, loader = 2, probe = 3, cuda = 3, tensor = 4, backends = 5, ops = 6, binding = 7 }
+local LEVEL = {
+  kernels = 0,
+  base = 1,
+  loader = 2,
+  probe = 3,
+  cuda = 3,
+  tensor = 4,
+  backends = 5,
+  ops = 6,
+  binding = 7,
+}
 
 -- Each line of the form `#include "header"` or `<header>` below a folder.
 local function includesIn(folder)

@@ -1,0 +1,3 @@
+/* Every family of kernels. Each has `void cx_list_NAME_kernels(cx_variants *list)`, which adds all
+ * the instantiations that its launcher can ask for. Define CX_FAMILY(name), then include this. */
+#undef CX_FAMILY
