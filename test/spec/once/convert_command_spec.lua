@@ -45,11 +45,9 @@ describe('cudnnx convert', function()
     files.write(folder .. '/out.t7', 'old')
     for _, signal in ipairs({ 1, 2, 15 }) do
       local source = [[
-        local ffi = require 'ffi'
-        ffi.cdef 'int raise(int);'
         require('cudnnx.core').replaceFile('out.t7', 'out.t7', function(temporary)
           assert(io.open(temporary)):close()
-          ffi.C.raise(%d)
+          io.popen('kill -%d $PPID'):close()
         end)]]
       assert.equal(128 + signal, process.lua(source:format(signal), { cwd = folder }).code)
       assert.same({ 'out.t7' }, files.list(folder))

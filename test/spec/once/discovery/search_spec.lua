@@ -206,10 +206,9 @@ describe('Ctrl-C', function()
     fakes.install(machine.root, '9.8.0')
     files.write(
       home .. '/nn.lua',
-      [[local ffi = require 'ffi'
-        if once then error('absent') end
-        once = ffi.cdef 'int raise(int)' or true
-        ffi.C.raise(2)
+      [[if once then error('absent') end
+        once = true
+        io.popen('kill -INT $PPID'):close()
         for _ = 1, 9 do io.write('') end]]
     )
     local outcome = machine:load(
