@@ -64,7 +64,9 @@ describe('on Windows', function()
     local result = machine:command({ 'doctor' }, variables)
     assert.equal(0, result.code, result.output)
     assert.matches('7%.6%.5[^\n]*cudnn64_7%.dll.*Big GPU', result.stdout)
-    assert.same({}, machine:doctor(variables).problems)
+    for _, problem in ipairs(machine:doctor(variables).problems) do
+      assert.equal('no-usable-nvrtc', problem.code, problem.message) -- the simulator has none
+    end
   end)
 
   it('the doctor fails where there is no cuDNN, and gives a fix', function()
