@@ -7,6 +7,7 @@
 
 #include "backends/conv.h"
 #include "backends/layers.h"
+#include "backends/matmul.h"
 #include "backends/rnn.h"
 #include "backends/stream_context.h"
 
@@ -18,6 +19,8 @@ typedef struct cx_backend {
   /* to = alpha * from + beta * to. The two may be the very same view. */
   cx_status (*axpby)(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
                      const cx_view *to);
+
+  cx_status (*matmul)(cx_stream_context *ctx, const cx_matmul *matmul);
 
   /* Tensor cores want channels last, and transpose anything else on every call. NULL for never. */
   bool (*prefers_channels_last)(cx_stream_context *ctx, cx_type type, int rank,

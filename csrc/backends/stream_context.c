@@ -2,6 +2,7 @@
 
 #include "backends/backend.h"
 #include "cuda/graph.h"
+#include "loader/cublas.h"
 #include "loader/load.h"
 
 enum { MAX_DESCRIPTORS = 4096, MAX_PLANS = 2048, MAX_REPLAYS = 1024 };
@@ -36,6 +37,12 @@ void cx_close_stream_context(cx_stream_context *ctx) {
     drop_caches(ctx);
     cx_process_lock(); /* cuDNN waits for the whole GPU here, which would void a capture */
     ctx->cudnn->Destroy(ctx->handle);
+    cx_process_unlock();
+    cx_device_leave(pushed);
+  }
+  if (ctx->cublas_handle && cx_device_enter(&ctx->stream.device, &pushed) == CX_OK) {
+    cx_process_lock(); /* so does cuBLAS */
+    ctx->cublas->Destroy(ctx->cublas_handle);
     cx_process_unlock();
     cx_device_leave(pushed);
   }
@@ -74,6 +81,23 @@ static cx_status follow_stream(cx_stream_context *ctx) {
 cx_status cx_open_cudnn(cx_stream_context *ctx) {
   if (!ctx->handle) CX_TRY(create_handle(ctx));
   return follow_stream(ctx);
+}
+
+cx_status cx_find_cublas(cx_stream_context *ctx) {
+  if (ctx->cublas) return CX_OK;
+  return cx_cublas_open(cx_cuda->version, ctx->stream.gpu.capability, &ctx->cublas);
+}
+
+cx_status cx_open_cublas(cx_stream_context *ctx) {
+  if (ctx->cublas_handle) return CX_OK;
+  CX_TRY(cx_find_cublas(ctx));
+  cublasHandle_t handle;
+  if (CX_CUBLAS(ctx->cublas, Create, &handle) != CX_OK) {
+    cx_reclaim_memory(cx_ordinal(ctx), ctx->stream.collector);
+    CX_TRY(CX_CUBLAS(ctx->cublas, Create, &handle));
+  }
+  ctx->cublas_handle = handle;
+  return CX_OK;
 }
 
 bool cx_can_capture(const cx_stream_context *ctx) {

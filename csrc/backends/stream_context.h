@@ -27,6 +27,9 @@ typedef struct {
   CUstream handle_stream;
   cx_cache descriptors, plans, replays;
   cx_dropout_generator generator;
+
+  const struct cx_cublas *cublas;      /* NULL until cx_find_cublas */
+  struct cublasContext *cublas_handle; /* NULL until cx_open_cublas */
 } cx_stream_context;
 
 typedef cx_status (*cx_work)(cx_stream_context *ctx, void *arguments);
@@ -41,10 +44,13 @@ static inline int cx_ordinal(const cx_stream_context *ctx) {
   return ctx->stream.device.ordinal;
 }
 
-/* Loads the library, if the process has not. */
+/* These load the library, if the process has not. */
+cx_status cx_find_cublas(cx_stream_context *ctx);
 cx_status cx_find_cudnn(cx_stream_context *ctx);
 /* Also makes the handle, and points it at the stream. This and all below need a scope. */
 cx_status cx_open_cudnn(cx_stream_context *ctx);
+/* Makes the handle. Each product points it at the stream. */
+cx_status cx_open_cublas(cx_stream_context *ctx);
 
 bool cx_can_capture(const cx_stream_context *ctx);
 /* Captures `work` without running it. Its scratch memory comes from what is given here. */

@@ -22,7 +22,7 @@ enum {
   CX_CUDA_R_16F = 2
 };
 
-typedef struct {
+typedef struct cx_cublas {
   const char *path;
   int version;            /* of its CUDA release: 12020 for 12.2 */
   unsigned compute_float; /* the `compute_type` for float sums, which CUDA 11 renumbered */

@@ -5,6 +5,8 @@ const cx_backend cx_cpu_backend = {
     .fill = cx_cpu_fill,
     .axpby = cx_cpu_axpby,
 
+    .matmul = cx_cpu_matmul,
+
     .convolve = cx_cpu_convolve,
     .bias_gradient = cx_cpu_bias_gradient,
 

@@ -9,6 +9,8 @@ cx_status cx_cpu_fill(cx_stream_context *ctx, const cx_view *to, double value);
 cx_status cx_cpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
                        const cx_view *to);
 
+cx_status cx_cpu_matmul(cx_stream_context *ctx, const cx_matmul *matmul);
+
 cx_status cx_cpu_convolve(cx_stream_context *ctx, const cx_conv *conv);
 cx_status cx_cpu_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y, double beta,
                                const cx_view *bias);

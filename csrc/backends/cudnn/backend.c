@@ -1,3 +1,4 @@
+#include "backends/cuda/blas.h"
 #include "backends/cudnn/errata.h"
 #include "backends/cudnn/operations.h"
 
@@ -21,6 +22,8 @@ const cx_backend cx_gpu_backend = {
     .copy = cx_gpu_copy,
     .fill = cx_gpu_fill,
     .axpby = cx_gpu_axpby,
+
+    .matmul = cx_cublas_matmul,
 
     .prefers_channels_last = prefers_channels_last,
     .prepare = prepare,

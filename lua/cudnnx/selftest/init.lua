@@ -15,6 +15,7 @@ local FILES = {
   'conv',
   'conv_modules',
   'layers',
+  'matmul',
   'rnn',
   'compile',
 }

@@ -1,4 +1,6 @@
--- Convolution, with whatever was fused into it.
+-- Convolution, with whatever was fused into it. A Linear is a matrix product, or without cuBLAS a
+-- 1x1 convolution.
+local core = require('cudnnx.core')
 
 ---@type table<string, cudnnx.Operation>
 local M = {}
@@ -37,6 +39,24 @@ local function convolvePlanes(plan, step, x, residualAs, target)
   return y
 end
 
+-- The result starts as the bias and the residual, and the product is added to that.
+local function linear(plan, step, x, residualAs)
+  plan:expectChannels(x, step.channels)
+  local y = plan:buffer({ x.sizes[1], step.outputs })
+  local residual = residualAs(y)
+  if residual and step.bias then
+    plan:call('binaryOp', 'add', 1, residual, 1, step.bias:view(1, step.outputs), y)
+  elseif residual or step.bias then
+    plan:call('copy', residual or step.bias:strided(0, y.sizes, { 0, 1 }), y)
+  end
+  local weight = step.weight:strided(0, { step.channels, step.outputs }, { 1, step.channels })
+  plan:call('matmul', 1, x, weight, (residual or step.bias) and 1 or 0, y)
+  if step.relu then
+    plan:call('activate', 'CUDNN_ACTIVATION_RELU', y, y)
+  end
+  return y
+end
+
 -- The second operand is a residual, or the target whose sizes a transposed convolution aims at.
 function M.convolve(plan, step, x, second)
   local target, residual = step.transposed and second, not step.transposed and second or nil
@@ -52,6 +72,8 @@ function M.convolve(plan, step, x, second)
   local y = plan:batched(x, form and form.rank or step.rank, function(batch)
     if not form then
       return convolvePlanes(plan, step, batch, residualAs, target)
+    elseif step.form == 'vector' and core.hasBlas(plan:who(), step.weight) then
+      return linear(plan, step, batch, residualAs)
     end
     return convolvePlanes(plan, step, batch:arrange(form.there), residualAs):arrange(form.back)
   end)
