@@ -40,6 +40,29 @@ local function interpreter()
   return arg[index]:find('/') and files.absolute(arg[index]) or process.which(arg[index])
 end
 
+-- Specs load the cutorch that they want, so none that is installed may be found. A folder that
+-- holds one is replaced by links to everything else in it.
+local function withoutCutorch(folder, scratch)
+  local kept, names = {}, files.exists(folder) and files.list(folder) or {}
+  for _, name in ipairs(names) do
+    local module = name:gsub('%.lua$', '')
+    if module ~= 'cutorch' and module ~= 'cunn' then
+      kept[#kept + 1] = files.absolute(folder) .. '/' .. name
+    end
+  end
+  if #kept == #names then
+    return folder
+  end
+  local links = scratch .. '/modules' .. files.absolute(folder) .. '.links'
+  if not files.exists(links) then
+    kept[#kept + 1] = files.makeDir(links)
+    if #kept > 1 then
+      process.check({ 'ln', '-s', unpack(kept) })
+    end
+  end
+  return links
+end
+
 -- The run without Torch must not find it, even where the user's own paths lead to it.
 local function pathHidingTorch(scratch)
   if not package.searchpath('nn', inheritedPath) then
@@ -57,7 +80,10 @@ local build = files.absolute(options.build or backend.build)
 local scratch = files.tempDir()
 local path = ('@/lua/?.lua;@/lua/?/init.lua;@/test/?.lua;'):gsub('@', { ['@'] = backend.root })
   .. pathHidingTorch(scratch)
-  .. withoutCurrentFolder(inheritedPath)
+  .. withoutCurrentFolder(inheritedPath):gsub('([^;?]+)(/%?[^;]*)', function(folder, rest)
+    return withoutCutorch(folder, scratch) .. rest
+  end)
+local torchPrefix = findTorch()
 local cpath = build .. '/lib/?.so;' .. withoutCurrentFolder(package.cpath)
 
 local command = process.command({ interpreter(), here .. '/runner/main.lua', unpack(arg) }, {
@@ -68,10 +94,12 @@ local command = process.command({ interpreter(), here .. '/runner/main.lua', unp
     CUDNNX_TEST_PATH = path,
     CUDNNX_TEST_CPATH = cpath,
     CUDNNX_TEST_TORCH = false,
+    CUDNNX_TEST_TORCH_MODULES = torchPrefix
+      and withoutCutorch(torchPrefix .. '/share/lua/' .. backend.lua, scratch),
     LUA_PATH = path,
     LUA_CPATH = cpath,
     TMPDIR = scratch,
-    TORCH_PREFIX = findTorch(),
+    TORCH_PREFIX = torchPrefix,
   },
 })
 local status = os.execute(command)

@@ -25,7 +25,7 @@ static void drop_caches(cx_stream_context *ctx) {
 cx_status cx_clear_caches(cx_stream_context *ctx) {
   cx_scope scope;
   CX_TRY(cx_scope_begin(&scope, &ctx->stream));
-  cx_status status = cx_stream_synchronize(&ctx->stream);
+  cx_status status = cx_stream_drain(&ctx->stream);
   if (status == CX_OK) drop_caches(ctx);
   return cx_scope_end(&scope, status);
 }

@@ -28,7 +28,7 @@ static int free_bytes(lua_State *L) {
   size_t available = 0;
   if (ctx) {
     cx_check(&call, cx_device_free_bytes(&ctx->stream.device, &available));
-    available += cx_memory_usage_of(cx_ordinal(ctx)).cached;
+    available += cx_reusable_bytes(cx_ordinal(ctx));
   }
   lua_pushnumber(L, (lua_Number)available);
   return 1;

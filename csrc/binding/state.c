@@ -26,10 +26,13 @@ static size_t run_collector(void *self) {
   return (size_t)lua_gc(L, LUA_GCCOUNT, 0) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB, 0);
 }
 
-static int close_state(lua_State *L) {
-  cx_state *state = lua_touserdata(L, 1);
+void cx_close_state(cx_state *state) {
   if (!state->closed) cx_context_close(&state->context);
   state->closed = true;
+}
+
+static int close_state(lua_State *L) {
+  cx_close_state(lua_touserdata(L, 1));
   return 0;
 }
 

@@ -40,6 +40,8 @@ typedef struct cx_state {
 void cx_open_state(lua_State *L);
 /* NULL before that. */
 cx_state *cx_find_state(lua_State *L);
+/* Releases its streams. From then on tensors can only be freed. */
+void cx_close_state(cx_state *state);
 /* In a function from cx_register. Unlike cx_begin, it also serves while the state closes. */
 static inline cx_state *cx_state_of(lua_State *L) {
   return lua_touserdata(L, lua_upvalueindex(1));
@@ -57,5 +59,8 @@ void cx_resize_own_tensor(const cx_call *call, cx_tensor *tensor, int rank, cons
 const char *cx_torch_class(lua_State *L, int index);
 /* The GPU of a storage of cutorch's, which may be NULL. */
 int cx_cutorch_device(const cx_call *call, const char *class, const cx_storage *storage);
+/* Before a result goes into the tensor of cutorch's at `index`, which was read as `found`. If an
+ * earlier call left it on another GPU, this empties it and gives true. */
+bool cx_place_cutorch_result(const cx_call *call, int index, const cx_view *found, bool resized);
 
 #endif

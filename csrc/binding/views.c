@@ -152,7 +152,11 @@ void cx_read_output(cx_call *call, int index, const char *name, int rank, const 
   cx_view found;
   if (!cx_peek_tensor(call, index, &found) || !cx_is_real(found.type))
     refuse_value(call, index, name, true);
-  if (found.data && cx_has_sizes(&found, rank, size)) {
+  bool ready = found.data && cx_has_sizes(&found, rank, size);
+  if (call->state->cutorch.state && found.device != CX_HOST && !cx_own_tensor(call, index) &&
+      cx_place_cutorch_result(call, index, &found, !ready))
+    ready = false;
+  if (ready) {
     *view = found;
     remember(call, index, view);
     return;

@@ -9,7 +9,6 @@
 enum { MB = 1 << 20 };
 enum { BLOCK_GRANULE = 512, SEGMENT_GRANULE = 2 * MB, MAX_SMALL_BYTES = MB };
 enum { MAX_MEDIUM_BYTES = 10 * MB, MEDIUM_SEGMENT_BYTES = 20 * MB };
-enum { MIN_COLLECTION_BYTES = 256 * MB, MAX_CYCLES = 32 };
 
 /* The memory of one device, or the pinned memory for one GPU. */
 typedef struct cx_pool {
@@ -25,7 +24,7 @@ typedef struct cx_pool {
 
 /* Under the memory lock. */
 static cx_pool pools[1 + CX_MAX_GPUS][2];
-static atomic_size_t storage_bytes;
+static const cx_neighbor *_Atomic neighbor;
 
 static cx_pool *pool_of(int ordinal, bool pinned) {
   return &pools[ordinal - CX_HOST][pinned];
@@ -42,6 +41,14 @@ bool cx_allocator_is_caching(void) {
     answer = setting && strcmp(setting, "0") == 0 ? -1 : 1;
   }
   return answer > 0;
+}
+
+void cx_allocator_set_neighbor(const cx_neighbor *library) {
+  neighbor = library;
+}
+
+static const cx_neighbor *neighbor_of(int ordinal, bool pinned) {
+  return ordinal == CX_HOST || pinned ? NULL : neighbor;
 }
 
 static bool precedes(const cx_block *a, const cx_block *b) {
@@ -110,15 +117,18 @@ static void close_if_unused(cx_pool *pool) {
   *pool = (cx_pool){0};
 }
 
-static cx_status acquire_memory(const cx_pool *pool, size_t bytes, void **data) {
+static cx_status acquire_memory(const cx_pool *pool, cx_block *segment) {
+  void **data = &segment->data;
+  size_t bytes = segment->bytes;
   if (pool->device.ordinal == CX_HOST)
     return (*data = malloc(bytes)) ? CX_OK : cx_fail(CX_NO_MEMORY, "out of host memory");
   bool pushed;
   CUdeviceptr address = 0;
   CX_TRY(cx_device_enter(&pool->device, &pushed));
-  cx_status status =
-      pool->pinned ? CX_CUDA(MemAllocHost, data, bytes) : CX_CUDA(MemAlloc, &address, bytes);
-  if (!pool->pinned) *data = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+  cx_status status = segment->borrowed ? neighbor->allocate(data, bytes, segment->stream)
+                     : pool->pinned    ? CX_CUDA(MemAllocHost, data, bytes)
+                                       : CX_CUDA(MemAlloc, &address, bytes);
+  if (address) *data = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
   cx_device_leave(pushed);
   return status;
 }
@@ -130,7 +140,9 @@ static void release_segment(cx_pool *pool, cx_block *segment) {
     free(segment->data);
   } else if (cx_device_enter(&pool->device, &pushed) == CX_OK ||
              cx_device_enter(&pool->device, &pushed) == CX_OK) { /* nobody else will free it */
-    if (pool->pinned)
+    if (segment->borrowed)
+      neighbor->release(segment->data);
+    else if (pool->pinned)
       cx_cuda->MemFreeHost(segment->data);
     else
       cx_cuda->MemFree((uintptr_t)segment->data);
@@ -185,6 +197,13 @@ static void release_idle(cx_pool *pool, bool only_scratch, CUstream stream) {
 static void release_cached(cx_pool *pool) {
   recycle_waiting(pool);
   release_idle(pool, false, NULL);
+  const cx_neighbor *other = neighbor_of(pool->device.ordinal, pool->pinned);
+  bool pushed;
+  if (other && other->empty_cache && pool->device.context &&
+      cx_device_enter(&pool->device, &pushed) == CX_OK) {
+    other->empty_cache();
+    cx_device_leave(pushed);
+  }
 }
 
 /* Caches the end of a block, if that is worth it and there is memory to describe it. */
@@ -222,7 +241,7 @@ static cx_status new_segment(cx_pool *pool, const cx_block *wanted, size_t bytes
   if (!block) return cx_fail(CX_NO_MEMORY, "out of host memory");
   *block = *wanted;
   block->bytes = bytes;
-  cx_status status = acquire_memory(pool, bytes, &block->data);
+  cx_status status = acquire_memory(pool, block);
   if (status != CX_OK) {
     drop_block(pool, block);
     return status;
@@ -250,59 +269,29 @@ static cx_status allocate_once(const cx_block *wanted, bool last_try, cx_block *
 
     pool->in_use += block->bytes;
     if (pool->in_use > pool->peak) pool->peak = pool->in_use;
-    if (block->kind == CX_STORAGE) storage_bytes += block->bytes;
+    if (block->kind == CX_STORAGE) cx_count_storage((ptrdiff_t)block->bytes);
   }
   cx_memory_unlock();
   *made = block;
   return status;
 }
 
-static size_t run_collector(cx_collector *collector) {
-  collector->running = true;
-  size_t heap = collector->run(collector->self);
-  collector->running = false;
-  return heap;
-}
-
-/* What a weak table or a finalizer lets go of in one cycle is freed only in the next. */
-static void collect_everything(cx_collector *collector) {
-  size_t heap = SIZE_MAX, held = SIZE_MAX;
-  for (int cycle = 0; cycle < MAX_CYCLES; cycle++) {
-    size_t heap_now = run_collector(collector), held_now = storage_bytes;
-    if (heap_now >= heap && held_now >= held) return;
-    heap = heap_now;
-    held = held_now;
-  }
-}
-
-static size_t threshold_for(size_t held) {
-  return 2 * held > MIN_COLLECTION_BYTES ? 2 * held : MIN_COLLECTION_BYTES;
-}
-
-static void collect_if_due(cx_collector *collector, size_t bytes) {
-  size_t held = storage_bytes + bytes;
-  if (held > collector->threshold && held > MIN_COLLECTION_BYTES) {
-    if (!run_collector(collector)) return;
-    if (storage_bytes + bytes > held / 4 * 3) run_collector(collector);
-    collector->threshold = threshold_for(storage_bytes + bytes);
-  } else if (threshold_for(held) < collector->threshold) {
-    collector->threshold = threshold_for(held);
-  }
-}
-
 cx_status cx_allocate(int ordinal, CUstream stream, cx_memory_kind kind, size_t bytes,
                       cx_collector *collector, cx_block **block) {
-  bool cacheable = cx_allocator_is_caching() && (ordinal != CX_HOST || kind == CX_SCRATCH);
+  const cx_neighbor *other = neighbor_of(ordinal, kind == CX_STAGING);
+  bool borrowed = other && other->allocate, only_scratch = other || ordinal == CX_HOST;
+  bool cacheable = cx_allocator_is_caching() && !borrowed && (!only_scratch || kind == CX_SCRATCH);
   const cx_block wanted = {.bytes = cacheable ? round_up(bytes, BLOCK_GRANULE) : bytes,
                            .pool = pool_of(ordinal, kind == CX_STAGING),
                            .stream = kind == CX_STAGING ? NULL : stream,
                            .kind = kind,
                            .small = bytes <= MAX_SMALL_BYTES,
-                           .cacheable = cacheable};
-  if (kind == CX_STORAGE) collect_if_due(collector, bytes);
+                           .cacheable = cacheable,
+                           .borrowed = borrowed};
+  if (kind == CX_STORAGE) cx_collect_if_due(collector, bytes);
   cx_status status = allocate_once(&wanted, false, block);
   if (status == CX_NO_MEMORY) {
-    collect_everything(collector);
+    cx_collect_everything(collector);
     status = allocate_once(&wanted, true, block);
   }
   if (status == CX_OK) return CX_OK;
@@ -316,14 +305,16 @@ void cx_free(cx_block *block) {
   cx_pool *pool = block->pool;
   cx_memory_lock();
   pool->in_use -= block->bytes;
-  if (block->kind == CX_STORAGE) storage_bytes -= block->bytes;
-  if (block->kind == CX_STORAGE && block->cacheable && pool->several_streams && pool->streams) {
+  if (block->kind == CX_STORAGE) cx_count_storage(-(ptrdiff_t)block->bytes);
+  bool reusable = block->borrowed || (block->cacheable && pool->streams);
+  if (block->kind == CX_STORAGE && reusable && pool->several_streams) {
     block->link = pool->waiting;
     pool->waiting = block;
+    if (block->borrowed) recycle_waiting(pool); /* the neighbor may need it before we next run */
   } else {
     recycle(pool, block);
-    close_if_unused(pool);
   }
+  close_if_unused(pool);
   cx_memory_unlock();
 }
 
@@ -372,7 +363,7 @@ void cx_empty_cache(int ordinal) {
 }
 
 void cx_reclaim_memory(int ordinal, cx_collector *collector) {
-  collect_everything(collector);
+  cx_collect_everything(collector);
   cx_empty_cache(ordinal);
 }
 
@@ -382,6 +373,12 @@ cx_memory_usage cx_memory_usage_of(int ordinal) {
   cx_memory_usage usage = {pool->in_use, pool->reserved - pool->in_use, pool->peak};
   cx_memory_unlock();
   return usage;
+}
+
+size_t cx_reusable_bytes(int ordinal) {
+  const cx_neighbor *other = neighbor_of(ordinal, false);
+  size_t theirs = other && other->cached_bytes ? other->cached_bytes(ordinal) : 0;
+  return cx_memory_usage_of(ordinal).cached + theirs;
 }
 
 void cx_reset_peak_memory(int ordinal) {

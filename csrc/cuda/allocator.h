@@ -16,10 +16,13 @@
  * - When memory runs out, the collector runs until it frees nothing more, the cache is given back,
  *   and the exact size is tried.
  * - Closing a stream empties its device's cache. With no stream open, nothing is cached.
+ * - Beside a neighbor that caches, GPU blocks are borrowed from its cache and never kept in ours.
+ *   Beside any other, only scratch memory is cached on a GPU.
  * - THC_CACHING_ALLOCATOR=0 turns caching off. */
 #ifndef CX_CUDA_ALLOCATOR_H
 #define CX_CUDA_ALLOCATOR_H
 
+#include "cuda/collector.h"
 #include "cuda/device.h"
 
 typedef enum {
@@ -37,17 +40,17 @@ typedef struct cx_block {
   CUstream stream;
   struct cx_block *before, *after; /* its neighbours in the segment */
   cx_memory_kind kind;
-  bool small, cacheable, cached;
+  bool small, cacheable, cached, borrowed;
 } cx_block;
 
-/* One Lua state's garbage collector. */
+/* Another library that allocates on the same GPUs, and cannot ask us for memory. A function that it
+ * lacks is NULL. The first three need the GPU's context to be current. */
 typedef struct {
-  /* Runs a whole cycle, and gives the size of Lua's heap afterwards; or 0 if it cannot run now. */
-  size_t (*run)(void *self);
-  void *self;
-  size_t threshold; /* the bytes of storage at which it runs next */
-  bool running;
-} cx_collector;
+  cx_status (*allocate)(void **data, size_t bytes, CUstream stream);
+  void (*release)(void *data);
+  void (*empty_cache)(void);
+  size_t (*cached_bytes)(int ordinal);
+} cx_neighbor;
 
 typedef struct {
   size_t in_use, cached, peak;
@@ -57,19 +60,24 @@ typedef struct {
 cx_status cx_allocator_attach(int ordinal, CUstream stream);
 void cx_allocator_detach(int ordinal);
 
+/* For the rest of the process. */
+void cx_allocator_set_neighbor(const cx_neighbor *library);
+
 /* For an attached stream. Finalizers may run. */
 cx_status cx_allocate(int ordinal, CUstream stream, cx_memory_kind kind, size_t bytes,
                       cx_collector *collector, cx_block **block);
 /* Takes NULL too. Queued work may still be using the block, unless it is for staging. */
 void cx_free(cx_block *block);
 
-/* Gives the device's cached memory back to the driver or the system. */
+/* Gives the device's cached memory, and the neighbor's, back to the driver or the system. */
 void cx_empty_cache(int ordinal);
 /* What cx_allocate does when memory runs out, for a library's own allocation that has failed. */
 void cx_reclaim_memory(int ordinal, cx_collector *collector);
 
 bool cx_allocator_is_caching(void);
 cx_memory_usage cx_memory_usage_of(int ordinal);
+/* What we and the neighbor have cached on a GPU, which the driver counts as used. */
+size_t cx_reusable_bytes(int ordinal);
 void cx_reset_peak_memory(int ordinal);
 
 #endif

@@ -114,6 +114,13 @@ cx_status cx_stream_synchronize(cx_stream *stream) {
   return CX_OK;
 }
 
+cx_status cx_stream_drain(cx_stream *stream) {
+  if (!stream->home) return cx_stream_synchronize(stream);
+  CX_TRY(cx_device_synchronize(&stream->device));
+  release_staging(stream);
+  return CX_OK;
+}
+
 static cx_status push_scratch(cx_stream *stream, int ordinal, size_t bytes, void **data) {
   cx_block *block;
   CUstream handle = ordinal == CX_HOST ? NULL : stream->home;

@@ -71,6 +71,8 @@ void cx_scope_leave(const cx_scope *scope);
 /* Everything below needs a scope. */
 
 cx_status cx_stream_synchronize(cx_stream *stream);
+/* The same for a stream that is not the current one, whose owner may have destroyed it. */
+cx_status cx_stream_drain(cx_stream *stream);
 
 /* Memory on the stream's device, aligned for any kernel. No bytes give NULL. */
 cx_status cx_scratch(cx_stream *stream, size_t bytes, void **data);

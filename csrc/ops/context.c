@@ -146,7 +146,7 @@ cx_status cx_context_synchronize(cx_context *context) {
   for (int i = 0; i < context->stream_count; i++) {
     cx_scope scope;
     CX_TRY(cx_scope_begin(&scope, &context->streams[i]->stream));
-    CX_TRY(cx_scope_end(&scope, cx_stream_synchronize(scope.stream)));
+    CX_TRY(cx_scope_end(&scope, cx_stream_drain(scope.stream)));
   }
   return CX_OK;
 }

@@ -2,7 +2,8 @@
 -- type names and state, and calls the driver (the simulator's or a real one) as cutorch's runtime
 -- does. Its arithmetic runs on the host. To use it, before cudnnx is loaded:
 --   assert(loadfile('test/cutorch/init.lua'))('build/test/libcutorch_stand_in.so')
-local libraryPath = ...
+-- With a second argument, it is a release of early December 2016, whose cache is off by default.
+local libraryPath, cacheIsOptional = ...
 local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local torch = require 'torch'
@@ -13,11 +14,19 @@ int cuDeviceGetCount(int *);
 int cuDevicePrimaryCtxRetain(void **, int);
 int cuCtxSetCurrent(void *);
 int cuCtxSynchronize(void);
+int cuCtxGetDevice(int *);
 int cuStreamCreate(void **, unsigned);
+int cuStreamDestroy_v2(void *);
+int cuStreamSynchronize(void *);
 int cuMemcpyHtoD_v2(void *, const void *, size_t);
+int cuMemcpyHtoDAsync_v2(void *, const void *, size_t, void *);
 int cuMemcpyDtoH_v2(void *, const void *, size_t);
 void *stand_in_new_storage(void);
+void stand_in_start(bool caching);
+void stand_in_shut_down(void);
+int stand_in_last_error(void);
 int THCudaStorage_getDevice(void *, void *);
+void *THCState_getCurrentStream(void *);
 ]]
 local driver = ffi.load('libcuda.so.1', true)
 local native = ffi.load(libraryPath, true)
@@ -27,53 +36,89 @@ local function call(name, ...)
   assert(status == 0, ('%s failed with %d'):format(name, status))
 end
 
-local cutorch =
-  { hasHalf = true, _state = assert(package.loadlib(libraryPath, 'stand_in_state'))() }
-local devices, current = {}, nil
+-- The global comes first, so it is left behind where CUDA does not start.
+local cutorch = { hasHalf = true }
+_G.cutorch = cutorch
+call('cuInit', 0)
+cutorch._state = assert(package.loadlib(libraryPath, 'stand_in_state'))()
+local setting = os.getenv('THC_CACHING_ALLOCATOR')
+native.stand_in_start(setting == '1' or setting ~= '0' and not cacheIsOptional)
+
+local number = ffi.new('int[1]')
+local contexts, streams, currentStream = {}, {}, 0
+local generator = torch.Generator() -- which starts from a random seed
 
 function cutorch.getState()
   return cutorch._state
 end
 
 function cutorch.getDeviceCount()
-  local count = ffi.new('int[1]')
-  call('cuDeviceGetCount', count)
-  return count[0]
+  call('cuDeviceGetCount', number)
+  return number[0]
 end
 
 function cutorch.getDevice()
-  return current.number
+  call('cuCtxGetDevice', number)
+  return number[0] + 1
+end
+
+function cutorch.setDevice(device)
+  if not contexts[device] then
+    local context = ffi.new('void *[1]')
+    call('cuDevicePrimaryCtxRetain', context, device - 1)
+    contexts[device] = context[0]
+  end
+  call('cuCtxSetCurrent', contexts[device])
+end
+
+function cutorch.manualSeed(seed)
+  torch.manualSeed(generator, seed)
+end
+
+-- Each stream's number stands for one on every device. Those that exist stay as they are.
+function cutorch.reserveStreams(count, nonBlocking)
+  for index = #streams + 1, count do
+    streams[index] = {}
+    for device = 1, cutorch.getDeviceCount() do
+      local stream = ffi.new('void *[1]')
+      cutorch.withDevice(device, function()
+        call('cuStreamCreate', stream, nonBlocking and 1 or 0)
+      end)
+      streams[index][device] = stream[0]
+    end
+  end
 end
 
 function cutorch.getStream()
-  return current.stream
+  return currentStream
 end
 
 -- Stream 0 is the default one.
-function cutorch.setStream(number)
-  if number > 0 and not current.streams[number] then
-    local stream = ffi.new('void *[1]')
-    call('cuStreamCreate', stream, 1)
-    current.streams[number] = stream[0]
+function cutorch.setStream(index)
+  assert(index == 0 or streams[index], 'that stream has not been reserved')
+  currentStream = index
+  for device = 1, cutorch.getDeviceCount() do
+    ffi.cast('void **', cutorch._state)[device - 1] = index > 0 and streams[index][device] or nil
   end
-  current.stream = number
-  ffi.cast('void **', cutorch._state)[current.number - 1] = current.streams[number]
 end
 
-function cutorch.setDevice(number)
-  if not devices[number] then
-    local context = ffi.new('void *[1]')
-    call('cuDevicePrimaryCtxRetain', context, number - 1)
-    devices[number] = { number = number, context = context[0], streams = {}, stream = 0 }
+local function shutDown()
+  for _, handles in ipairs(streams) do
+    for device, stream in ipairs(handles) do
+      cutorch.withDevice(device, function()
+        call('cuStreamDestroy_v2', stream)
+      end)
+    end
   end
-  current = devices[number]
-  call('cuCtxSetCurrent', current.context)
-  cutorch.setStream(current.stream)
+  streams = {}
+  native.stand_in_shut_down()
 end
 
-function cutorch.withDevice(number, body)
-  local before = current.number
-  cutorch.setDevice(number)
+cutorch._stategc = assert(package.loadlib(libraryPath, 'stand_in_finalizer'))({ __gc = shutDown })
+
+function cutorch.withDevice(device, body)
+  local before = cutorch.getDevice()
+  cutorch.setDevice(device)
   local ok, result = pcall(body)
   cutorch.setDevice(before)
   return ok and result or not ok and error(result, 0) or nil
@@ -101,35 +146,46 @@ local function newStorageTwin(typeName)
   return torch.pushudata(native.stand_in_new_storage(), (typeName:gsub('Tensor', 'Storage')))
 end
 
-local function transfer(name, storage, to, from)
+local function onDeviceOf(storage, work)
   if storage:size() > 0 then
     cutorch.withDevice(native.THCudaStorage_getDevice(nil, struct(storage)) + 1, function()
-      cutorch.synchronize()
-      call(name, to:data(), from:data(), storage:size() * storage:elementSize())
-      cutorch.synchronize()
+      work(storage:size() * storage:elementSize(), native.THCState_getCurrentStream(cutorch._state))
     end)
   end
 end
 
--- A host copy of a CUDA tensor or storage, and a function that writes that copy back.
-local function download(object)
+-- A host copy of a CUDA tensor or storage, and a function that writes that copy back. A kernel's
+-- work is ordered on the current stream. Copies to and from the host use the default stream.
+local function download(object, asKernel)
   local twin = twins[object]
   local storage = torch.isTensor(twin) and twin:storage() or twin
   if torch.isTensor(storage) then
     return twin.new(), function() end
   end
   local host = storage.new(storage:size())
-  transfer('cuMemcpyDtoH_v2', storage, host, storage)
+  onDeviceOf(storage, function(bytes, stream)
+    if asKernel then
+      call('cuStreamSynchronize', stream)
+    end
+    call('cuMemcpyDtoH_v2', host:data(), storage:data(), bytes)
+  end)
   local function upload()
-    transfer('cuMemcpyHtoD_v2', storage, storage, host)
+    onDeviceOf(storage, function(bytes, stream)
+      if asKernel then
+        assert(native.stand_in_last_error() == 0, 'cuda runtime error, left by an earlier call')
+        call('cuMemcpyHtoDAsync_v2', storage:data(), host:data(), bytes, stream)
+      else
+        call('cuMemcpyHtoD_v2', storage:data(), host:data(), bytes)
+      end
+    end)
   end
-  return twin == storage and host or twin.new(
-    host,
-    twin:storageOffset(),
-    twin:size(),
-    twin:stride()
-  ),
-    upload
+  local copy = twin == storage and host
+    or twin.new(host, twin:storageOffset(), twin:size(), twin:stride())
+  return copy, upload
+end
+
+local function operand(object)
+  return (download(object, true))
 end
 
 -- With no table, so that asking for a size makes no garbage, as in cutorch.
@@ -154,15 +210,20 @@ local function geometric(name)
     if rawequal(result, twin) then
       return self
     end
-    return CUDA_NAMES[torch.typename(result)] and asCuda(result) or result
+    local onDevice = name ~= 'size' and name ~= 'stride' and CUDA_NAMES[torch.typename(result)]
+    return onDevice and asCuda(result) or result
   end
 end
 
 local function inPlace(name)
   return function(self, ...)
-    local host, upload = download(self)
+    local host, upload = download(self, name ~= 'copy' or twins[...] ~= nil)
     local values = host[name] and host or host:float()
-    values[name](values, mapped(download, ...))
+    if name == 'uniform' then
+      values:uniform(generator, ...)
+    else
+      values[name](values, mapped(operand, ...))
+    end
     host:copy(values)
     upload()
     return self
@@ -245,13 +306,12 @@ local function defineTensor(cudaName, hostName)
   end
 end
 
-call('cuInit', 0)
 cutorch.setDevice(1)
 
-local CASTS = { float = 'Float', double = 'Double', cuda = 'Cuda' }
-for _, element in ipairs({ 'Float', 'Double', 'Half' }) do
+local CASTS = {}
+for element in ('Float Double Half Byte Char Short Int Long'):gmatch('%S+') do
   local prefix = element == 'Float' and 'Cuda' or 'Cuda' .. element
-  CASTS[prefix:gsub('^C', 'c')] = prefix
+  CASTS[prefix:gsub('^C', 'c')], CASTS[element:lower()] = prefix, element
   defineStorage('torch.' .. prefix .. 'Storage', 'torch.' .. element .. 'Storage')
   defineTensor('torch.' .. prefix .. 'Tensor', 'torch.' .. element .. 'Tensor')
 end
@@ -263,5 +323,5 @@ for _, from in entries(CASTS) do
   end
 end
 
-package.loaded.cutorch, _G.cutorch = cutorch, cutorch
+package.loaded.cutorch = cutorch
 return cutorch

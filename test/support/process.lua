@@ -91,7 +91,7 @@ function process.interpreter(options)
   local prefix = torch and assert(backend.torchPrefix, 'no Torch was found')
   local path, cpath = os.getenv('CUDNNX_TEST_PATH'), os.getenv('CUDNNX_TEST_CPATH')
   if prefix then
-    local modules = prefix .. '/share/lua/' .. backend.lua
+    local modules = os.getenv('CUDNNX_TEST_TORCH_MODULES')
     path = ('%s;%s/?.lua;%s/?/init.lua'):format(path, modules, modules)
     cpath = ('%s;%s/lib/lua/%s/?.so;%s/lib/?.so'):format(cpath, prefix, backend.lua, prefix)
   end

@@ -1,5 +1,6 @@
 -- Deep copies of modules, and of the fields that users set on them.
 local class = require('cudnnx.nn.class')
+local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local tensors = require('cudnnx.nn.tensors')
@@ -60,11 +61,25 @@ local function copyAround(box)
   return copy.box
 end
 
+-- cutorch copies to and from the host on the default stream, which does not wait for a
+-- non-blocking one.
+local function waitForGpus(box)
+  local cutorch, waited = environment.cutorch, {}
+  for item in entries(cutorch and M.contents(box) or {}) do
+    local gpu = select(3, core.describeAny(item))
+    if cutorch and gpu and not waited[gpu] then
+      waited[gpu] = true
+      cutorch.withDevice(gpu, cutorch.synchronize)
+    end
+  end
+end
+
 ---A copy of a table, as `clone` makes it. What Torch cannot write, such as a method that calls C,
 ---is shared with the original.
 ---@param box table
 ---@return table
 function M.deep(box)
+  waitForGpus(box)
   local ok, copy = pcall(class.Module.clone, box)
   return ok and copy or copyAround(box)
 end

@@ -34,9 +34,18 @@ function HostMemory.new(target, buffers, input)
   return setmetatable(self, HostMemory)
 end
 
+local function copyOfIntegers(tensor)
+  if tensors.isNative(tensor) then
+    return tensor:clone()
+  end
+  local copy = torch[torch.typename(tensor):gsub('^torch%.', ''):gsub('^Cuda', '')]()
+  core.copy('compiled model', tensor, tensor:dim() > 0 and copy:resize(tensor:size()) or copy)
+  return copy
+end
+
 local function copyOf(tensor, memory)
   if not core.describe(tensor) then
-    return tensor:clone() -- of integers
+    return copyOfIntegers(tensor)
   end
   memory.used = memory.used + 1
   memory.buffers[memory.used] = values.copyInto(memory.buffers[memory.used], tensor, memory.model)

@@ -1,5 +1,6 @@
 -- The module that cudnn.compile returns. Its program is in no field, so :type() cannot harm it.
 local class = require('cudnnx.nn.class')
+local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 
@@ -21,6 +22,7 @@ return function()
     class.Module.__init(self)
     self.train = false
     programs[self] = program
+    core.synchronize() -- the weights are uploaded on one stream, and may be read on any
   end
 
   function Compiled:updateOutput(input)

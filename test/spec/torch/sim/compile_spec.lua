@@ -1,14 +1,14 @@
 -- Compiled models on cutorch's tensors, through the stand-in in test/cutorch.
-local backend = require 'support.backend'
 local close = require 'support.close'
 local sim = require 'support.sim'
 
-local standIn = backend.build .. '/test/libcutorch_stand_in.so'
-local cutorch = assert(loadfile(backend.root .. '/test/cutorch/init.lua'))(standIn)
+require 'support.cutorch'('latest')
+local cutorch = require 'cutorch'
 local cudnn = require 'cudnnx'
 local zoo = require 'support.zoo'
 
 torch.manualSeed(1)
+cutorch.reserveStreams(2, true)
 
 describe("a compiled model, given cutorch's tensors,", function()
   local model = zoo.randomize(zoo.inception(16))
@@ -52,6 +52,7 @@ describe("a compiled model, given cutorch's tensors,", function()
         fast:forward(input)
       end)
       assert.equal(0, totals.synchronizations)
+      cutorch.synchronize()
       close(expected, fast.output:double())
     end
   end)

@@ -1,5 +1,4 @@
 -- cutorch's tensors, through the stand-in in test/cutorch.
-local backend = require 'support.backend'
 local close = require 'support.close'
 local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
@@ -7,11 +6,12 @@ local networks = require 'support.networks'
 local refuses = require 'support.refuses'
 local sim = require 'support.sim'
 
-local standIn = backend.build .. '/test/libcutorch_stand_in.so'
-local cutorch = assert(loadfile(backend.root .. '/test/cutorch/init.lua'))(standIn)
+require 'support.cutorch'('latest')
+local cutorch = require 'cutorch'
 local cudnn = require 'cudnnx'
 
 torch.manualSeed(1)
+cutorch.reserveStreams(2, true)
 
 local function reference()
   local net = nn.Sequential():add(nn.SpatialConvolution(2, 4, 3, 3, 1, 1, 1, 1))
@@ -49,6 +49,8 @@ describe("cutorch's tensors", function()
     local net, x = select(2, pair()):type('torch.CudaTensor'), input:cuda()
     local gradOutput = net:forward(x):clone()
     net:backward(x, gradOutput)
+    net:forward(x) -- since a new gradInput may have taken the block that was a workspace
+    net:backward(x, gradOutput)
     collectgarbage()
     local calls, totals = sim.watch(function()
       net:forward(x)
@@ -76,6 +78,7 @@ describe("cutorch's tensors", function()
     local module, x = cudnn.ReLU():cuda(), input:cuda()
     local driver, handles = ffi.load('libcuda.so.1'), {}
     ffi.cdef('int cuStreamSynchronize(void *);')
+    cutorch.synchronize()
     for stream = 1, 2 do
       cutorch.setStream(stream)
       module:forward(x)

@@ -1,14 +1,16 @@
 -- Recurrent modules on cutorch's tensors, through the stand-in in test/cutorch.
-local backend = require 'support.backend'
 local close = require 'support.close'
 local entries = require 'cudnnx.entries'
 local sim = require 'support.sim'
 local torch = require 'torch'
 
-local standIn = backend.build .. '/test/libcutorch_stand_in.so'
-local cutorch = assert(loadfile(backend.root .. '/test/cutorch/init.lua'))(standIn)
+require 'support.cutorch'('latest')
+local cutorch = require 'cutorch'
 local cudnn = require 'cudnnx'
 local recurrent = require 'support.recurrent'
+
+cutorch.manualSeed(1)
+cutorch.reserveStreams(1)
 
 local case = recurrent.golden('CUDNN_LSTM, both ways, batch first')
 
