@@ -19,7 +19,8 @@ void cx_raise(const cx_call *call) {
   luaL_checkstack(L, 4, "cudnnx");
   bool has_arguments = lua_gettop(L) > 0;
   lua_pushstring(L, cx_message()); /* first: a finalizer could replace the message */
-  const char *message = lua_tostring(L, -1), *who = has_arguments ? who_asks(L) : NULL;
+  const char *message = lua_tostring(L, -1), *who = call->who;
+  if (!who && has_arguments) who = who_asks(L);
   lua_pushfstring(L, "cudnnx: %s%s%s", who ? who : "", who ? ": " : "", message);
   lua_error(L);
   abort(); /* lua_error does not return */

@@ -15,6 +15,7 @@ typedef struct {
   lua_State *L;
   struct cx_state *state;
   cx_context *context;
+  const char *who; /* a method's name, which then starts errors; or NULL */
   /* The views read so far, since resizing a tensor may move a storage that they share. */
   int tensor_count;
   struct {
@@ -74,6 +75,9 @@ bool cx_peek_tensor(const cx_call *call, int index, cx_view *view);
 /* Reads a tensor that is to be written, resizing it only if its sizes or its storage need it. */
 void cx_read_output(cx_call *call, int index, const char *name, int rank, const int64_t *size,
                     cx_view *view);
+/* The same for integer tensors too. */
+void cx_read_any_output(cx_call *call, int index, const char *name, int rank, const int64_t *size,
+                        cx_view *view);
 
 /* cudnn.benchmark and the other settings, as they are at this moment. */
 void cx_read_settings(const cx_call *call, cx_settings *settings);

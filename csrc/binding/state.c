@@ -68,6 +68,7 @@ void cx_begin(cx_call *call, lua_State *L) {
   call->L = L;
   call->state = cx_state_of(L);
   call->context = &call->state->context;
+  call->who = NULL;
   call->tensor_count = 0;
   call->state->L = L;
   if (call->state->closed) cx_refuse(call, "this Lua state is closing");

@@ -5,7 +5,7 @@
 #include "binding/call.h"
 #include "tensor/tensor.h"
 
-/* cudnnx.Tensor, then Torch's and cutorch's class for each type. */
+/* cudnnx.Tensor, then a host class and a CUDA class for each type. */
 enum { CX_TENSOR_CLASSES = 1 + 2 * CX_TYPE_COUNT };
 
 typedef struct cx_state {
@@ -21,8 +21,17 @@ typedef struct cx_state {
   struct {
     const void *metatable;
     const struct cx_tensor_class *class;
+    bool is_ours;
   } classes[CX_TENSOR_CLASSES];
   int class_count;
+
+  /* Our torch.Cuda* classes, once the second rock has made them. The numbers are in the registry.
+   */
+  struct {
+    int tensors[CX_TYPE_COUNT], storages[CX_TYPE_COUNT]; /* metatables */
+    const void *storage_metatables[CX_TYPE_COUNT], *sizes_metatable;
+    int new_sizes;
+  } cuda;
 
   uint64_t random;
   unsigned seedings; /* how often `random` has been seeded */
@@ -54,6 +63,13 @@ cx_tensor *cx_own_tensor(const cx_call *call, int index);
 /* Pushes an empty one. */
 cx_tensor *cx_push_tensor(const cx_call *call, cx_type type, int device);
 void cx_resize_own_tensor(const cx_call *call, cx_tensor *tensor, int rank, const int64_t *size);
+
+/* Any kind of tensor, with its type and device; or NULL. Only Torch's fields may be read. */
+const cx_tensor *cx_any_tensor(const cx_call *call, int index, cx_type *type, int *device);
+/* One of our torch.Cuda*Tensors, or NULL. */
+cx_tensor *cx_cuda_tensor(const cx_call *call, int index);
+/* Makes the metatable at the index that of our CUDA tensors of a type. */
+void cx_add_cuda_class(const cx_call *call, int index, cx_type type);
 
 /* The name of a Torch object's class, or NULL. */
 const char *cx_torch_class(lua_State *L, int index);

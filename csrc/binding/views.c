@@ -2,7 +2,7 @@
  * structure, which is read in place. Neither library is linked. */
 #include <string.h>
 
-#include "binding/state.h"
+#include "binding/cuda_classes.h"
 
 typedef struct cx_tensor_class {
   const char *name;
@@ -57,17 +57,38 @@ cx_tensor *cx_own_tensor(const cx_call *call, int index) {
   return class_of(call, index) == 0 ? object_at(call->L, index) : NULL;
 }
 
-bool cx_peek_tensor(const cx_call *call, int index, cx_view *view) {
+cx_tensor *cx_cuda_tensor(const cx_call *call, int index) {
+  int place = class_of(call, index);
+  return place > 0 && call->state->classes[place].is_ours ? object_at(call->L, index) : NULL;
+}
+
+void cx_add_cuda_class(const cx_call *call, int index, cx_type type) {
+  cx_state *state = call->state;
+  if (state->cuda.tensors[type] || state->class_count == CX_TENSOR_CLASSES)
+    cx_refuse(call, "this Lua state has CUDA tensor classes already");
+  state->classes[state->class_count].metatable = lua_topointer(call->L, index);
+  state->classes[state->class_count++].is_ours = true;
+}
+
+const cx_tensor *cx_any_tensor(const cx_call *call, int index, cx_type *type, int *device) {
   int place = class_of(call, index);
   const cx_tensor *tensor = place < 0 ? NULL : object_at(call->L, index);
-  if (!tensor) return false;
+  if (!tensor) return NULL;
   const tensor_class *class = call->state->classes[place].class;
-  view->type = class ? class->type : tensor->type;
-  view->device = !class          ? cx_tensor_device(tensor)
-                 : class->on_gpu ? cx_cutorch_device(call, class->name, tensor->storage)
-                                 : CX_HOST;
-  cx_check(call, cx_tensor_view(tensor, view));
-  return true;
+  *type = class ? class->type : tensor->type;
+  if (class)
+    *device = class->on_gpu ? cx_cutorch_device(call, class->name, tensor->storage) : CX_HOST;
+  else if (place == 0 || (tensor->storage && tensor->storage->data))
+    *device = cx_tensor_device(tensor);
+  else
+    *device = call->context->device; /* where a resize would put it */
+  return tensor;
+}
+
+bool cx_peek_tensor(const cx_call *call, int index, cx_view *view) {
+  const cx_tensor *tensor = cx_any_tensor(call, index, &view->type, &view->device);
+  if (tensor) cx_check(call, cx_tensor_view(tensor, view));
+  return tensor != NULL;
 }
 
 _Noreturn static void refuse_value(const cx_call *call, int index, const char *name, bool real) {
@@ -126,32 +147,42 @@ static void read_addresses(const cx_call *call, uintptr_t *addresses) {
   }
 }
 
+/* A result goes where the call's first operand is, so a call on the wrong GPU leaves none there. */
+static int gpu_for_results(const cx_call *call) {
+  int device = call->tensor_count ? call->tensors[0].view->device : CX_HOST;
+  return device == CX_HOST ? call->context->device : device;
+}
+
 /* The storage may move, and with it any view of it that has been read. */
 static void resize(const cx_call *call, int index, const cx_view *found, int rank,
                    const int64_t *size) {
   static const int64_t nothing = 0;
   uintptr_t before[CX_MAX_CALL_TENSORS] = {0}, after[CX_MAX_CALL_TENSORS] = {0};
   read_addresses(call, before);
-  cx_tensor *own = cx_own_tensor(call, index);
+  cx_tensor *own = cx_own_tensor(call, index), *cuda = cx_cuda_tensor(call, index);
   /* Torch ignores a resize to the same sizes, even over a storage that has shrunk. */
-  if (!own && found->rank && !found->data) call_resize(call, index, 1, &nothing);
+  if (!own && !cuda && found->rank && !found->data) call_resize(call, index, 1, &nothing);
   if (own)
     cx_resize_own_tensor(call, own, rank, size);
+  else if (cuda)
+    cx_resize_cuda_tensor(call, cuda, gpu_for_results(call), rank, size);
   else
     call_resize(call, index, rank, size);
   read_addresses(call, after);
   for (int i = 0; i < call->tensor_count; i++) {
     cx_view *view = call->tensors[i].view;
-    if (before[i] != after[i]) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-      view->data = (void *)((uintptr_t)view->data - before[i] + after[i]);
+    if (before[i] == after[i]) continue;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    view->data = (void *)((uintptr_t)view->data - before[i] + after[i]);
+    cx_any_tensor(call, call->tensors[i].index, &view->type, &view->device);
   }
 }
 
-void cx_read_output(cx_call *call, int index, const char *name, int rank, const int64_t *size,
-                    cx_view *view) {
+static void read_output(cx_call *call, int index, const char *name, bool real, int rank,
+                        const int64_t *size, cx_view *view) {
   cx_view found;
-  if (!cx_peek_tensor(call, index, &found) || !cx_is_real(found.type))
-    refuse_value(call, index, name, true);
+  if (!cx_peek_tensor(call, index, &found) || (real && !cx_is_real(found.type)))
+    refuse_value(call, index, name, real);
   bool ready = found.data && cx_has_sizes(&found, rank, size);
   if (call->state->cutorch.state && found.device != CX_HOST && !cx_own_tensor(call, index) &&
       cx_place_cutorch_result(call, index, &found, !ready))
@@ -167,8 +198,18 @@ void cx_read_output(cx_call *call, int index, const char *name, int rank, const 
   int64_t wanted[CX_MAX_RANK]; /* `size` may point into `view` */
   memcpy(wanted, size, (size_t)rank * sizeof *size);
   resize(call, index, &found, rank, wanted);
-  cx_read_tensor(call, index, name, view);
+  cx_read_tensor_as(call, index, name, CX_MAY_BE_INTEGER, view);
   if (!cx_has_sizes(view, rank, wanted)) cx_refuse(call, "%s could not be resized", name);
+}
+
+void cx_read_output(cx_call *call, int index, const char *name, int rank, const int64_t *size,
+                    cx_view *view) {
+  read_output(call, index, name, true, rank, size, view);
+}
+
+void cx_read_any_output(cx_call *call, int index, const char *name, int rank, const int64_t *size,
+                        cx_view *view) {
+  read_output(call, index, name, false, rank, size, view);
 }
 
 int cx_read_sizes(const cx_call *call, int index, const char *name, int64_t *size) {

@@ -24,10 +24,31 @@ void cx_context_use_cpu(cx_context *context) {
   context->policy_known = true;
 }
 
+static cx_status create_stream(const cx_device *device, bool non_blocking, CUstream *handle) {
+  enum { CU_STREAM_DEFAULT = 0, CU_STREAM_NON_BLOCKING = 1 };
+  bool pushed;
+  CX_TRY(cx_device_enter(device, &pushed));
+  cx_status status =
+      CX_CUDA(StreamCreate, handle, non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
+  cx_device_leave(pushed);
+  return status;
+}
+
+static void destroy_stream(const cx_device *device, CUstream handle) {
+  bool pushed;
+  if (cx_device_enter(device, &pushed) != CX_OK) return;
+  cx_cuda->StreamDestroy(handle);
+  cx_device_leave(pushed);
+}
+
+/* A GPU's default stream is opened before its others, and so keeps its context alive for them. */
 void cx_context_close(cx_context *context) {
   while (context->stream_count > 0) {
     cx_stream_context *ctx = context->streams[--context->stream_count];
+    cx_device device = ctx->stream.device;
+    CUstream handle = ctx->stream.home;
     cx_close_stream_context(ctx);
+    if (context->stream_numbers[context->stream_count]) destroy_stream(&device, handle);
     free(ctx);
   }
 }
@@ -106,18 +127,49 @@ static cx_status refuse_finalizer(cx_context *context) {
   return CX_BAD_INPUT;
 }
 
-cx_status cx_context_stream(cx_context *context, int device, cx_stream_context **ctx) {
+static cx_status begin_work(cx_context *context, cx_stream_context **ctx) {
   if (context->collector.running) return refuse_finalizer(context);
   /* First, since work on a GPU borrows host memory too. */
-  if (context->stream_count == 0) CX_TRY(open_stream(context, CX_HOST, NULL, ctx));
-  const cx_cutorch *cutorch = &context->cutorch;
-  bool chosen = device != CX_HOST && cutorch->current_stream;
-  CUstream handle = chosen ? cutorch->current_stream(cutorch->self, device) : NULL;
+  return context->stream_count ? CX_OK : open_stream(context, CX_HOST, NULL, ctx);
+}
+
+static cx_status borrow_stream(cx_context *context, int device, CUstream handle,
+                               cx_stream_context **ctx) {
   for (int i = 0; i < context->stream_count; i++) {
     *ctx = context->streams[i];
     if (cx_ordinal(*ctx) == device && (*ctx)->stream.home == handle) return CX_OK;
   }
   return open_stream(context, device, handle, ctx);
+}
+
+cx_status cx_context_numbered_stream(cx_context *context, int device, int number,
+                                     cx_stream_context **ctx) {
+  CX_TRY(begin_work(context, ctx));
+  for (int i = 0; number && i < context->stream_count; i++) {
+    *ctx = context->streams[i];
+    if (cx_ordinal(*ctx) == device && context->stream_numbers[i] == number) return CX_OK;
+  }
+  CX_TRY(borrow_stream(context, device, NULL, ctx));
+  if (number == 0) return CX_OK;
+  const cx_device *gpu = &(*ctx)->stream.device;
+  CUstream handle;
+  CX_TRY(create_stream(gpu, context->non_blocking[number], &handle));
+  cx_status status = open_stream(context, device, handle, ctx);
+  if (status == CX_OK)
+    context->stream_numbers[context->stream_count - 1] = number;
+  else
+    destroy_stream(gpu, handle);
+  return status;
+}
+
+cx_status cx_context_stream(cx_context *context, int device, cx_stream_context **ctx) {
+  if (context->stream_number && device != CX_HOST)
+    return cx_context_numbered_stream(context, device, context->stream_number, ctx);
+  CX_TRY(begin_work(context, ctx));
+  const cx_cutorch *cutorch = &context->cutorch;
+  bool chosen = device != CX_HOST && cutorch->current_stream;
+  CUstream handle = chosen ? cutorch->current_stream(cutorch->self, device) : NULL;
+  return borrow_stream(context, device, handle, ctx);
 }
 
 static void give_notice_once(const cx_context *context) {

@@ -27,7 +27,13 @@ typedef struct {
   bool told_finalizers;    /* that they may only free */
   char no_gpu_reason[256];
   cx_stream_context *streams[1 + CX_MAX_STREAMS]; /* the CPU's is first */
+  int stream_numbers[1 + CX_MAX_STREAMS];         /* above 0 for those that it made, and owns */
   int stream_count;
+
+  /* As our cutorch sets them. Each GPU has its own stream of a number, made at first use. */
+  int stream_number, reserved_streams;
+  bool non_blocking[1 + CX_MAX_STREAMS]; /* by number */
+  bool kernels_reach_peers;
 } cx_context;
 
 cx_status cx_context_load_cudnn(cx_context *context);
@@ -44,6 +50,9 @@ cx_status cx_context_check_gpu(cx_context *context, int device);
 /* The current stream of a device, or the CPU's for CX_HOST. It lasts as long as the context.
  * Every operation starts here, so this is where one from a finalizer is refused. */
 cx_status cx_context_stream(cx_context *context, int device, cx_stream_context **ctx);
+/* The same for a reserved stream of a GPU, or its default one for 0. */
+cx_status cx_context_numbered_stream(cx_context *context, int device, int number,
+                                     cx_stream_context **ctx);
 /* The stream that computes on a device's tensors: for CX_HOST, a GPU's if one is in use. */
 cx_status cx_context_compute_stream(cx_context *context, int device, cx_stream_context **ctx);
 

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 _Static_assert(sizeof(long) != 8 ||
                    (offsetof(cx_tensor, flag) == 44 && offsetof(cx_storage, device) == 48),
@@ -10,12 +11,13 @@ _Static_assert(sizeof(long) != 8 ||
 cx_status cx_tensor_new(cx_type type, int device, cx_tensor **tensor) {
   cx_tensor *made = *tensor = malloc(sizeof *made);
   if (!made) return cx_fail(CX_NO_MEMORY, "out of host memory");
-  *made = (cx_tensor){.size = made->sizes,
-                      .stride = made->strides,
-                      .refcount = 1,
-                      .flag = TH_REFCOUNTED,
-                      .type = type,
-                      .device = device};
+  memset(made, 0, offsetof(cx_tensor, sizes)); /* views are made often, and the rest is long */
+  made->size = made->sizes;
+  made->stride = made->strides;
+  atomic_init(&made->refcount, 1);
+  made->flag = TH_REFCOUNTED;
+  made->type = type;
+  made->device = device;
   return CX_OK;
 }
 
@@ -41,19 +43,28 @@ static double end_of(int64_t offset, const cx_view *layout) {
 }
 
 /* Torch keeps sizes and strides in a long, which has 32 bits on Windows. */
-static cx_status check_longs(const cx_view *layout) {
-  for (int d = 0; d < layout->rank; d++)
-    if (layout->size[d] != (long)layout->size[d] || layout->stride[d] != (long)layout->stride[d])
+static cx_status check_longs(int rank, const int64_t *size, const int64_t *stride) {
+  for (int d = 0; d < rank; d++)
+    if (size[d] != (long)size[d] || stride[d] != (long)stride[d])
       return cx_fail(CX_BAD_INPUT, "on this system a size or a stride is at most %ld", LONG_MAX);
   return CX_OK;
 }
 
-static void set_layout(cx_tensor *tensor, const cx_view *layout) {
-  tensor->rank = layout->rank;
-  for (int d = 0; d < layout->rank; d++) {
-    tensor->size[d] = (long)layout->size[d];
-    tensor->stride[d] = (long)layout->stride[d];
+static cx_status place(cx_tensor *tensor, cx_storage *storage, int64_t offset, int rank,
+                       const int64_t *size, const int64_t *stride) {
+  CX_TRY(check_longs(rank, size, stride));
+  if (storage != tensor->storage) {
+    if (storage) storage->refcount++;
+    cx_storage_release(tensor->storage);
+    tensor->storage = storage;
   }
+  tensor->offset = (ptrdiff_t)offset;
+  tensor->rank = rank;
+  for (int d = 0; d < rank; d++) {
+    tensor->size[d] = (long)size[d];
+    tensor->stride[d] = (long)stride[d];
+  }
+  return CX_OK;
 }
 
 cx_status cx_tensor_set(cx_tensor *tensor, cx_storage *storage, int64_t offset,
@@ -61,13 +72,11 @@ cx_status cx_tensor_set(cx_tensor *tensor, cx_storage *storage, int64_t offset,
   if (layout->rank > 0 && (!storage || end_of(offset, layout) > (double)storage->size))
     return cx_fail(CX_BAD_INPUT, "a view of %s would reach past the storage",
                    cx_shape(layout).text);
-  CX_TRY(check_longs(layout));
-  if (storage) storage->refcount++;
-  cx_storage_release(tensor->storage);
-  tensor->storage = storage;
-  tensor->offset = (ptrdiff_t)offset;
-  set_layout(tensor, layout);
-  return CX_OK;
+  return place(tensor, storage, offset, layout->rank, layout->size, layout->stride);
+}
+
+cx_status cx_tensor_place(cx_tensor *tensor, cx_storage *storage, const cx_layout *layout) {
+  return place(tensor, storage, layout->offset, layout->rank, layout->size, layout->stride);
 }
 
 cx_status cx_tensor_resize(cx_tensor *tensor, cx_stream *stream, int rank, const int64_t *size) {
@@ -75,7 +84,7 @@ cx_status cx_tensor_resize(cx_tensor *tensor, cx_stream *stream, int rank, const
   CX_TRY(cx_tensor_view(tensor, &layout));
   if (layout.data && cx_has_sizes(&layout, rank, size)) return CX_OK;
   layout = cx_contiguous_view(NULL, tensor->type, CX_HOST, rank, size);
-  CX_TRY(check_longs(&layout));
+  CX_TRY(check_longs(rank, layout.size, layout.stride));
   if (!tensor->storage)
     CX_TRY(cx_storage_new(tensor->type, stream->device.ordinal, &tensor->storage));
   /* A finalizer may empty the tensor during the allocation. */

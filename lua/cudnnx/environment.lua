@@ -1,10 +1,11 @@
--- Which of Torch and cutorch are here. Loading this file loads them.
+-- Which of Torch and cutorch are here. Loading this file loads them, but for our own cutorch.
+local whichCutorch = require('cudnnx.which_cutorch')
 
 ---@class cudnnx.Environment
 ---@field torch any set only when nn loads too
 ---@field nn any
 ---@field torchError? string why nn did not load
----@field cutorch? table
+---@field cutorch? table the real one. Ours shares its device and stream with the core
 ---@field cutorchError? string why cutorch did not load, when it was tried
 local M = {}
 
@@ -35,11 +36,14 @@ M.nn, M.torchError = try('nn')
 M.torch = M.nn and type(rawget(M.nn, 'Module')) == 'table' and try('torch') or nil
 if not M.torch then
   M.nn = nil -- some other module of that name, such as the program's own nn.lua
-else
-  local device = (os.getenv('CUDNNX_DEVICE') or ''):lower():gsub('[%s"\']', '')
-  if device ~= 'cpu' then
-    M.cutorch, M.cutorchError = try('cutorch')
-  end
+elseif not whichCutorch.isCpuChosen() and not whichCutorch.isOurs() then
+  M.cutorch, M.cutorchError = try('cutorch')
+end
+
+---Loads the rock cudnnx-cutorch, if that is the cutorch here.
+---@return string? why it did not load
+function M.loadOwnCutorch()
+  return M.torch and whichCutorch.isOurs() and select(2, try('cutorch')) or nil
 end
 
 return M
