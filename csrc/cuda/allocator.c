@@ -94,7 +94,7 @@ static cx_block *new_block(cx_pool *pool) {
     pool->cached = larger;
     pool->capacity = capacity;
   }
-  cx_block *block = pool->spare ? pool->spare : malloc(sizeof *block);
+  cx_block *block = pool->spare ? pool->spare : calloc(1, sizeof *block);
   if (pool->spare) pool->spare = block->link;
   pool->blocks += block != NULL;
   return block;
@@ -138,7 +138,7 @@ static void release_segment(cx_pool *pool, cx_block *segment) {
   bool pushed;
   if (pool->device.ordinal == CX_HOST) {
     free(segment->data);
-  } else if (cx_device_enter(&pool->device, &pushed) == CX_OK ||
+  } else if (cx_device_enter(&pool->device, &pushed) == CX_OK || /* NOLINT(misc-redundant-*) */
              cx_device_enter(&pool->device, &pushed) == CX_OK) { /* nobody else will free it */
     if (segment->borrowed)
       neighbor->release(segment->data);

@@ -24,6 +24,9 @@ local function driverAllocations(work)
 end
 
 before_each(function()
+  if jit then
+    jit.flush() -- a trace can keep an earlier test's tensors alive
+  end
   sim.reset()
   cudnn.reset()
 end)
