@@ -75,7 +75,7 @@ function contest.prepare(peer, problem, row)
 end
 
 function contest.newRow(problem)
-  local row = { firstCallSeconds = {}, errors = {} }
+  local row = { firstCallSeconds = {}, errors = {}, depthwise = problem.groups > 1 }
   for key in ('layer batch precision pass layout'):gmatch('%S+') do
     row[key] = problem[key]
   end

@@ -1,4 +1,4 @@
-/* The limit that any binding could reach: the cuDNN calls that cudnnx made, repeated by a C loop.
+/* The limit that any binding could reach: the calls that cudnnx made, repeated by a C loop.
  * This file is linked with the product's own sources into a module that only the benchmark loads.
  * While it records, it stands in the tables of cuDNN's and the driver's functions. */
 #include <stdio.h>
@@ -8,7 +8,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { MAX_CALLS = 96, MAX_POINTERS = 16 };
+enum { MAX_CALLS = 96, MAX_POINTERS = 16, MAX_ARGUMENT_BYTES = 4096 };
 
 typedef struct call {
   cx_enum (*repeat)(const struct call *);
@@ -22,6 +22,8 @@ typedef struct call {
   CUdeviceptr to, from;
   cx_enum algorithm;
   unsigned char filler;
+  unsigned grid[3], block[3], shared_bytes;
+  unsigned char arguments[MAX_ARGUMENT_BYTES];
 } call;
 
 static cx_cudnn real, *table;
@@ -158,6 +160,29 @@ static unsigned record_fill(CUdeviceptr to, unsigned char filler, size_t bytes, 
   return record(made, NULL, NULL);
 }
 
+static cx_enum repeat_launch(const call *c) {
+  void *extra[] = {c->at[2], (void *)c->arguments, c->at[3], (void *)&c->bytes, NULL};
+  return real_driver.LaunchKernel(c->at[0], c->grid[0], c->grid[1], c->grid[2], c->block[0],
+                                  c->block[1], c->block[2], c->shared_bytes, c->at[1], NULL, extra);
+}
+
+/* cx_launch passes a kernel's arguments in `extra`: a tag, the buffer, a tag and its size. */
+static unsigned record_launch(CUfunction function, unsigned grid_x, unsigned grid_y,
+                              unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
+                              unsigned shared_bytes, CUstream stream, void **parameters,
+                              void **extra) {
+  (void)parameters;
+  call made = {repeat_launch,
+               "LaunchKernel",
+               .at = {function, stream, extra[0], extra[2]},
+               .bytes = *(size_t *)extra[3],
+               .grid = {grid_x, grid_y, grid_z},
+               .block = {block_x, block_y, block_z},
+               .shared_bytes = shared_bytes};
+  memcpy(made.arguments, extra[1], made.bytes);
+  return record(made, NULL, NULL);
+}
+
 /* cudnnx must have run on the GPU already. */
 EXPORTED void bench_start_recording(void) {
   cx_runtime runtime;
@@ -177,6 +202,7 @@ EXPORTED void bench_start_recording(void) {
   real_driver = *driver;
   ((cx_driver *)driver)->MemcpyDtoDAsync = record_copy;
   ((cx_driver *)driver)->MemsetD8Async = record_fill;
+  ((cx_driver *)driver)->LaunchKernel = record_launch;
   /* Without this function, cudnnx launches no CUDA graph, which would hide its calls. */
   ((cx_driver *)driver)->GraphInstantiateWithFlags = NULL;
 }

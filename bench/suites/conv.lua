@@ -8,7 +8,8 @@ local DEFAULTS = {
   precision = { 'half', 'tf32', 'float' },
 }
 local BARS = { limit = 1 / 1.02, pytorch = 1 / 1.05 }
-local SPEEDUPS = { { batch = 64, times = 1.15 }, { batch = 1, times = 2 } }
+local DEPTHWISE_SPEEDUP = 1.5
+local SPEEDUPS = { { batch = 64, times = 1.3 }, { batch = 1, times = 2 } }
 
 -- So that a run that is cut short is still a fair sample: forward first, since most goals are
 -- about it, and the layers scattered by the golden ratio.
@@ -40,15 +41,19 @@ local function judge(bench, rows, planned)
     local forward = contest.summary(rows, 'pytorch', { batch = goal.batch, pass = 'forward' }, 1)
     text = ('%g times PyTorch at batch %d, forward with bias'):format(goal.times, goal.batch)
     report(text, forward, forward and forward.mean >= goal.times)
+
+    local depthwise = contest.summary(rows, 'pytorch', { batch = goal.batch, depthwise = true }, 1)
+    text = ('%g times PyTorch at batch %d, depthwise'):format(DEPTHWISE_SPEEDUP, goal.batch)
+    report(text, depthwise, depthwise and depthwise.mean >= DEPTHWISE_SPEEDUP)
   end
   local all = contest.summary(rows, 'pytorch', {}, BARS.pytorch)
-  report('no layer over 5% slower than PyTorch', all, all and all.short == 0)
+  report('no row over 5% slower than PyTorch', all, all and all.short == 0)
 end
 
 ---@type bench.Suite
 return {
   title = 'convolutions on the GPU, in microseconds a call',
-  method = 'cudnn.conv from Lua; the limit, a C loop that repeats the cuDNN calls that it made; '
+  method = 'cudnn.conv from Lua; the limit, a C loop that repeats its cuDNN calls and launches; '
     .. 'and PyTorch, with the same cuDNN, precision, layout, tuning and random data. Forward adds '
     .. 'a bias. Each result starts as NaN, must be wholly written, and is compared at 12 elements '
     .. 'with sums in double. Then calls run back to back on the same buffers, between two '

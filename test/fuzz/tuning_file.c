@@ -16,7 +16,7 @@ static bool read_result(const void *contents, size_t bytes, const cx_plan_key *k
   cx_tuning_result result;
   if (!cx_read_tuning_result(contents, bytes, key, &result)) return false;
   const cx_engine_config *config = &result.config;
-  EXPECT(config->api == CX_LEGACY_API || config->api == CX_GRAPH_API);
+  EXPECT(config->api >= CX_LEGACY_API && config->api <= CX_DEPTHWISE_API);
   EXPECT(config->index >= 0 && config->knob_count >= 0 && config->knob_count <= CX_MAX_KNOBS);
   EXPECT(config->fused == 0 || config->fused == 1);
   return true;

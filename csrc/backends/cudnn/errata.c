@@ -1,5 +1,6 @@
 #include "backends/cudnn/errata.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,7 +87,7 @@ static const erratum errata[] = {
 
 /* Written once, under the process lock. */
 static struct {
-  bool read;
+  atomic_bool read;
   int count;
   erratum rows[MAX_USER_ROWS];
 } blocked;
@@ -113,15 +114,18 @@ static bool any_applies(const erratum *rows, int count, const cx_stream_context 
 bool cx_is_blocked(const cx_stream_context *ctx, const cx_conv *conv, cx_erratum_action action,
                    int index) {
   return any_applies(errata, CX_COUNT(errata), ctx, conv, action, index) ||
-         (action == CX_BLOCK_ENGINE &&
-          any_applies(blocked.rows, blocked.count, ctx, conv, action, index));
+         (blocked.read && any_applies(blocked.rows, blocked.count, ctx, conv, action, index));
 }
 
 bool cx_has_erratum(const cx_stream_context *ctx, const cx_conv *conv, cx_erratum_action action) {
   return cx_is_blocked(ctx, conv, action, EVERY_ONE);
 }
 
-/* Such as "58" or "forward:58". */
+static bool is_blank(const char *text) {
+  return !text[strspn(text, " ")];
+}
+
+/* Such as "58", "forward:58" or "depthwise". */
 static bool parse_row(const char *text, erratum *row) {
   static const char *const passes[] = {"forward:", "backwardData:", "backwardFilter:"};
   *row = (erratum){.action = CX_BLOCK_ENGINE};
@@ -131,9 +135,14 @@ static bool parse_row(const char *text, erratum *row) {
       row->passes = 1 << pass;
       text += strlen(passes[pass]);
     }
+  static const char word[] = "depthwise";
+  if (cx_starts_with(text, word)) {
+    row->action = CX_NO_DEPTHWISE;
+    return is_blank(text + strlen(word));
+  }
   size_t digits = strspn(text, "0123456789");
   row->index = (int)strtol(text, NULL, 10);
-  return digits > 0 && digits < 6 && !text[digits + strspn(text + digits, " ")];
+  return digits > 0 && digits < 6 && is_blank(text + digits);
 }
 
 static cx_status parse_variable(cx_arena *arena) {
@@ -143,8 +152,9 @@ static cx_status parse_variable(cx_arena *arena) {
   for (int i = 0; i < items.count; i++)
     if (i == MAX_USER_ROWS || !parse_row(items.at[i], &blocked.rows[i]))
       return cx_fail(CX_BAD_INPUT,
-                     "CUDNNX_BLOCK_ENGINES is \"%s\": list up to %d engine numbers, each for all "
-                     "passes or for one, as in 23,forward:58,backwardData:63,backwardFilter:63",
+                     "CUDNNX_BLOCK_ENGINES is \"%s\": list up to %d engine numbers or the word "
+                     "depthwise, each for all passes or for one, as in "
+                     "23,forward:58,backwardData:63,backwardFilter:depthwise",
                      text, MAX_USER_ROWS);
   blocked.count = items.count;
   blocked.read = true;
@@ -152,6 +162,7 @@ static cx_status parse_variable(cx_arena *arena) {
 }
 
 cx_status cx_read_blocked_engines(void) {
+  if (blocked.read) return CX_OK;
   cx_arena arena = {0};
   cx_process_lock();
   cx_status status = blocked.read ? CX_OK : parse_variable(&arena);

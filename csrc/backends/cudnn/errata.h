@@ -14,7 +14,8 @@ typedef enum {
   CX_NO_LEGACY_API,
   CX_NO_FUSION, /* of the bias, residual and ReLU */
   CX_NO_TF32,
-  CX_NO_RUNTIME_COMPILE
+  CX_NO_RUNTIME_COMPILE,
+  CX_NO_DEPTHWISE /* our own kernels, which only the user blocks */
 } cx_erratum_action;
 
 /* Whether any row with this action applies. */

@@ -63,6 +63,19 @@ for _, api in ipairs(hasGraphs and { 'auto', 'legacy' } or { 'legacy' }) do
     add(('%s (%s)'):format(shape[1], api), shape[2], { api = api })
   end
 end
+-- Each reaches other kernels of ours, or other parts of one.
+for _, shape in ipairs({
+  { 'strided', { 2, 3, 19, 30 }, { 3, 1, 3, 3 }, { stride = 2, pad = 1 } },
+  { 'in bands of rows', { 1, 2, 21, 28 }, { 2, 1, 3, 3 }, { pad = 1 } },
+  { '5x5', { 2, 3, 7, 7 }, { 3, 1, 5, 5 }, { pad = 2 }, { 'float' } },
+  { 'dilated, with a multiplier', { 2, 2, 7, 6 }, { 4, 1, 3, 3 }, { dilation = 2, pad = 1 } },
+  { '3-D', { 2, 2, 4, 5, 4 }, { 2, 1, 2, 3, 2 }, { stride = { 1, 2, 1 } }, { 'float' } },
+}) do
+  local name, inputSizes, weightSizes, opts = shape[1], shape[2], shape[3], shape[4]
+  opts.groups = inputSizes[2]
+  local types = shape[5] or { 'float', 'half' }
+  add('depthwise, ' .. name, passes(inputSizes, weightSizes, opts), { api = 'auto' }, types)
+end
 for _, api in ipairs(hasGraphs and { 'graph', 'legacy' } or { 'legacy' }) do
   local function under(name, value, types, tolerance)
     local title = ('%s = %s (%s)'):format(name, tostring(value), api)

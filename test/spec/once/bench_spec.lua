@@ -28,7 +28,7 @@ describe('the benchmark', function()
       assert.is_true(row.cudnnx > 0 and row.limit > 0)
       assert.is_true(row.errors.cudnnx < 1e-2 and row.errors.limit < 1e-2)
     end
-    assert.equal(7, #suite.goals)
+    assert.equal(9, #suite.goals)
     for _, goal in ipairs(suite.goals) do
       assert.equal('not measured', goal.verdict)
     end

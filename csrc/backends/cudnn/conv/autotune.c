@@ -100,7 +100,7 @@ static void try_config(tuner *t, const cx_engine_config *config) {
 static float score(const candidate *c) {
   const cx_engine_config *config = &c->plan->config;
   return c->milliseconds * (config->fused ? 1 : UNFUSED_HANDICAP) *
-         (config->api == CX_GRAPH_API ? 1 : LEGACY_HANDICAP);
+         (config->api == CX_LEGACY_API ? LEGACY_HANDICAP : 1);
 }
 
 /* Rounds alternate between the finalists, so that a drifting clock favours none. */

@@ -24,12 +24,14 @@ static bool another_may_work(cx_status status) {
 
 static void announce(const search *s, const char *source, float milliseconds) {
   const cx_engine_config *config = &s->chosen->config;
-  char timing[32] = "";
+  char name[64] = "depthwise kernel", timing[32] = "";
+  if (config->api != CX_DEPTHWISE_API)
+    snprintf(name, sizeof name, "%s %d%s",
+             config->api == CX_GRAPH_API ? "graph engine" : "legacy algorithm", config->index,
+             config->fused ? ", fused" : "");
   if (milliseconds > 0) snprintf(timing, sizeof timing, ", %.4f ms", milliseconds);
-  fprintf(stderr, "cudnnx: %s: %s %d%s, %zu bytes of workspace (%s%s)\n",
-          cx_describe_conv(s->conv).text,
-          config->api == CX_GRAPH_API ? "graph engine" : "legacy algorithm", config->index,
-          config->fused ? ", fused" : "", s->chosen->workspace_bytes, source, timing);
+  fprintf(stderr, "cudnnx: %s: %s, %zu bytes of workspace (%s%s)\n", cx_describe_conv(s->conv).text,
+          name, s->chosen->workspace_bytes, source, timing);
 }
 
 /* A plan that failed midway may have written part of the result, or poisoned the context. */
@@ -89,6 +91,8 @@ static bool is_worth_timing(const search *s, int list) {
   return s->conv->geometry.groups == 1 || s->conv->settings.fastest;
 }
 
+static const cx_engine_config depthwise = {.api = CX_DEPTHWISE_API, .fused = 1};
+
 static bool attempt_tuned(search *s) {
   cx_tuning_result saved;
   if (cx_find_tuning_result(s->ctx, s->key, &saved) &&
@@ -96,6 +100,10 @@ static bool attempt_tuned(search *s) {
     return true;
   for (int list = 0; list < LISTS; list++)
     if (is_worth_timing(s, list)) add_list(s, list);
+  if (s->key->depthwise) { /* in a full list, it takes the place of the least likely */
+    if (s->configs.count == CX_MAX_CONFIGS) s->configs.count--;
+    cx_add_config(&s->configs, &depthwise);
+  }
   cx_tuning tuning;
   cx_status status = cx_autotune(s->ctx, s->conv, &s->configs, &tuning);
   s->configs.count = 0;
@@ -109,9 +117,11 @@ static bool attempt_tuned(search *s) {
 static void run_search(search *s) {
   const cx_settings *settings = &s->conv->settings;
   const cx_engine_config asked = {.api = CX_LEGACY_API, .index = settings->algorithm};
-  choose_planners(s);
+  bool has_choice = !cx_needs_rewriting(s->ctx, s->conv);
+  if (has_choice) choose_planners(s);
   if (settings->algorithm != CX_ANY_ALGORITHM && attempt(s, &asked, "asked for", 0)) return;
-  if (settings->benchmark && attempt_tuned(s)) return;
+  if (settings->benchmark && has_choice && attempt_tuned(s)) return;
+  if (s->key->depthwise && attempt(s, &depthwise, "default", 0)) return;
   for (int list = 0, next = 0; list < LISTS; list++) {
     add_list(s, list);
     while (next < s->configs.count)
@@ -165,13 +175,13 @@ static cx_status run_new_plan(cx_stream_context *ctx, const cx_conv *conv, const
 
 void cx_give_up_planning(cx_stream_context *ctx, const cx_conv *conv) {
   if (cx_is_capturing(&ctx->stream)) return; /* nothing has been searched for */
-  cx_plan_key key = cx_plan_key_of(conv);
+  cx_plan_key key = cx_plan_key_of(ctx, conv);
   if (!cx_cache_find(&ctx->plans, &key, sizeof key))
     (void)cx_cache_add(&ctx->plans, &key, sizeof key, &no_plan, drop_plan);
 }
 
 cx_status cx_run_best_plan(cx_stream_context *ctx, const cx_conv *conv) {
-  cx_plan_key key = cx_plan_key_of(conv);
+  cx_plan_key key = cx_plan_key_of(ctx, conv);
   cx_plan *plan = cx_cache_find(&ctx->plans, &key, sizeof key);
   if (!plan) return run_new_plan(ctx, conv, &key);
   if (plan == &no_plan) return cx_fail(CX_UNSUPPORTED, "no plan was found for this earlier");

@@ -24,7 +24,7 @@ bool cx_conv_accumulates(const cx_conv *conv) {
   return conv->alpha == 1 && conv->beta == 1;
 }
 
-cx_plan_key cx_plan_key_of(const cx_conv *conv) {
+cx_plan_key cx_plan_key_of(cx_stream_context *ctx, const cx_conv *conv) {
   const cx_settings *settings = &conv->settings;
   cx_plan_key key = {
       .workspace_limit = settings->workspace_limit,
@@ -45,6 +45,7 @@ cx_plan_key cx_plan_key_of(const cx_conv *conv) {
       .allow_tf32 = settings->allow_tf32 && conv->x.type == CX_FLOAT,
       .half_arithmetic = settings->half_arithmetic && conv->x.type == CX_HALF,
   };
+  if (cx_may_run_depthwise(ctx, conv)) key.depthwise = cx_needs_rewriting(ctx, conv) ? 2 : 1;
   for (int d = 0; d < conv->x.rank; d++) {
     key.x[d] = (int32_t)conv->x.size[d];
     key.w[d] = (int32_t)conv->w.size[d];
@@ -76,7 +77,10 @@ void cx_destroy_plan(cx_plan *plan) {
 
 cx_status cx_build_plan(cx_stream_context *ctx, const cx_conv *conv, const cx_engine_config *config,
                         cx_plan **plan) {
-  const cx_planner *planner = config->api == CX_GRAPH_API ? &cx_graph_planner : &cx_legacy_planner;
+  static const cx_planner *const planners[] = {[CX_LEGACY_API] = &cx_legacy_planner,
+                                               [CX_GRAPH_API] = &cx_graph_planner,
+                                               [CX_DEPTHWISE_API] = &cx_depthwise_planner};
+  const cx_planner *planner = planners[config->api];
   cx_plan *built = calloc(1, planner->plan_bytes);
   *plan = NULL;
   if (!built) return cx_fail(CX_NO_MEMORY, "out of host memory");

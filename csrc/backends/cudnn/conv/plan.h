@@ -1,14 +1,16 @@
-/* Plans: the ways in which cuDNN can run one convolution, behind one interface for both APIs. */
+/* Plans: the ways to run one convolution, behind one interface for cuDNN's two APIs and our own
+ * depthwise kernels. */
 #ifndef CX_BACKENDS_CUDNN_CONV_PLAN_H
 #define CX_BACKENDS_CUDNN_CONV_PLAN_H
 
 #include "backends/cudnn/operations.h"
 
 enum { CX_MAX_KNOBS = 20, CX_MAX_CONFIGS = 160 };
+enum { CX_DEPTHWISE_API = CX_GRAPH_API + 1 };
 
 /* Enough to build a plan again, in another process too. It has no padding. */
 typedef struct {
-  int32_t api;   /* CX_LEGACY_API or CX_GRAPH_API */
+  int32_t api;   /* CX_LEGACY_API, CX_GRAPH_API or CX_DEPTHWISE_API */
   int32_t fused; /* it applies the bias, residual and ReLU, or adds to the old result, itself */
   int32_t index; /* the algorithm, or the engine */
   int32_t half_arithmetic;
@@ -36,7 +38,8 @@ typedef struct {
 
 typedef struct cx_planner {
   size_t plan_bytes;
-  /* Appends what is worth trying, best first; `fallback` asks for the slower, surer ways. */
+  /* Appends what is worth trying, best first; `fallback` asks for the slower, surer ways.
+   * NULL for the depthwise planner, which has one way. */
   cx_status (*list)(cx_stream_context *ctx, const cx_conv *conv, bool fallback,
                     cx_engine_configs *configs);
   /* Fills a zeroed plan from its config, refusing one that the settings or the errata forbid. */
@@ -47,7 +50,12 @@ typedef struct cx_planner {
   void (*release)(cx_plan *plan);
 } cx_planner;
 
-extern const cx_planner cx_legacy_planner, cx_graph_planner;
+extern const cx_planner cx_legacy_planner, cx_graph_planner, cx_depthwise_planner;
+
+/* Whether our depthwise kernels suit a convolution, and the user and the machine allow them. */
+bool cx_may_run_depthwise(cx_stream_context *ctx, const cx_conv *conv);
+/* Whether cuDNN can run it only after rewrite.c has made other convolutions of it. */
+bool cx_needs_rewriting(const cx_stream_context *ctx, const cx_conv *conv);
 
 /* All that decides which plans fit a convolution, and which is best. It has no padding. */
 typedef struct {
@@ -58,10 +66,10 @@ typedef struct {
   uint8_t pass, type, api, channels_last, accumulates, bias, residual, input_is_residual, relu;
   uint8_t benchmark, fastest, deterministic, allow_tf32, half_arithmetic;
   uint8_t alignment[5]; /* of x, w, y, the bias and the residual */
-  uint8_t unused;
+  uint8_t depthwise;    /* 1 if our kernels may run it, and 2 if only they can */
 } cx_plan_key;
 
-cx_plan_key cx_plan_key_of(const cx_conv *conv);
+cx_plan_key cx_plan_key_of(cx_stream_context *ctx, const cx_conv *conv);
 
 /* The largest power of two, up to the most that any kernel asks for, that divides the address. */
 int cx_alignment(const cx_view *view);
@@ -78,7 +86,7 @@ void cx_destroy_plan(cx_plan *plan);
 cx_status cx_start_plan(cx_stream_context *ctx, const cx_conv *conv, cx_plan *plan);
 cx_status cx_finish_plan(cx_stream_context *ctx, const cx_conv *conv, const cx_plan *plan);
 
-/* Runs the best plan that cuDNN accepts, which stays in the cache.
+/* Runs the best plan that works, which stays in the cache.
  * When none does, the result is untouched, and a channels-last problem gets CX_UNSUPPORTED
  * whatever the reasons were, since the other layout may still work. */
 cx_status cx_run_best_plan(cx_stream_context *ctx, const cx_conv *conv);

@@ -101,17 +101,40 @@ static bool needs_separate_epilogue(const cx_conv *conv) {
   return cx_conv_has_epilogue(conv) && (conv->alpha != 1 || conv->beta != 0);
 }
 
-static cx_status convolve(cx_stream_context *ctx, const cx_conv *conv) {
+static cx_status separate_epilogue(cx_stream_context *ctx, const cx_conv *conv) {
+  cx_conv bare = cx_conv_without_epilogue(conv);
+  CX_TRY(cx_cudnn_convolve(ctx, &bare));
+  return cx_cudnn_epilogue(ctx, conv);
+}
+
+typedef cx_status (*rewrite)(cx_stream_context *ctx, const cx_conv *conv);
+
+static rewrite rewrite_for(const cx_stream_context *ctx, const cx_conv *conv) {
   if (cx_span(&conv->x) > CX_MAX_SPAN || cx_span(&conv->w) > CX_MAX_SPAN ||
       cx_span(&conv->y) > CX_MAX_SPAN)
-    return convolve_oversized(ctx, conv);
-  if (!ctx->cudnn->can.dilation && is_dilated(conv)) return stuff_filter(ctx, conv);
-  if (!ctx->cudnn->can.groups && conv->geometry.groups > 1) return slice_groups(ctx, conv);
-  if (needs_separate_epilogue(conv)) {
-    cx_conv bare = cx_conv_without_epilogue(conv);
-    CX_TRY(cx_cudnn_convolve(ctx, &bare));
-    return cx_cudnn_epilogue(ctx, conv);
+    return convolve_oversized;
+  if (!ctx->cudnn->can.dilation && is_dilated(conv)) return stuff_filter;
+  if (!ctx->cudnn->can.groups && conv->geometry.groups > 1) return slice_groups;
+  return needs_separate_epilogue(conv) ? separate_epilogue : NULL;
+}
+
+bool cx_needs_rewriting(const cx_stream_context *ctx, const cx_conv *conv) {
+  return rewrite_for(ctx, conv) != NULL;
+}
+
+/* Our depthwise kernels need no rewriting. */
+static cx_status convolve_rewritten(cx_stream_context *ctx, const cx_conv *conv, rewrite way) {
+  if (cx_may_run_depthwise(ctx, conv)) {
+    cx_status status = cx_run_best_plan(ctx, conv);
+    if (status != CX_UNSUPPORTED) return status;
+    cx_give_up_planning(ctx, conv);
   }
+  return way(ctx, conv);
+}
+
+static cx_status convolve(cx_stream_context *ctx, const cx_conv *conv) {
+  rewrite way = rewrite_for(ctx, conv);
+  if (way) return convolve_rewritten(ctx, conv, way);
   if (conv->settings.allow_tf32 && cx_has_erratum(ctx, conv, CX_NO_TF32))
     return avoid_tf32(ctx, conv);
 

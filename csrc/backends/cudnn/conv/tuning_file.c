@@ -29,8 +29,8 @@ static bool is_valid(const record *r) {
   const cx_engine_config *config = &r->result.config;
   return r->checksum == checksum_of(r) && config->index >= 0 &&
          (config->fused == 0 || config->fused == 1) && config->knob_count >= 0 &&
-         config->knob_count <= CX_MAX_KNOBS &&
-         (config->api == CX_LEGACY_API || config->api == CX_GRAPH_API);
+         config->knob_count <= CX_MAX_KNOBS && config->api >= CX_LEGACY_API &&
+         config->api <= CX_DEPTHWISE_API;
 }
 
 bool cx_read_tuning_result(const void *contents, size_t bytes, const cx_plan_key *key,
