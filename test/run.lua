@@ -40,20 +40,29 @@ local function interpreter()
   return arg[index]:find('/') and files.absolute(arg[index]) or process.which(arg[index])
 end
 
--- Specs load the cutorch that they want, so none that is installed may be found. A folder that
--- holds one is replaced by links to everything else in it.
-local function withoutCutorch(folder, scratch)
+local options = require('runner.options').parse(arg)
+local build = files.absolute(options.build or backend.build)
+local scratch = files.tempDir()
+local torchPrefix = findTorch()
+
+-- Specs load the cutorch that they want, and only those for Torch may find nn.
+local HIDDEN = {
+  torch = { cutorch = true, cunn = true },
+  plain = { cutorch = true, cunn = true, nn = true },
+}
+
+-- A folder of modules or, if it holds a hidden one, a folder of links to all the others.
+local function visiblePart(folder, run)
   local kept, names = {}, files.exists(folder) and files.list(folder) or {}
   for _, name in ipairs(names) do
-    local module = name:gsub('%.lua$', '')
-    if module ~= 'cutorch' and module ~= 'cunn' then
+    if not HIDDEN[run][name:gsub('%.lua$', '')] then
       kept[#kept + 1] = files.absolute(folder) .. '/' .. name
     end
   end
   if #kept == #names then
     return folder
   end
-  local links = scratch .. '/modules' .. files.absolute(folder) .. '.links'
+  local links = ('%s/%s%s.links'):format(scratch, run, files.absolute(folder))
   if not files.exists(links) then
     kept[#kept + 1] = files.makeDir(links)
     if #kept > 1 then
@@ -63,27 +72,10 @@ local function withoutCutorch(folder, scratch)
   return links
 end
 
--- The run without Torch must not find it, even where the user's own paths lead to it.
-local function pathHidingTorch(scratch)
-  if not package.searchpath('nn', inheritedPath) then
-    return ''
-  end
-  local source = [[
-    local prefix = os.getenv('CUDNNX_TEST_TORCH') and os.getenv('TORCH_PREFIX')
-    assert(prefix, "module 'nn' not found")
-    return dofile(prefix .. '/share/lua/' .. _VERSION:match('[%d.]+') .. '/nn/init.lua')]]
-  return files.write(scratch .. '/hidden/nn.lua', source):gsub('nn%.lua$', '?.lua;')
-end
-
-local options = require('runner.options').parse(arg)
-local build = files.absolute(options.build or backend.build)
-local scratch = files.tempDir()
 local path = ('@/lua/?.lua;@/lua/?/init.lua;@/test/?.lua;'):gsub('@', { ['@'] = backend.root })
-  .. pathHidingTorch(scratch)
   .. withoutCurrentFolder(inheritedPath):gsub('([^;?]+)(/%?[^;]*)', function(folder, rest)
-    return withoutCutorch(folder, scratch) .. rest
+    return visiblePart(folder, 'plain') .. rest
   end)
-local torchPrefix = findTorch()
 local cpath = build .. '/lib/?.so;' .. withoutCurrentFolder(package.cpath)
 
 local command = process.command({ interpreter(), here .. '/runner/main.lua', unpack(arg) }, {
@@ -95,7 +87,7 @@ local command = process.command({ interpreter(), here .. '/runner/main.lua', unp
     CUDNNX_TEST_CPATH = cpath,
     CUDNNX_TEST_TORCH = false,
     CUDNNX_TEST_TORCH_MODULES = torchPrefix
-      and withoutCutorch(torchPrefix .. '/share/lua/' .. backend.lua, scratch),
+      and visiblePart(torchPrefix .. '/share/lua/' .. backend.lua, 'torch'),
     LUA_PATH = path,
     LUA_CPATH = cpath,
     TMPDIR = scratch,

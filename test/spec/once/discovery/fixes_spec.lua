@@ -203,7 +203,7 @@ describe('for the rest of the machine, the fix', function()
   end)
 
   it("installs the rock that nn lacks, with Torch's own LuaRocks", function()
-    files.write(home .. '/torch/share/lua/5.1/nn.lua', "return require('moses')")
+    files.write(home .. '/torch/share/lua/5.1/nn.lua', "return require('absentrock')")
     local luarocks = '#!/bin/sh\n[ "$2" = install ] && touch "${1#--tree=}/share/lua/5.1/$3.lua"\n'
     process.check({ 'chmod', '+x', files.write(home .. '/torch/bin/luarocks', luarocks) })
     cure('broken-torch', { LUA_PATH = home .. '/torch/share/lua/5.1/?.lua;' .. package.path })
