@@ -15,7 +15,6 @@ typedef struct call {
   const char *name;
   cudnnHandle_t handle;
   double alpha, beta; /* or floats, in their first bytes */
-  float second_alpha;
   double epsilon;
   void *at[MAX_POINTERS];
   size_t bytes;
@@ -120,20 +119,6 @@ static cx_enum record_normalise(cudnnHandle_t handle, cx_enum mode, const void *
   return record(made, alpha, beta);
 }
 
-static cx_enum repeat_combine(const call *c) {
-  return real.OpTensor(c->handle, c->at[0], &c->alpha, c->at[1], c->at[2], &c->second_alpha,
-                       c->at[3], c->at[4], &c->beta, c->at[5], c->at[6]);
-}
-
-static cx_enum record_combine(cudnnHandle_t handle, cx_operator_desc op, const void *a_scale,
-                              cx_tensor_desc a_desc, const void *a, const void *b_scale,
-                              cx_tensor_desc b_desc, const void *b, const void *beta,
-                              cx_tensor_desc to_desc, void *to) {
-  call made = {repeat_combine, "OpTensor", handle, .second_alpha = *(const float *)b_scale,
-               .at = {op, a_desc, (void *)a, b_desc, (void *)b, to_desc, to}};
-  return record(made, a_scale, beta);
-}
-
 static cx_enum repeat_graph(const call *c) {
   return real.BackendExecute(c->handle, c->at[0], c->at[1]);
 }
@@ -197,7 +182,6 @@ EXPORTED void bench_start_recording(void) {
   table->TransformTensor = record_TransformTensor;
   table->ConvolutionBiasActivationForward = record_fused;
   table->BatchNormalizationForwardInference = record_normalise;
-  table->OpTensor = record_combine;
   table->BackendExecute = record_graph;
   real_driver = *driver;
   ((cx_driver *)driver)->MemcpyDtoDAsync = record_copy;

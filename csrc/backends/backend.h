@@ -7,18 +7,15 @@
 
 #include "backends/conv.h"
 #include "backends/layers.h"
+#include "backends/map.h"
 #include "backends/matmul.h"
 #include "backends/rnn.h"
 #include "backends/stream_context.h"
 
 typedef struct cx_backend {
-  /* These three take any strides, and `to` does not overlap itself. The first two take any types.
-   */
+  /* These two take any strides and types, and no result overlaps itself. */
   cx_status (*copy)(cx_stream_context *ctx, const cx_view *from, const cx_view *to);
-  cx_status (*fill)(cx_stream_context *ctx, const cx_view *to, double value);
-  /* to = alpha * from + beta * to. The two may be the very same view. */
-  cx_status (*axpby)(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
-                     const cx_view *to);
+  cx_status (*map)(cx_stream_context *ctx, const cx_map *map);
 
   cx_status (*matmul)(cx_stream_context *ctx, const cx_matmul *matmul);
 
@@ -32,7 +29,6 @@ typedef struct cx_backend {
   /* bias[c] = alpha * (the sum of channel c of y) + beta * bias[c]. y has rank 4 or 5. */
   cx_status (*bias_gradient)(cx_stream_context *ctx, double alpha, const cx_view *y, double beta,
                              const cx_view *bias);
-  cx_status (*binary_op)(cx_stream_context *ctx, const cx_binary_op *binary);
   cx_status (*activate)(cx_stream_context *ctx, const cx_activation *activation);
   cx_status (*pool)(cx_stream_context *ctx, const cx_pooling *pooling);
   cx_status (*softmax)(cx_stream_context *ctx, const cx_softmax *softmax);

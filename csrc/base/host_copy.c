@@ -69,8 +69,7 @@ static inline void move_elements(cx_line line, size_t width) {
             (const char *)line.from + (size_t)(i * line.from_step) * width, width);
 }
 
-static void copy_line(const cx_line *line, const void *unused) {
-  (void)unused;
+static void move_line(const cx_line *line) {
   size_t width = cx_type_bytes(line->to_type);
   if (line->from_step == 1 && line->to_step == 1)
     memmove(line->to, line->from, (size_t)line->count * width);
@@ -84,8 +83,7 @@ static void copy_line(const cx_line *line, const void *unused) {
     move_elements(*line, 1);
 }
 
-static void convert_line(const cx_line *given, const void *unused) {
-  (void)unused;
+static void convert_line(const cx_line *given) {
   cx_line line = *given;
   cx_type from = line.from_type, to = line.to_type;
   bool dense = line.from_step == 1 && line.to_step == 1;
@@ -103,12 +101,11 @@ static void convert_line(const cx_line *given, const void *unused) {
                     load_integer(line.from, from, i * line.from_step));
 }
 
-void cx_host_copy(const cx_view *from, const cx_view *to) {
-  cx_for_each_line(from, to, from->type == to->type ? copy_line : convert_line, NULL);
+void cx_copy_line(const cx_line *line) {
+  (line->from_type == line->to_type ? move_line : convert_line)(line);
 }
 
-void cx_for_each_line(const cx_view *from, const cx_view *to, cx_line_work work,
-                      const void *argument) {
+void cx_host_copy(const cx_view *from, const cx_view *to) {
   if (to->rank == 0) return;
   cx_view source = *from, target = *to;
   /* So that writes go up through memory, and two channels-last views merge into one line. */
@@ -124,7 +121,7 @@ void cx_for_each_line(const cx_view *from, const cx_view *to, cx_line_work work,
   for (int d = 0; d >= 0;) {
     line.from = (const char *)source.data + (size_t)read * cx_type_bytes(source.type);
     line.to = (char *)target.data + (size_t)written * cx_type_bytes(target.type);
-    work(&line, argument);
+    cx_copy_line(&line);
     for (d = last - 1; d >= 0; d--) {
       int64_t step = index[d] + 1 < target.size[d] ? 1 : -index[d];
       index[d] += step;

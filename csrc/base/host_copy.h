@@ -15,11 +15,7 @@ typedef struct {
   int64_t count, from_step, to_step;
 } cx_line;
 
-typedef void (*cx_line_work)(const cx_line *line, const void *argument);
-
-/* Calls `work` on lines that pair every element of the two views, as long as they can be. */
-void cx_for_each_line(const cx_view *from, const cx_view *to, cx_line_work work,
-                      const void *argument);
+void cx_copy_line(const cx_line *line);
 
 /* One element of a host array. */
 double cx_load_real(const void *array, cx_type type, int64_t index);

@@ -113,6 +113,15 @@ cx_view cx_repeated_view(void *element, const cx_view *shape) {
   return view;
 }
 
+cx_view cx_expand(const cx_view *view, const cx_view *shape) {
+  cx_view expanded = *view;
+  for (int d = 0; d < view->rank; d++) {
+    if (view->size[d] == 1) expanded.stride[d] = 0;
+    expanded.size[d] = shape->size[d];
+  }
+  return expanded;
+}
+
 void cx_set_contiguous_strides(cx_view *view) {
   int64_t stride = 1;
   for (int d = view->rank - 1; d >= 0; d--) {

@@ -198,7 +198,7 @@ static void read_output(cx_call *call, int index, const char *name, bool real, i
   int64_t wanted[CX_MAX_RANK]; /* `size` may point into `view` */
   memcpy(wanted, size, (size_t)rank * sizeof *size);
   resize(call, index, &found, rank, wanted);
-  cx_read_tensor_as(call, index, name, CX_MAY_BE_INTEGER, view);
+  cx_read_tensor_as(call, index, name, CX_MAY_BE_INTEGER | CX_MAY_BE_EMPTY, view);
   if (!cx_has_sizes(view, rank, wanted)) cx_refuse(call, "%s could not be resized", name);
 }
 

@@ -14,12 +14,14 @@ static cx_status check_shapes(const cx_view *a, const cx_view *b) {
                  cx_shape(a).text, cx_shape(b).text);
 }
 
-/* cuDNN works in place only on the first operand. Every operator is commutative. */
 static cx_status combine(cx_stream_context *ctx, void *arguments) {
-  const cx_binary_op *given = arguments;
-  if (!cx_same_view(&given->b, &given->to)) return ctx->backend->binary_op(ctx, given);
-  cx_binary_op swapped = {given->op, given->beta, given->b, given->alpha, given->a, given->to};
-  return ctx->backend->binary_op(ctx, &swapped);
+  const cx_binary_op *binary = arguments;
+  cx_view b = cx_expand(&binary->b, &binary->a);
+  cx_map map = {cx_operator_row(binary->op),
+                binary->to.type,
+                {&binary->to, &binary->a, &b},
+                {{binary->alpha}, {binary->beta}}};
+  return ctx->backend->map(ctx, &map);
 }
 
 cx_status cx_apply_binary_op(cx_context *context, cx_binary_op *binary) {
@@ -29,9 +31,9 @@ cx_status cx_apply_binary_op(cx_context *context, cx_binary_op *binary) {
   for (int d = 0; d < b->rank; d++)
     if (b->stride[d] == 0) b->size[d] = 1;
   const cx_operand operands[] = {
-      {"the first tensor", a, CX_READ | CX_EITHER_LAYOUT},
-      {"the second tensor", b, CX_READ | (cx_same_shape(a, b) ? CX_EITHER_LAYOUT : 0)},
-      {"the result", to, CX_WRITE | CX_IN_PLACE | CX_EITHER_LAYOUT},
+      {"the first tensor", a, CX_READ | CX_ANY_STRIDES},
+      {"the second tensor", b, CX_READ | CX_ANY_STRIDES},
+      {"the result", to, CX_WRITE | CX_IN_PLACE | CX_ANY_STRIDES},
   };
   return cx_dispatch(context, operands, CX_COUNT(operands), combine, binary);
 }

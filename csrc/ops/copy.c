@@ -1,5 +1,6 @@
 #include "ops/copy.h"
 
+#include "base/host_copy.h"
 #include "cuda/transfer.h"
 #include "ops/checks.h"
 
@@ -65,7 +66,8 @@ cx_status cx_axpby(cx_context *context, double alpha, const cx_view *from, doubl
   CX_TRY(cx_expect_alike("the source", from, "the destination", to));
   CX_TRY(begin_on(context, to->device, &ctx, &scope));
   cx_status status = keep_apart(ctx, &source, to);
-  if (status == CX_OK) status = ctx->backend->axpby(ctx, alpha, &source, beta, to);
+  cx_map map = cx_axpby_map(alpha, &source, beta, to);
+  if (status == CX_OK) status = ctx->backend->map(ctx, &map);
   return cx_scope_end(&scope, status);
 }
 
@@ -74,5 +76,9 @@ cx_status cx_fill(cx_context *context, const cx_view *to, double value) {
   cx_scope scope;
   CX_TRY(cx_expect_writable("the tensor", to));
   CX_TRY(begin_on(context, to->device, &ctx, &scope));
-  return cx_scope_end(&scope, ctx->backend->fill(ctx, to, value));
+  cx_number element;
+  cx_store_real(&element, to->type, 0, value); /* rounds a half once, and not through float */
+  if (to->type == CX_HALF) value = cx_load_real(&element, CX_HALF, 0);
+  cx_map map = {CX_ROW_fill, to->type, {to}, {cx_number_for(to->type, value)}};
+  return cx_scope_end(&scope, ctx->backend->map(ctx, &map));
 }

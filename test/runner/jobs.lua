@@ -39,6 +39,7 @@ local function script(job, options)
     timeout = '$limit',
     env = {
       CUDNNX_CACHE_DIR = job.folder .. '/cache',
+      CUDNNX_NVRTC = job.label:find('+nonvrtc', 1, true) and 'none' or nil,
       THC_CACHING_ALLOCATOR = not caches(job) and '0',
       CUDNNX_TEST_EVENTS = files.write(job.folder .. '/events', ''),
       TMPDIR = files.makeDir(job.folder .. '/tmp'),

@@ -4,8 +4,9 @@ local process = require 'support.process'
 local USAGE = [[
 usage: luajit test/run.lua [options] [spec files or folders]
   -b, --backend LIST  any of once, slow, cpu, sim5 to sim9, real-8.9 and the like, and gpu; add
-                      +torch to run one under Torch, or +faults for its fault sweeps
-                      (default: all that this machine has, bar slow and +faults)
+                      +torch to run one under Torch, +nonvrtc to run it without NVRTC, or +faults
+                      for its fault sweeps
+                      (default: all that this machine has, bar slow, +nonvrtc and +faults)
   -f, --filter TEXT   only tests whose names match this Lua pattern
   -j, --jobs N        spec files at a time (default: one for each core, up to 16)
   -v, --verbose       show each file's time and output

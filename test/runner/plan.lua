@@ -6,6 +6,8 @@ local skip = require 'support.skip'
 
 local plan = {}
 
+local EXTRAS = { [''] = true, ['+torch'] = true, ['+faults'] = true, ['+nonvrtc'] = true }
+
 local function identify(name, options)
   return process.script(backend.root .. '/test/runner/identify.lua', {
     backend = name,
@@ -44,6 +46,7 @@ local function applies(file, name, extra)
   return within('once') == (name == 'once')
     and within('slow') == (name == 'slow')
     and within('faults') == (extra == '+faults')
+    and (extra ~= '+nonvrtc' or not within('simulator'))
     and (extra == '+torch' or not within('torch'))
     and (backend.simulator(name) ~= nil or not within('sim'))
 end
@@ -87,7 +90,7 @@ function plan.make(report, options)
   end
   for _, label in ipairs(options.labels or everyLabel(report, options)) do
     local name, extra = label:match('^([^+]*)(.*)$')
-    assert(extra == '' or extra == '+torch' or extra == '+faults', 'no backend is called ' .. label)
+    assert(EXTRAS[extra], 'no backend is called ' .. label)
     local torch, under = extra == '+torch', (name == 'once' or name == 'slow') and 'none' or name
     for _, file in ipairs(specs) do
       if applies(file, name, extra) then

@@ -1,4 +1,4 @@
--- Copies between strided views, which the GPU engine gives to more than one of cuDNN's calls.
+-- Copies between strided views, which without NVRTC go to more than one of cuDNN's calls.
 local backend = require 'support.backend'
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
@@ -45,7 +45,7 @@ describe('a strided copy', function()
       end)
     end
 
-    if backend.simulated then
+    if backend.simulated and not backend.kernels then
       it('takes the quicker call: ' .. name, function()
         local source, target = filled(1, sizes, from), filled(0, sizes, to)
         local calls = sim.watch(function()

@@ -43,6 +43,10 @@ backend.simulated = backend.simulator(backend.name) ~= nil
 backend.hybrid = backend.name:match('^real') ~= nil
 backend.gpu = backend.simulated or backend.name == 'gpu'
 backend.device = backend.gpu and 'gpu' or 'cpu'
+-- Whether our own kernels run. The simulated NVRTC is built only where there is a real one.
+backend.kernels = backend.gpu
+  and variable('CUDNNX_NVRTC') ~= 'none'
+  and (not backend.simulated or files.exists(backend.build .. '/sim/cudnn-9/libnvrtc.so.13'))
 backend.major = tonumber(backend.name:match('%d+'))
 -- Real cuDNN plans without a device from 9.8.
 backend.canPlanForReal = (tonumber(backend.name:match('^real%-9%.(%d+)$')) or 0) >= 8

@@ -9,6 +9,7 @@ local kernels = {}
 kernels.NO_NVRTC = 'kernels need a real NVRTC, which `make test` installs'
 -- The simulated NVRTC is built only where there is a real one.
 kernels.compilable = files.exists(backend.build .. '/sim/cudnn-9/libnvrtc.so.13')
+  and os.getenv('CUDNNX_NVRTC') ~= 'none'
 
 if not sim.active then
   return kernels

@@ -2,15 +2,13 @@
 
 const cx_backend cx_cpu_backend = {
     .copy = cx_cpu_copy,
-    .fill = cx_cpu_fill,
-    .axpby = cx_cpu_axpby,
+    .map = cx_cpu_map,
 
     .matmul = cx_cpu_matmul,
 
     .convolve = cx_cpu_convolve,
     .bias_gradient = cx_cpu_bias_gradient,
 
-    .binary_op = cx_cpu_binary_op,
     .activate = cx_cpu_activate,
     .pool = cx_cpu_pool,
     .softmax = cx_cpu_softmax,

@@ -5,9 +5,13 @@
 #include "backends/backend.h"
 
 cx_status cx_cpu_copy(cx_stream_context *ctx, const cx_view *from, const cx_view *to);
-cx_status cx_cpu_fill(cx_stream_context *ctx, const cx_view *to, double value);
-cx_status cx_cpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
-                       const cx_view *to);
+cx_status cx_cpu_map(cx_stream_context *ctx, const cx_map *map);
+
+static inline cx_status cx_cpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from,
+                                     double beta, const cx_view *to) {
+  cx_map map = cx_axpby_map(alpha, from, beta, to);
+  return cx_cpu_map(ctx, &map);
+}
 
 cx_status cx_cpu_matmul(cx_stream_context *ctx, const cx_matmul *matmul);
 
@@ -15,7 +19,6 @@ cx_status cx_cpu_convolve(cx_stream_context *ctx, const cx_conv *conv);
 cx_status cx_cpu_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y, double beta,
                                const cx_view *bias);
 
-cx_status cx_cpu_binary_op(cx_stream_context *ctx, const cx_binary_op *binary);
 cx_status cx_cpu_activate(cx_stream_context *ctx, const cx_activation *activation);
 cx_status cx_cpu_pool(cx_stream_context *ctx, const cx_pooling *pooling);
 cx_status cx_cpu_softmax(cx_stream_context *ctx, const cx_softmax *softmax);

@@ -156,7 +156,7 @@ static cx_status skip_input(const pass_state *pass, const pseudo_layer_state *ps
   for (int64_t first = 0; first < pass->gates_size; first += pass->hidden) {
     cx_view gate = matrix_view(pass, at(pass, pseudo_layer->gates, first), pass->gates_size);
     if (pass->rnn->pass == CX_FORWARD)
-      CX_TRY(cx_cpu_axpby(pass->ctx, 1, &input, 0, &gate));
+      CX_TRY(cx_cpu_copy(pass->ctx, &input, &gate));
     else
       CX_TRY(cx_cpu_axpby(pass->ctx, 1, &gate, pseudo_layer->reversed || first > 0, &input));
   }

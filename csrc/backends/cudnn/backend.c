@@ -20,8 +20,7 @@ static cx_status prepare(cx_stream_context *ctx, bool *takes_channels_last) {
 
 const cx_backend cx_gpu_backend = {
     .copy = cx_gpu_copy,
-    .fill = cx_gpu_fill,
-    .axpby = cx_gpu_axpby,
+    .map = cx_gpu_map,
 
     .matmul = cx_cublas_matmul,
 
@@ -30,7 +29,6 @@ const cx_backend cx_gpu_backend = {
 
     .convolve = cx_cudnn_convolve,
     .bias_gradient = cx_cudnn_bias_gradient,
-    .binary_op = cx_cudnn_binary_op,
     .activate = cx_cudnn_activate,
     .pool = cx_cudnn_pool,
     .softmax = cx_cudnn_softmax,

@@ -1,5 +1,6 @@
 /* Batch normalisation. What one cuDNN call cannot do (a batch that must be split, an epsilon that
- * is too small for it, gradients outside training) is put together from several. */
+ * is too small for it, gradients outside training) is put together from several, and
+ * from maps. */
 #include <math.h>
 
 #include "backends/cudnn/layers.h"
@@ -12,7 +13,6 @@ typedef struct {
   cx_view vector_shape;
   cx_tensor_desc vector;
   cx_enum mode;
-  double output_beta;
 } call_settings;
 
 static double least_epsilon(const cx_stream_context *ctx) {
@@ -22,11 +22,10 @@ static double least_epsilon(const cx_stream_context *ctx) {
 static cx_status infer_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *settings) {
   const call_settings *call = settings;
   const cx_batch_norm *norm = &call->norm;
-  cx_scalar beta = cx_scalar_for(call->vector_shape.type, call->output_beta);
   return CX_CUDNN(ctx->cudnn, BatchNormalizationForwardInference, ctx->handle, call->mode,
-                  &chunk->one, &beta, chunk->input, chunk->x, chunk->output, chunk->y, call->vector,
-                  norm->weight.data, norm->bias.data, norm->mean.data, norm->variance.data,
-                  norm->epsilon);
+                  &chunk->one, &chunk->zero, chunk->input, chunk->x, chunk->output, chunk->y,
+                  call->vector, norm->weight.data, norm->bias.data, norm->mean.data,
+                  norm->variance.data, norm->epsilon);
 }
 
 static cx_status train_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void *settings) {
@@ -65,49 +64,30 @@ static cx_status default_vector(cx_stream_context *ctx, const call_settings *cal
   return vector->rank > 0 ? CX_OK : new_vector(ctx, call, value, vector);
 }
 
-/* to = (from - centre) * factor + shift + beta * to, by channel. `shift` may be NULL. */
-static cx_status transform(cx_stream_context *ctx, const call_settings *call, const cx_view *from,
-                           const cx_view *centre, const cx_view *factor, const cx_view *shift,
-                           double beta, const cx_view *to) {
-  call_settings affine = *call;
-  CX_TRY(new_vector(ctx, call, 0, &affine.norm.variance));
-  affine.norm.epsilon = 1;
-  affine.norm.mean = *centre;
-  affine.norm.weight = *factor;
-  affine.norm.bias = shift ? *shift : affine.norm.variance;
-  affine.output_beta = beta;
-  return cx_for_each_chunk(ctx, &(cx_layer_io){.x = *from, .y = *to}, infer_chunk, &affine);
+/* A vector's value for each element of x. */
+static cx_view by_channel(const call_settings *call, const cx_view *vector) {
+  cx_view view = cx_expand(&call->vector_shape, &call->norm.io.x);
+  view.data = vector->data;
+  return view;
 }
 
-/* scale = 1 / sqrt(variance + epsilon), which is what normalising a 1 gives. Both terms are first
- * multiplied by gain^2 where that lifts epsilon to what cuDNN accepts. */
 static cx_status invert_deviation(cx_stream_context *ctx, const call_settings *call,
                                   const cx_view *variance, const cx_view *scale) {
-  double gain = call->norm.epsilon < least_epsilon(ctx) ? 1 << 20 : 1;
-  call_settings inverse = *call;
-  cx_batch_norm *norm = &inverse.norm;
-  cx_view ones;
-  CX_TRY(new_vector(ctx, call, 1, &ones));
-  CX_TRY(new_vector(ctx, call, gain, &norm->weight));
-  CX_TRY(new_vector(ctx, call, 0, &norm->mean));
-  CX_TRY(cx_scratch_like(&ctx->stream, variance, false, &norm->variance));
-  CX_TRY(cx_gpu_axpby(ctx, gain * gain, variance, 0, &norm->variance));
-  norm->bias = norm->mean;
-  norm->epsilon = fmax(norm->epsilon * gain * gain, least_epsilon(ctx));
-  cx_layer_io io = {.x = call->vector_shape, .y = call->vector_shape};
-  io.x.data = ones.data;
-  io.y.data = scale->data;
-  return cx_for_each_chunk(ctx, &io, infer_chunk, &inverse);
+  return cx_gpu_map(
+      ctx,
+      &(cx_map){CX_ROW_inverse_deviation, scale->type, {scale, variance}, {{call->norm.epsilon}}});
 }
 
 static cx_status normalise(cx_stream_context *ctx, const call_settings *call, const cx_view *mean,
                            const cx_view *variance, const cx_view *scale) {
   const cx_batch_norm *norm = &call->norm;
-  cx_view factor;
   CX_TRY(invert_deviation(ctx, call, variance, scale));
-  CX_TRY(cx_scratch_like(&ctx->stream, scale, false, &factor));
-  CX_TRY(cx_apply(ctx, &factor, CX_MULTIPLY, 1, scale, 1, &norm->weight));
-  return transform(ctx, call, &norm->io.x, mean, &factor, &norm->bias, 0, &norm->io.y);
+  cx_view centre = by_channel(call, mean), factor = by_channel(call, scale);
+  cx_view weight = by_channel(call, &norm->weight), bias = by_channel(call, &norm->bias);
+  return cx_gpu_map(
+      ctx, &(cx_map){.row = CX_ROW_normalize,
+                     .type = norm->io.x.type,
+                     .operands = {&norm->io.y, &norm->io.x, &centre, &factor, &weight, &bias}});
 }
 
 /* The mean and the biased variance of the values seen so far. */
@@ -127,12 +107,11 @@ static cx_status merge_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void
   CX_TRY(cx_zero(&ctx->stream, mean));
   CX_TRY(cx_zero(&ctx->stream, variance));
   CX_TRY(train_chunk(ctx, chunk, &sofar->call));
-  const cx_view *gap = mean;
-  CX_TRY(cx_gpu_axpby(ctx, -1, &sofar->mean, 1, gap));
-  CX_TRY(cx_gpu_axpby(ctx, share, gap, 1, &sofar->mean));
-  CX_TRY(cx_gpu_axpby(ctx, (count - 1) / total, variance, kept, &sofar->variance));
-  CX_TRY(cx_apply(ctx, gap, CX_MULTIPLY, kept, gap, share, gap));
-  return cx_gpu_axpby(ctx, 1, gap, 1, &sofar->variance);
+  return cx_gpu_map(ctx, &(cx_map){CX_ROW_merge_moments,
+                                   mean->type,
+                                   {&sofar->mean, &sofar->variance, &sofar->mean, &sofar->variance,
+                                    mean, variance},
+                                   {{share}, {kept}, {(count - 1) / total}}});
 }
 
 static cx_status train_in_steps(cx_stream_context *ctx, const call_settings *call) {
@@ -192,23 +171,33 @@ static cx_status differentiate_in_steps(cx_stream_context *ctx, const call_setti
   const cx_batch_norm *norm = &call->norm;
   const cx_layer_io *io = &norm->io;
   call_settings sums = *call;
-  cx_view *slope = &sums.norm.weight_gradient, *centre = &sums.norm.bias_gradient, factor;
+  cx_view *slope = &sums.norm.weight_gradient, *centre = &sums.norm.bias_gradient;
   sums.norm.gradient_scale = 1;
   CX_TRY(new_vector(ctx, call, 0, slope));
   CX_TRY(new_vector(ctx, call, 0, centre));
   if (norm->training || norm->weight_gradient.rank > 0 || norm->bias_gradient.rank > 0)
     CX_TRY(sum_gradients(ctx, call, &sums));
 
+  if (!norm->training) {
+    cx_view scale = by_channel(call, &norm->batch_scale), weight = by_channel(call, &norm->weight);
+    return cx_gpu_map(ctx, &(cx_map){.row = CX_ROW_scale_twice,
+                                     .type = io->x.type,
+                                     .operands = {&io->dx, &io->dy, &scale, &weight}});
+  }
+  cx_view factor;
   double share = (double)io->x.size[1] / (double)cx_elements(&io->x);
   CX_TRY(cx_scratch_like(&ctx->stream, centre, false, &factor));
-  CX_TRY(cx_apply(ctx, &factor, CX_MULTIPLY, 1, &norm->batch_scale, 1, &norm->weight));
-  CX_TRY(norm->training ? cx_apply(ctx, centre, CX_ADD, share, centre, 0, &factor)
-                        : cx_zero(&ctx->stream, centre));
-  CX_TRY(transform(ctx, call, &io->dy, centre, &factor, NULL, 0, &io->dx));
-  if (!norm->training) return CX_OK;
-  CX_TRY(cx_apply(ctx, slope, CX_MULTIPLY, -share, slope, 1, &factor));
-  CX_TRY(cx_apply(ctx, slope, CX_MULTIPLY, 1, slope, 1, &norm->batch_scale));
-  return transform(ctx, call, &io->x, &norm->batch_mean, slope, NULL, 1, &io->dx);
+  CX_TRY(cx_gpu_map(
+      ctx, &(cx_map){CX_ROW_normalize_terms,
+                     factor.type,
+                     {&factor, centre, slope, &norm->batch_scale, &norm->weight, centre, slope},
+                     {{share}}}));
+  const cx_view terms[] = {by_channel(call, &norm->batch_mean), by_channel(call, &factor),
+                           by_channel(call, centre), by_channel(call, slope)};
+  return cx_gpu_map(ctx, &(cx_map){.row = CX_ROW_normalize_gradient,
+                                   .type = io->x.type,
+                                   .operands = {&io->dx, &io->dy, &io->x, &terms[0], &terms[1],
+                                                &terms[2], &terms[3]}});
 }
 
 static cx_status backward(cx_stream_context *ctx, call_settings *call) {

@@ -1,7 +1,9 @@
 /* What follows a convolution that was not fused, and the bias gradient. */
 
+#include "backends/cuda/epilogue.h"
 #include "backends/cudnn/descriptors.h"
 #include "backends/cudnn/operations.h"
+#include "cuda/jit.h"
 
 static cx_view by_channel(const cx_view *bias, int rank) {
   int64_t size[] = {1, bias->size[0], 1, 1, 1};
@@ -23,6 +25,10 @@ static cx_status add(cx_stream_context *ctx, const cx_view *term, cx_tensor_desc
 
 cx_status cx_cudnn_epilogue(cx_stream_context *ctx, const cx_conv *conv) {
   if (!cx_conv_has_epilogue(conv)) return CX_OK;
+  cx_status status =
+      cx_has_nvrtc(&ctx->stream) ? cx_launch_epilogue(&ctx->stream, conv) : CX_UNSUPPORTED;
+  if (status != CX_UNSUPPORTED) return status;
+
   const cx_view *result = cx_conv_result(conv);
   cx_tensor_desc described;
   CX_TRY(cx_describe_tensor(ctx, result, &described));

@@ -31,7 +31,9 @@ cx_view cx_row_at(const cx_view *view, int64_t first);
 /* to = op(alpha * a, beta * b) */
 static inline cx_status cx_apply(cx_stream_context *ctx, const cx_view *to, cx_operator op,
                                  double alpha, const cx_view *a, double beta, const cx_view *b) {
-  return cx_cudnn_binary_op(ctx, &(cx_binary_op){op, alpha, *a, beta, *b, *to});
+  cx_view repeated = cx_expand(b, a);
+  return cx_gpu_map(
+      ctx, &(cx_map){cx_operator_row(op), to->type, {to, a, &repeated}, {{alpha}, {beta}}});
 }
 
 #endif

@@ -2,19 +2,14 @@
 #ifndef CX_BACKENDS_CUDNN_OPERATIONS_H
 #define CX_BACKENDS_CUDNN_OPERATIONS_H
 
-#include "backends/backend.h"
+#include "backends/cuda/map.h"
 #include "cuda/transfer.h"
 
 cx_status cx_gpu_copy(cx_stream_context *ctx, const cx_view *from, const cx_view *to);
-cx_status cx_gpu_fill(cx_stream_context *ctx, const cx_view *to, double value);
-cx_status cx_gpu_axpby(cx_stream_context *ctx, double alpha, const cx_view *from, double beta,
-                       const cx_view *to);
 
 cx_status cx_cudnn_convolve(cx_stream_context *ctx, const cx_conv *conv);
 cx_status cx_cudnn_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y,
                                  double beta, const cx_view *bias);
-/* Unlike the table's entry, this also lets one of a and `to` be half and the other float. */
-cx_status cx_cudnn_binary_op(cx_stream_context *ctx, const cx_binary_op *binary);
 cx_status cx_cudnn_activate(cx_stream_context *ctx, const cx_activation *activation);
 cx_status cx_cudnn_pool(cx_stream_context *ctx, const cx_pooling *pooling);
 cx_status cx_cudnn_softmax(cx_stream_context *ctx, const cx_softmax *softmax);

@@ -198,7 +198,12 @@ describe('without any cuDNN', function()
       local x = tensor.tensor({ { 1, 2 }, { 3, 4 } }, { type = 'int' })
       io.write(x:device(), table.concat(x:transpose(1, 2):to('double'):view(4):totable()))
       io.write(tostring((pcall(core.load))))]],
-      { env = { CUDNN_PATH = backend.root .. '/docs' } }
+      {
+        env = {
+          CUDNN_PATH = backend.root .. '/docs',
+          CUDNNX_NVRTC = os.getenv('CUDNNX_NVRTC') or backend.simulator(backend.name),
+        },
+      }
     )
     assert.equal('gpu1324false', result.output)
   end)

@@ -124,10 +124,11 @@ describe('a CUDA graph', function()
     end)
   end
 
-  -- The second window of each row starts beyond the input. Only a zero needs no transfer.
+  -- The second window of each row starts beyond the input. Without NVRTC, only a zero needs no
+  -- transfer.
   for kind, case in entries({
     Average = { y = { 1, 0 }, graphs = 1 },
-    Max = { y = { 1, -65504 }, graphs = 0 },
+    Max = { y = { 1, -65504 }, graphs = backend.kernels and 1 or 0 },
   }) do
     it('does not read the staging memory for an empty window: ' .. kind, function()
       local pooling = cudnn['Spatial' .. kind .. 'Pooling'](1, 1, 3, 1):ceil()

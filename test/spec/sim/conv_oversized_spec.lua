@@ -1,6 +1,7 @@
 -- A batch with more elements than cuDNN takes in one call.
 require('support.process').setenv('THC_CACHING_ALLOCATOR', '0') -- one allocation a tensor
 
+local backend = require 'support.backend'
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
 local sim = require 'support.sim'
@@ -47,7 +48,8 @@ describe('a tensor past 2^31 elements', function()
     local options = { stride = OPTIONS.stride, residual = small, out = unset(5, 1, 32, 16) }
     -- Three samples would fit, but shares are even.
     assert.equal(3, totalsOf(conv.forward, huge, one, options).convolutions)
-    for _, tensor in ipairs({ huge, small, options.out }) do
+    -- The simulator does not know how far a skipped kernel would reach.
+    for _, tensor in ipairs({ huge, options.out, not backend.kernels and small or nil }) do
       assert.equal(2 * tensor:nElement(), sim.reached(core.address('test', tensor)))
     end
   end)

@@ -65,7 +65,7 @@ describe('a repeated convolution', function()
       for name, count in entries(calls) do
         local launches = name:find('^cudnnConvolution')
           or name == 'cudnnBackendExecute'
-          or name == 'cudnnAddTensor'
+          or name == (backend.kernels and 'cuLaunchKernel' or 'cudnnAddTensor')
         assert(count == 0 or launches or name:find('^cuCtx.*Current$'), name .. ' was called')
       end
       assert.equal(3, sim.totals().convolutions)

@@ -41,8 +41,11 @@ end
 local function passesWith(env)
   local child = [[
     local cudnn, sim = require 'cudnnx', require 'support.sim'
-    local x, w = cudnn.zeros({ 1, 2, 3, 3 }):fill(1), cudnn.zeros({ 2, 1, 3, 3 }):fill(1)
-    local y, options = cudnn.zeros({ 1, 2, 1, 1 }):fill(1), { groups = 2 }
+    local function ones(sizes)
+      return cudnn.zeros(sizes, { device = 'cpu' }):fill(1):to('gpu')
+    end
+    local x, w, y = ones({ 1, 2, 3, 3 }), ones({ 2, 1, 3, 3 }), ones({ 1, 2, 1, 1 })
+    local options = { groups = 2 }
     local function note(result)
       local first = result:view(result:nElement()):totable()[1]
       io.write(sim.totals().convolutions > 0 and 'cudnn' or 'ours', '=', first, ' ')

@@ -123,14 +123,6 @@ describe('a tensor of over 2^31 elements', function()
     end)
   end
 
-  it('is split for cudnnOpTensor', function()
-    local a, vector = huge(SIZES), huge({ 1, 3, 1, 1 })
-    sim.resetCounts()
-    core.binaryOp('test', 'add', 1, a, 1, a, a)
-    core.binaryOp('test', 'add', 1, a, 1, vector, a)
-    assert.equal(3 + 2, sim.calls('cudnnOpTensor'))
-  end)
-
   it('is refused clearly when one sample is that large', function()
     local module, input =
       placed(cudnn.SpatialMaxPooling(2, 2), 'half'), huge({ 1, 8, 16384, 16384 })

@@ -1,0 +1,59 @@
+/* The parameters of the maps. Operands are a row's results, and then its inputs. */
+#ifndef CX_KERNELS_POINTWISE_H
+#define CX_KERNELS_POINTWISE_H
+
+#include "kernels/common.h"
+
+typedef enum {
+#define CX_ROW(name, ...) CX_ROW_##name,
+#include "kernels/pointwise_rows.h"
+  CX_ROW_COUNT
+} cx_row;
+
+enum { CX_MAX_RESULTS = 3, CX_MAX_INPUTS = 6, CX_MAX_SCALARS = 4 };
+enum { CX_MAP_OPERANDS = CX_MAX_RESULTS + CX_MAX_INPUTS, CX_MAP_RANK = 8 };
+enum { CX_MAP_THREADS = 128, CX_STRIDED_UNROLL = 4, CX_TILE = 32, CX_TILE_ROWS = 8 };
+
+/* The operands' types are one choice, with this many bits for each. */
+enum { CX_TYPE_BITS = 3 };
+
+/* A packet is 16 bytes of the widest operand. A thread takes this many. */
+#define CX_PACKETS_PER_THREAD(widest_bytes) ((widest_bytes) < 4 ? 1 : 2)
+
+typedef struct {
+  void *data[CX_MAP_OPERANDS];
+  union {
+    float single;
+    double real;
+    int64_t integer;
+  } scalars[CX_MAX_SCALARS];
+  int64_t count;
+} cx_packed_map;
+
+/* Dimensions run from the innermost. */
+typedef struct {
+  cx_packed_map map;
+  int64_t rank;
+  cx_divisor size[CX_MAP_RANK];
+  int64_t stride[CX_MAP_RANK][CX_MAP_OPERANDS];
+} cx_strided_map;
+
+/* `to` is dense along dimension 0, and `from` along dimension 1. Those two count in tiles. */
+typedef struct {
+  void *to;
+  const void *from;
+  int64_t columns, rows, to_row_stride, from_column_stride, rank;
+  cx_divisor size[CX_MAP_RANK];
+  int64_t to_stride[CX_MAP_RANK], from_stride[CX_MAP_RANK];
+} cx_transpose;
+
+/* Runs a row's statements on arrays of T. */
+#define CX_APPLY_ROW(results, inputs, scalars, ...)                                                \
+  T y = 0, z = 0, w = 0, a = (inputs)[0], b = (inputs)[1], c = (inputs)[2], d = (inputs)[3],       \
+    e = (inputs)[4], f = (inputs)[5], s = (scalars)[0], t = (scalars)[1], u = (scalars)[2],        \
+    v = (scalars)[3];                                                                              \
+  (void)a, (void)b, (void)c, (void)d, (void)e, (void)f, (void)s, (void)t, (void)u, (void)v;        \
+  __VA_ARGS__;                                                                                     \
+  (results)[0] = y, (results)[1] = z, (results)[2] = w
+
+#endif
