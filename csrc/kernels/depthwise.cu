@@ -168,7 +168,8 @@ template <class T, int TAPS, int STEP, int ROWS> struct tile {
 };
 
 template <int TYPE, int SIDE, int STRIDE, int ROWS>
-__global__ void __launch_bounds__(CX_DEPTHWISE_MAX_THREADS) depthwise_tiled_forward(const args a) {
+__global__ void __launch_bounds__(CX_DEPTHWISE_MAX_THREADS(SIDE))
+    depthwise_tiled_forward(const args a) {
   typedef element<TYPE> T;
   int band = blockDim.y * ROWS, top = blockIdx.x * band * STRIDE - a.pad[1];
   tile<T, SIDE, STRIDE, ROWS> source(a, top, top + (band - 1) * STRIDE + SIDE);
@@ -190,7 +191,8 @@ __global__ void __launch_bounds__(CX_DEPTHWISE_MAX_THREADS) depthwise_tiled_forw
 /* Elements that lie STRIDE apart meet the same taps. So a thread walks such rows, and convolves y
  * with every STRIDE-th tap, in reverse. For some, the first of those lies beyond the filter. */
 template <int TYPE, int SIDE, int STRIDE, int ROWS>
-__global__ void __launch_bounds__(CX_DEPTHWISE_MAX_THREADS) depthwise_tiled_data(const args a) {
+__global__ void __launch_bounds__(CX_DEPTHWISE_MAX_THREADS(SIDE))
+    depthwise_tiled_data(const args a) {
   typedef element<TYPE> T;
   const int TAPS = (SIDE + STRIDE - 1) / STRIDE, REACH = (TAPS - 1) * STRIDE;
   unsigned band = blockDim.y * ROWS, first = blockIdx.x * band + a.pad[1];
@@ -224,7 +226,8 @@ __global__ void __launch_bounds__(CX_DEPTHWISE_MAX_THREADS) depthwise_tiled_data
 
 /* A block takes the same tile of several samples, and sums for all taps at once. */
 template <int TYPE, int SIDE, int STRIDE, int ROWS>
-__global__ void __launch_bounds__(CX_DEPTHWISE_MAX_THREADS) depthwise_tiled_filter(const args a) {
+__global__ void __launch_bounds__(CX_DEPTHWISE_MAX_THREADS(SIDE))
+    depthwise_tiled_filter(const args a) {
   typedef element<TYPE> T;
   const int TAPS = SIDE * SIDE;
   int band = blockDim.y * ROWS, top = blockIdx.x * band * STRIDE - a.pad[1];

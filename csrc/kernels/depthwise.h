@@ -6,10 +6,12 @@
 
 enum {
   CX_DEPTHWISE_THREADS = 256,
-  CX_DEPTHWISE_MAX_THREADS = 512, /* of a tile that is wider than the usual block */
-  CX_DEPTHWISE_MARGIN = 16,       /* elements of shared memory on each side of a tile */
-  CX_DEPTHWISE_TAPS = 9           /* that one block of the general filter gradient sums */
+  CX_DEPTHWISE_MARGIN = 16, /* elements of shared memory on each side of a tile */
+  CX_DEPTHWISE_TAPS = 9     /* that one block of the general filter gradient sums */
 };
+
+/* Of a tile that is wider than the usual block. A large filter needs the registers. */
+#define CX_DEPTHWISE_MAX_THREADS(side) ((side) > 5 ? 256 : 512)
 
 /* Threads walk the planes of one tensor, and a window slides over those of another, the source.
  * The data gradient walks x; the other passes walk y. Axes are depth, height and width. */

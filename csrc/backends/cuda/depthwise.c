@@ -29,7 +29,7 @@ static int64_t lesser(int64_t a, int64_t b) {
 
 /* The size of the shares when a count is split evenly into the fewest of at most `most`. */
 static int64_t even_share(int64_t count, int64_t most) {
-  return ceil_div(count, ceil_div(count, most));
+  return ceil_div(count, 1 + (count - 1) / most);
 }
 
 bool cx_depthwise_takes(const cx_conv *conv) {
@@ -125,10 +125,10 @@ static bool tile(const cx_conv *conv, int64_t most_threads, cx_depthwise *launch
   int64_t rows = strip_rows(conv->pass, &a), across = threads_across(conv, &a);
   int64_t runs = ceil_div(a.size[HEIGHT], rows * phases), fit = most_threads / (across * phases);
   int64_t tile_runs = even_share(runs, fit ? fit : 1), strips = tile_runs * phases;
-  int64_t planes = fit > runs ? lesser(fit / runs, MAX_BLOCK_DEPTH) : 1;
+  int64_t planes = fit / runs > 1 ? lesser(fit / runs, MAX_BLOCK_DEPTH) : 1;
   int64_t bands = ceil_div(runs, tile_runs), groups = ceil_div(a.channels, planes);
   int64_t threads = across * strips * planes, layers = a.samples;
-  if (threads > CX_DEPTHWISE_MAX_THREADS) return false;
+  if (threads > CX_DEPTHWISE_MAX_THREADS(side)) return false;
 
   int64_t source_rows = lesser(tile_runs * rows * step + side, a.source_size[HEIGHT]);
   int64_t elements = ((planes - 1) * a.source_size[HEIGHT] + source_rows) * a.source_size[WIDTH];

@@ -16,7 +16,7 @@ bool cx_may_run_depthwise(cx_stream_context *ctx, const cx_conv *conv) {
 }
 
 static cx_status build(cx_stream_context *ctx, const cx_conv *conv, cx_plan *head) {
-  if (!cx_may_run_depthwise(ctx, conv))
+  if (!head->config.fused || !cx_may_run_depthwise(ctx, conv))
     return cx_fail(CX_UNSUPPORTED, "the depthwise kernels do not apply");
   return cx_prepare_depthwise(&ctx->stream, conv, &((depthwise_plan *)head)->launch,
                               &head->workspace_bytes);
