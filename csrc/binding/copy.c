@@ -108,4 +108,10 @@ void cx_open_copy(lua_State *L) {
                                        {"copy", copy},         {"axpby", axpby},
                                        {"fill", fill},         {NULL, NULL}};
   cx_register(L, functions);
+  lua_newtable(L);
+  for (int type = 0; type < CX_TYPE_COUNT; type++) {
+    lua_pushinteger(L, (lua_Integer)cx_type_bytes((cx_type)type));
+    lua_setfield(L, -2, cx_type_names[type]);
+  }
+  lua_setfield(L, -2, "typeBytes");
 }

@@ -73,7 +73,7 @@ end
 function Tensor:to(target)
   if type(target) == 'string' then
     local isDevice = target == 'cpu' or target == 'gpu'
-    if not isDevice and not pcall(core.empty, self, target, 'cpu') then
+    if not isDevice and not core.typeBytes[target] then
       fail("the target must be 'cpu', 'gpu' or a type such as 'float', got '%s'", target)
     end
     target = isDevice and { device = target } or { type = target }
