@@ -20,10 +20,9 @@ enum { SIM_FORWARD, SIM_BACKWARD_DATA, SIM_BACKWARD_FILTER, SIM_ENGINE, SIM_EXTR
 enum { SIM_METHODS = 128 };
 /* The members of SIM_EXTRA, whose cost is in microseconds and adds to the usual. */
 enum {
-  SIM_NCHW_CONVOLUTION,
-  SIM_BROADCAST_SUM,
+
   SIM_PLAIN_LAUNCH,
-  SIM_GRAPH_LAUNCH,
+
   SIM_IDLE_LAUNCH
 };
 

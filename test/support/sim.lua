@@ -50,8 +50,7 @@ local CALLS, LIVE, TOTALS = 0, 1, 2
 local PASSES = { [0] = 'forward', 'backwardData', 'backwardFilter' }
 local FAMILIES = { forward = 0, backwardData = 1, backwardFilter = 2, engine = 3 }
 local EXTRA = 4
-local EXTRAS =
-  { nchwConvolution = 0, broadcastSum = 1, plainLaunch = 2, graphLaunch = 3, idleLaunch = 4 }
+local EXTRAS = { plainLaunch = 0, idleLaunch = 1 }
 local FAULTS = { memory = -1, unsupported = -2, argument = -3, internal = -4, execution = -5 }
 local MATH = { [0] = 'default', 'tensorOp', 'converting', 'fma' }
 

@@ -148,8 +148,7 @@ int sim_launch_conv(const sim_handle *handle, sim_conv *conv, const sim_method *
   record.channels_last =
       conv->x.size[1] > 1 && conv->x.stride[1] == 1 && !sim_has_packed_samples(&conv->x, SIM_NCHW);
   double time = sim_conv_time_ns(conv, method->cost);
-  if (!record.channels_last)
-    time += SIM_EXTRA_NS(sim_driver()->rule(SIM_EXTRA, SIM_NCHW_CONVOLUTION));
+
   SIM_TRY(sim_launch_costing(handle, run_conv, conv, sizeof *conv, time));
   record.pass = conv->pass;
   record.deterministic = method->deterministic;

@@ -31,10 +31,7 @@ static int blend_tensors(const sim_handle *handle, blend_job *job, const void *a
   SIM_REQUIRE(job->from.type == job->to.type, "the tensors' data types differ");
   SIM_TRY(sim_read_blend(job->to.type, alpha, beta, &job->blend));
   SIM_TRY(sim_check_apart(&job->to, &job->from));
-  double time = SIM_KERNEL_NS;
-  if (!sim_same_sizes(&job->from, &job->to))
-    time += SIM_EXTRA_NS(sim_driver()->rule(SIM_EXTRA, SIM_BROADCAST_SUM));
-  return sim_launch_costing(handle, run_blend, job, sizeof *job, time);
+  return sim_launch_costing(handle, run_blend, job, sizeof *job, SIM_KERNEL_NS);
 }
 
 /* Copying and scaling take any rank from four up, and any element as the first. */

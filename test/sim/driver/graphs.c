@@ -135,9 +135,8 @@ SIM_EXPORT int cuGraphLaunch(const graph *executable, void *handle) {
   TRY(use_stream(handle, &queue));
   if (queue->context != executable->context)
     return misuse(CU_INVALID_VALUE, "the graph was made on another GPU");
-  double extra_ns = SIM_EXTRA_NS(controls.rules[SIM_EXTRA][SIM_GRAPH_LAUNCH]);
-  for (const work *step = executable->steps.first; step; step = step->next, extra_ns = 0)
-    submit(queue, step->kernel, step->job, step->bytes, step->cost_ns + extra_ns);
+  for (const work *step = executable->steps.first; step; step = step->next)
+    submit(queue, step->kernel, step->job, step->bytes, step->cost_ns);
   return 0;
 }
 

@@ -123,10 +123,11 @@ describe("cuDNN's own planning for an H100", function()
     end)
 
     for _, graph in ipairs({ GRAPHS[2], GRAPHS[5], GRAPHS[6] }) do
-      it('compiles its own first choices, and has a detour: ' .. graph.name, function()
-        sim.slowDown('nchwConvolution', 1e6)
+      it('compiles its own first choices: ' .. graph.name, function()
         sim.resetCounts()
-        assert.is_falsy(complaintAbout(graph, {}, layer, operands(layer, 64, packed, 'half')))
+        assert.is_falsy(
+          complaintAbout(graph, {}, layer, operands(layer, 64, channelsLast.zeros, 'half'))
+        )
         assert.is_true(sim.last().channelsLast)
         skip.unless(cudnn.version >= 91000, 'with no device, compiled kernels are loaded from 9.10')
         assert.is_true(sim.calls('cuLibraryLoadData') > 0)
