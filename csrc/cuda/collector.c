@@ -37,7 +37,9 @@ void cx_collect_if_due(cx_collector *collector, size_t bytes) {
   size_t held = storage_bytes + bytes;
   if (held > collector->threshold && held > MIN_COLLECTION_BYTES) {
     if (!run_collector(collector)) return;
-    if (storage_bytes + bytes > held / 4 * 3) run_collector(collector);
+    /* Before allowing more, be sure that what is left is not garbage that takes more cycles. */
+    if (threshold_for(storage_bytes + bytes) > collector->threshold)
+      cx_collect_everything(collector);
     collector->threshold = threshold_for(storage_bytes + bytes);
   } else if (threshold_for(held) < collector->threshold) {
     collector->threshold = threshold_for(held);

@@ -11,6 +11,19 @@ local torch = require 'torch'
 describe('a saved recurrent module', function()
   local case = recurrent.golden('CUDNN_LSTM, both ways, batch first')
 
+  it('does not pile up the reserves of dropped clones', function()
+    local lstm, x = cudnn.LSTM(1, 1, 1):float(), torch.FloatTensor(1, 1, 1):zero()
+    local reserve = require('cudnnx.core').empty('test', 'byte', 'cpu')
+    local kept = setmetatable({}, { __mode = 'k' }) -- as a module's reserve is kept, but larger
+    cudnn.reset()
+    for _ = 1, 30 do
+      local clone = lstm:clone()
+      clone:forward(x)
+      kept[clone] = require('cudnnx.core').like(reserve):resize(40 * 2 ^ 20)
+    end
+    assert.is_true(next(kept) ~= nil and cudnn.memory('cpu').peak <= 256 * 2 ^ 20)
+  end)
+
   it('repeats its dropout from any state of the generator that was saved', function()
     local lstm, x = cudnn.LSTM(2, 3, 2, false, 0.5), torch.randn(3, 2, 2)
     lstm:forward(x:typeAs(lstm.weight))
