@@ -162,20 +162,28 @@ static cx_status copy_gradients(cx_context *context, const cx_rnn *rnn, cx_block
   return CX_OK;
 }
 
+/* After the data pass, since that may have written over them: dhx can be the same tensor as dhy. */
+static cx_status keep_gradients(cx_context *context, const cx_rnn *rnn, cx_rnn_step *step) {
+  cx_status status = copy_gradients(context, rnn, &step->gradients);
+  if (status != CX_OK) step->stage = CX_RNN_SPENT;
+  return status;
+}
+
 /* The filter pass reads what the data pass left in the reserve, and not dy. So the data pass must
- * be run again if it was given other gradients. */
-static cx_status follow_gradients(cx_context *context, const cx_rnn *rnn, cx_rnn_step *step,
-                                  bool promised) {
+ * be run again if the gradients have changed since. */
+static cx_status compare_gradients(cx_context *context, const cx_rnn *rnn, cx_rnn_step *step,
+                                   bool promised) {
   cx_block *before = step->gradients, *now = NULL;
-  bool is_data_pass = rnn->pass == CX_BACKWARD_DATA;
+  bool is_filter_pass = rnn->pass == CX_BACKWARD_FILTER, same = promised && !before;
   cx_status status = CX_OK;
-  if (!promised && (is_data_pass || before)) status = copy_gradients(context, rnn, &now);
-  bool same = promised ? !before
-                       : status == CX_OK && before && before->bytes == now->bytes &&
-                             memcmp(before->data, now->data, now->bytes) == 0;
-  if (step->stage == CX_RNN_AFTER_DATA && (is_data_pass || !same)) step->stage = CX_RNN_SPENT;
-  step->gradients = is_data_pass ? now : NULL;
-  if (!is_data_pass) cx_free(now);
+  step->gradients = NULL;
+  if (is_filter_pass && !promised && before) {
+    status = copy_gradients(context, rnn, &now);
+    same = status == CX_OK && before->bytes == now->bytes &&
+           memcmp(before->data, now->data, now->bytes) == 0;
+  }
+  if (step->stage == CX_RNN_AFTER_DATA && !(is_filter_pass && same)) step->stage = CX_RNN_SPENT;
+  cx_free(now);
   cx_free(before);
   return status;
 }
@@ -189,7 +197,7 @@ cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step,
     if (rnn->scale == 0) return CX_OK;
   }
   CX_TRY(drop_unused_cells(context, rnn));
-  CX_TRY(follow_gradients(context, rnn, step, same_gradients));
+  CX_TRY(compare_gradients(context, rnn, step, same_gradients));
   /* Staging what the filter pass does not read would only cost time. */
   if (!needs_data_pass(rnn, step)) rnn->w = rnn->cx = rnn->dy = rnn->dhy = rnn->dcy = (cx_view){0};
   rnn->options = step->options;
@@ -205,5 +213,7 @@ cx_status cx_rnn_backward(cx_context *context, cx_rnn *rnn, cx_rnn_step *step,
                                  {"gradHiddenInput", &rnn->dhx, CX_WRITE},
                                  {"gradCellInput", &rnn->dcx, CX_WRITE},
                                  {"gradWeight", &rnn->dw, CX_UPDATE}};
-  return cx_dispatch(context, operands, CX_COUNT(operands), run_backward, &(rnn_call){rnn, step});
+  CX_TRY(cx_dispatch(context, operands, CX_COUNT(operands), run_backward, &(rnn_call){rnn, step}));
+  bool will_compare = rnn->pass == CX_BACKWARD_DATA && !same_gradients;
+  return will_compare ? keep_gradients(context, rnn, step) : CX_OK;
 }

@@ -21,7 +21,7 @@ typedef struct {
   cx_rnn_options options;
   cx_view input; /* for its type, device and sizes only */
   uint64_t lengths_digest;
-  /* The gradients that the data pass was given, on the host; NULL if it was promised the same. */
+  /* A host copy of dy, dhy and dcy after the data pass; NULL if it was promised the same. */
   cx_block *gradients;
 } cx_rnn_step;
 

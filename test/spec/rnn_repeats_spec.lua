@@ -95,6 +95,15 @@ describe('accGradParameters', function()
     close(expected(gradient(5), module.gradHiddenOutput), module.gradWeight, 'double')
   end)
 
+  it('uses the gradHiddenOutput that updateGradInput had, if that call wrote over it', function()
+    local module = afterDataPass(gradient(5))
+    local carried = module.gradHiddenInput:clone()
+    module.gradHiddenOutput = module.gradHiddenInput -- as in training back through several chunks
+    module:updateGradInput(x, gradient(6))
+    module:accGradParameters(x, gradient(6))
+    close(expected(gradient(6), carried), module.gradWeight, 'double')
+  end)
+
   it('uses what a method of its own passes on during backward', function()
     local module = lstm()
     local inherited = module.accGradParameters
