@@ -9,6 +9,7 @@
 enum { MB = 1 << 20 };
 enum { BLOCK_GRANULE = 512, SEGMENT_GRANULE = 2 * MB, MAX_SMALL_BYTES = MB };
 enum { MAX_MEDIUM_BYTES = 10 * MB, MEDIUM_SEGMENT_BYTES = 20 * MB };
+enum { HUGE_BYTES = 200 * MB, MAX_HUGE_RATIO = 8 };
 
 /* The memory of one device, or the pinned memory for one GPU. */
 typedef struct cx_pool {
@@ -185,18 +186,23 @@ static void recycle_waiting(cx_pool *pool) {
   }
 }
 
-static void release_idle(cx_pool *pool, bool only_scratch, CUstream stream) {
+static bool is_same_class(const cx_block *a, const cx_block *b) {
+  return a->stream == b->stream && a->kind == b->kind && a->small == b->small;
+}
+
+/* Releases every idle segment, or only those that a new one for `wanted` can replace. */
+static void release_idle(cx_pool *pool, const cx_block *wanted) {
   for (int place = pool->cached_count - 1; place >= 0; place--) {
     const cx_block *block = pool->cached[place];
-    bool wanted = !only_scratch || (block->kind == CX_SCRATCH && block->stream == stream);
-    if (wanted && !block->before && !block->after)
+    bool needless = !wanted || (is_same_class(block, wanted) && block->bytes < wanted->bytes);
+    if (needless && !block->before && !block->after)
       release_segment(pool, take_from_cache(pool, place));
   }
 }
 
 static void release_cached(cx_pool *pool) {
   recycle_waiting(pool);
-  release_idle(pool, false, NULL);
+  release_idle(pool, NULL);
   const cx_neighbor *other = neighbor_of(pool->device.ordinal, pool->pinned);
   bool pushed;
   if (other && other->empty_cache && pool->device.context &&
@@ -222,12 +228,12 @@ static void split(cx_pool *pool, cx_block *block, size_t bytes) {
   put_in_cache(pool, rest);
 }
 
-static cx_block *best_fit(cx_pool *pool, const cx_block *wanted) {
+static cx_block *best_fit(cx_pool *pool, const cx_block *wanted, bool any_size) {
   int place = wanted->cacheable ? place_of(pool, wanted) : pool->cached_count;
   const cx_block *found = place < pool->cached_count ? pool->cached[place] : NULL;
-  bool fits = found && found->stream == wanted->stream && found->kind == wanted->kind &&
-              found->small == wanted->small;
-  return fits ? take_from_cache(pool, place) : NULL;
+  if (!found || !is_same_class(found, wanted)) return NULL;
+  bool oversized = found->bytes > HUGE_BYTES && found->bytes / MAX_HUGE_RATIO > wanted->bytes;
+  return any_size || !oversized ? take_from_cache(pool, place) : NULL;
 }
 
 static size_t segment_bytes(const cx_block *wanted) {
@@ -255,18 +261,20 @@ static cx_status allocate_once(const cx_block *wanted, bool last_try, cx_block *
   cx_pool *pool = wanted->pool;
   cx_status status = CX_OK;
   cx_memory_lock();
-  cx_block *block = best_fit(pool, wanted);
+  cx_block *block = best_fit(pool, wanted, false);
   if (!block && pool->waiting && wanted->kind == CX_STORAGE) {
     recycle_waiting(pool);
-    block = best_fit(pool, wanted);
+    block = best_fit(pool, wanted, false);
   }
-  if (!block && last_try) release_cached(pool);
-  if (!block && wanted->kind == CX_SCRATCH) release_idle(pool, true, wanted->stream);
+  if (!block && last_try) {
+    release_cached(pool);
+    block = best_fit(pool, wanted, true);
+  }
+  if (!block && wanted->kind == CX_SCRATCH) release_idle(pool, wanted);
   if (!block)
     status = new_segment(pool, wanted, last_try ? wanted->bytes : segment_bytes(wanted), &block);
   if (block) {
     split(pool, block, wanted->bytes);
-
     pool->in_use += block->bytes;
     if (pool->in_use > pool->peak) pool->peak = pool->in_use;
     if (block->kind == CX_STORAGE) cx_count_storage((ptrdiff_t)block->bytes);

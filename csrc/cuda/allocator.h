@@ -9,8 +9,10 @@
  * - A storage can be used on any stream. Where a GPU has several, a freed storage is therefore
  *   reused only after a wait for that GPU, which happens when nothing else in the cache fits.
  * - Requests up to 1 MB share segments of 2 MB, and those up to 10 MB share segments of 20 MB.
+ * - A segment cannot be given back while any of it is in use. So a block over 200 MB serves a
+ *   request under an eighth of its size only when memory has run out.
  * - Scratch memory has segments of its own, so that an operation finds its workspace at the same
- *   address each time. When a request fits in none, the idle ones are given back.
+ *   address each time. A new one replaces the idle ones that were too small for its request.
  * - The host's own allocator is quick, so only scratch memory is cached there.
  * - Lua's collector cannot see this memory. It is run when storages have doubled, from 256 MB.
  * - When memory runs out, the collector runs until it frees nothing more, the cache is given back,

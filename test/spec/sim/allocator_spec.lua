@@ -114,6 +114,21 @@ describe('a steady loop', function()
     assert.equal(0, driverAllocations(steps))
   end)
 
+  it('of small and large temporaries asks for none either', function()
+    local function shift(x) -- the overlap makes the copy go through a temporary
+      x:narrow(1, 2, x:size(1) - 1):copy(x:narrow(1, 1, x:size(1) - 1))
+    end
+    local small, large = allocate(1000), allocate(2 * MB)
+    sim.skipKernels()
+    local function steps()
+      for _, x in ipairs({ small, large, small }) do
+        shift(x)
+      end
+    end
+    steps()
+    assert.equal(0, driverAllocations(steps))
+  end)
+
   it('of dropped tensors holds at most twice what is live, or 256 MB', function()
     for _, liveBytes in ipairs({ MB, 400 * MB }) do
       local live = allocate(liveBytes)
@@ -167,6 +182,22 @@ describe('a GPU that is nearly full', function()
   it('gives a small tensor what is left, although that is less than a segment', function()
     sim.capMemory(4096)
     close({ 7, 7 }, cudnn.zeros({ 2 }):fill(7))
+  end)
+
+  it('does not lose a huge cached block to a small tensor that lives on', function()
+    sim.capMemory(1100 * MB)
+    allocate(1000 * MB):set()
+    local kept = allocate(2 * MB)
+    assert.equal(1050 * MB, allocate(1050 * MB):nElement())
+    kept:set()
+  end)
+
+  it('gives a small tensor part of a huge block if nothing else is left', function()
+    sim.capMemory(1000 * MB)
+    allocate(1000 * MB):set()
+    local half = allocate(500 * MB)
+    assert.equal(2 * MB, allocate(2 * MB):nElement())
+    half:set()
   end)
 
   it('has its cache given back for a larger request', function()
