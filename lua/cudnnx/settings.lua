@@ -2,15 +2,32 @@
 -- noticed and no call has to read them.
 local core = require('cudnnx.core')
 
+-- Without require's marker, a second try after a bad variable names it again, not "loop".
+package.loaded['cudnnx.settings'] = nil
+
 local M = {}
+
+local FLAGS = { [''] = false, ['0'] = false, ['1'] = true }
+FLAGS['false'], FLAGS.off, FLAGS.no = false, false, false
+FLAGS['true'], FLAGS.on, FLAGS.yes = true, true, true
+
+-- A variable gives a setting its first value, for scripts that cannot be edited.
+local function readFlag(variable)
+  local text = os.getenv(variable) or ''
+  local flag = FLAGS[text:lower():gsub('[%s"\']', '')]
+  if flag == nil then
+    error(('cudnnx: %s is "%s": set it to 1 or 0'):format(variable, text), 0)
+  end
+  return flag
+end
 
 ---@type table<string, any>
 M.values = {
-  benchmark = false,
+  benchmark = readFlag('CUDNNX_BENCHMARK'),
   fastest = false,
   verbose = false,
   deterministic = false,
-  allowTF32 = false,
+  allowTF32 = readFlag('CUDNNX_TF32'),
   halfArithmetic = false,
   api = 'auto',
 }

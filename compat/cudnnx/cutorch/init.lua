@@ -2,6 +2,7 @@
 package.loaded['cudnnx.cutorch'] = nil -- so that a second try after a failure gives the reason
 
 require('cudnnx.cutorch.version')
+require('cudnnx.settings') -- matrix products follow CUDNNX_TF32
 require('cudnnx.core').cuda.start('cutorch') -- raises with no GPU, before anything is defined
 
 local classes = require('cudnnx.cutorch.classes')

@@ -23,6 +23,8 @@ Variables:
   CUDNNX_NVRTC        use this NVRTC (a file or a folder), or none
   CUDNNX_CUBLAS       use this cuBLAS (a file or a folder), or none
   CUDNNX_DEVICE       auto, gpu or cpu
+  CUDNNX_TF32         1 lets float round its inputs on tensor cores
+  CUDNNX_BENCHMARK    1 times the plans for each new convolution
   CUDNNX_CACHE_DIR    where cached results go, or off
 
 Exits with 0 for success, 1 for a failure and 2 for a wrong call.
