@@ -113,8 +113,10 @@ local function readInstance(file, state, index)
     return remember(state, index, tensors.readers[name](file, state))
   end
   local hostOnly = state.toHost or not torch.factory('torch.CudaTensor')
+  -- Under CUDNNX_DEVICE=cpu, cutorch may be loaded though its classes are the host's.
+  local lacksCutorch = hostOnly and (state.toHost or not torch.CudaTensor)
   local object
-  if modules.readers[name] and (not factory or hostOnly and modules.NEED_GPU[name]) then
+  if modules.readers[name] and (not factory or lacksCutorch and modules.NEED_GPU[name]) then
     object = remember(state, index, {})
     modules.readers[name](object, file, state)
   elseif factory then

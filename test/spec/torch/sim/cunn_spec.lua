@@ -1,0 +1,47 @@
+-- What cunn adds to nn, other than kernels and nn.DataParallelTable.
+local close = require 'support.close'
+
+package.path = require('support.cuda').path .. package.path
+require 'cunn'
+local cudnn = require 'cudnn'
+
+describe('cunn', function()
+  it('casts modules and criteria, and flattens parameters in each type', function()
+    for _, suffix in ipairs({ '', 'Half', 'Double' }) do
+      local layer, name = nn.Linear(2, 1), 'torch.Cuda' .. suffix .. 'Tensor'
+      layer.weight:fill(2)
+      layer.bias:fill(3)
+      local flat = layer['cuda' .. suffix](layer):getParameters()
+      assert.same({ name, { 2, 2, 3 } }, { flat:type(), flat:totable() })
+      assert.equal(name, nn.Criterion['cuda' .. suffix](nn.MSECriterion()).gradInput:type())
+    end
+  end)
+
+  it('nn.GPU works on its own GPU, as do its clone and its file', function()
+    local host, input = nn.SpatialConvolution(1, 2, 2, 2), torch.randn(2, 1, 3, 3)
+    local placed = nn.GPU(cudnn.convert(host:clone(), cudnn), 2, 1):cuda()
+    local output = host:forward(input)
+    for _, module in ipairs({
+      placed,
+      assert(placed:clone()),
+      torch.deserialize(torch.serialize(placed)),
+    }) do
+      close(output, module:forward(input:cuda()):double())
+      close(host:backward(input, output), module:backward(input:cuda(), output:cuda()):double())
+      local devices = { module:get(1).weight, module.output, module.gradInput }
+      for i, tensor in ipairs(devices) do
+        devices[i] = tensor:getDevice()
+      end
+      assert.same({ 2, 1, 1 }, devices)
+    end
+  end)
+
+  it("moves an optimiser's state from the host to the parameters", function()
+    local state, x =
+      { dfdx = torch.FloatTensor({ 1, 2 }), other = torch.ones(3) }, torch.CudaTensor(2)
+    -- The state has moved before the optimiser asks for a gradient.
+    assert.is_false((pcall(require('optim').sgd, error, x, state)))
+    assert.same({ 'torch.CudaTensor', { 1, 2 } }, { state.dfdx:type(), state.dfdx:totable() })
+    assert.equal('torch.DoubleTensor', state.other:type())
+  end)
+end)
