@@ -97,6 +97,48 @@ static int convolve(lua_State *L) {
   return 1;
 }
 
+/* The spatial sizes of a transposed convolution, from a list of adjustments or a target's sizes. */
+static void find_transposed_sizes(const cx_call *call, int list, bool is_target, cx_conv *conv) {
+  int axes = conv->x.rank - 2, first = (int)cx_list_length(call->L, list) - axes + 1;
+  for (int d = 0; d < axes; d++) {
+    lua_rawgeti(call->L, list, first + d);
+    int64_t extra = cx_read_integer(call, -1, "an adjustment", 0, CX_MAX_ELEMENTS);
+    if (is_target) extra = cx_transposed_adjustment(&conv->w, &conv->geometry, d, extra);
+    cx_check(call, cx_transposed_output_size(&conv->x, &conv->w, &conv->geometry, d, extra,
+                                             &conv->y.size[2 + d]));
+  }
+}
+
+/* who, the input's sizes, w, geometry; and if it is transposed, adjustments and perhaps a target's
+ * sizes */
+static int output_sizes(lua_State *L) {
+  enum { X = 2, W, GEOMETRY, ADJUSTMENTS, TARGET };
+  cx_call call;
+  cx_conv conv = {0};
+  cx_begin(&call, L);
+  lua_settop(L, TARGET);
+  conv.x.rank = cx_read_sizes(&call, X, "the input's sizes", conv.x.size);
+  cx_read_tensor(&call, W, "the weight", &conv.w);
+  read_geometry(&call, GEOMETRY, &conv);
+  if (!lua_istable(L, ADJUSTMENTS)) {
+    cx_check(&call, cx_conv_output_sizes(&conv.x, &conv.w, &conv.geometry, conv.y.size));
+  } else {
+    if (conv.x.rank != conv.w.rank || conv.x.rank > 2 + CX_MAX_SPATIAL)
+      cx_refuse(&call, "an input of %s does not suit a weight of %s", cx_shape(&conv.x).text,
+                cx_shape(&conv.w).text);
+    conv.y.size[0] = conv.x.size[0];
+    conv.y.size[1] = conv.w.size[1] * conv.geometry.groups;
+    bool has_target = lua_istable(L, TARGET);
+    find_transposed_sizes(&call, has_target ? TARGET : ADJUSTMENTS, has_target, &conv);
+  }
+  lua_createtable(L, conv.x.rank, 0);
+  for (int d = 0; d < conv.x.rank; d++) {
+    lua_pushnumber(L, (double)conv.y.size[d]);
+    lua_rawseti(L, -2, d + 1);
+  }
+  return 1;
+}
+
 /* who, gradOutput, gradBias */
 static int bias_gradient(lua_State *L) {
   cx_call call;
@@ -114,7 +156,6 @@ static int bias_gradient(lua_State *L) {
 
 /* A type and a rank. Whether such convolutions on the GPU in use are quicker channels-last. */
 static int prefers_channels_last(lua_State *L) {
-
   cx_call call;
   cx_stream_context *ctx;
   cx_settings settings;
@@ -131,6 +172,7 @@ static int prefers_channels_last(lua_State *L) {
 
 void cx_open_conv(lua_State *L) {
   static const luaL_Reg functions[] = {{"convolve", convolve},
+                                       {"convOutputSizes", output_sizes},
                                        {"biasGradient", bias_gradient},
                                        {"prefersChannelsLast", prefers_channels_last},
                                        {NULL, NULL}};

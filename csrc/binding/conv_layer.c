@@ -44,17 +44,6 @@ static const char *const field_names[FIELDS] = {
     [FASTEST] = "fastest_mode", "workspace_limit"};
 /* clang-format on */
 
-/* For each pass, cuDNN's algorithms in numerical order. */
-static const struct {
-  const char *prefix, *names[9];
-} modes[] = {{"CUDNN_CONVOLUTION_FWD_ALGO_",
-              {"IMPLICIT_GEMM", "IMPLICIT_PRECOMP_GEMM", "GEMM", "DIRECT", "FFT", "FFT_TILING",
-               "WINOGRAD", "WINOGRAD_NONFUSED"}},
-             {"CUDNN_CONVOLUTION_BWD_DATA_ALGO_",
-              {"0", "1", "FFT", "FFT_TILING", "WINOGRAD", "WINOGRAD_NONFUSED"}},
-             {"CUDNN_CONVOLUTION_BWD_FILTER_ALGO_",
-              {"0", "1", "FFT", "3", "WINOGRAD", "WINOGRAD_NONFUSED", "FFT_TILING"}}};
-
 typedef struct {
   cx_call call;
   int dimensions; /* 1 is the temporal module, whose channels come last */
@@ -255,21 +244,14 @@ static void read_output_gradient(layer *self, cx_view *view) {
              cx_expect_sizes("gradOutput", view, self->output.rank, self->output.size));
 }
 
-static int named_algorithm(const layer *self, cx_pass pass, const char *name) {
-  size_t skip = strlen(modes[pass].prefix);
-  if (strncmp(name, modes[pass].prefix, skip) == 0)
-    for (int number = 0; modes[pass].names[number]; number++)
-      if (strcmp(name + skip, modes[pass].names[number]) == 0) return number;
-  cx_refuse(&self->call, "%s must be a number or one of cuDNN's %s names, got '%s'",
-            field_names[MODES + pass], modes[pass].prefix, name);
-}
-
 static void add_own_settings(const layer *self, cx_pass pass, cx_settings *settings) {
   lua_State *L = self->call.L;
   int mode = FIRST_FIELD + MODES + (int)pass;
-  settings->algorithm = lua_type(L, mode) == LUA_TSTRING
-                            ? named_algorithm(self, pass, lua_tostring(L, mode))
-                            : int_field(self, MODES + (int)pass, 0, CX_ANY_ALGORITHM);
+  if (lua_type(L, mode) == LUA_TSTRING)
+    cx_check(&self->call, cx_conv_algorithm_named(pass, field_names[MODES + pass],
+                                                  lua_tostring(L, mode), &settings->algorithm));
+  else
+    settings->algorithm = int_field(self, MODES + (int)pass, 0, CX_ANY_ALGORITHM);
   /* Scripts ask for algorithm 1 to get determinism, so its stand-in must give that too. */
   settings->deterministic |= settings->algorithm == 1;
   settings->fastest |= lua_toboolean(L, FIRST_FIELD + FASTEST);

@@ -1,8 +1,7 @@
 /* Numbers into and out of our tensor: nested tables, and random draws. */
-#include <math.h>
-
 #include "base/host_copy.h"
 #include "binding/state.h"
+#include "ops/host_random.h"
 
 static void read_shape(const cx_call *call, int index, cx_view *shape) {
   lua_State *L = call->L;
@@ -102,40 +101,17 @@ static int to_table(lua_State *L) {
   return 1;
 }
 
-/* SplitMix64, in [0, 1). */
-static double draw(uint64_t *state) {
-  uint64_t bits = *state += UINT64_C(0x9E3779B97F4A7C15);
-  bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-  bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
-  return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
-}
-
-/* Marsaglia's polar method. */
-static void draw_normal_pair(uint64_t *state, double *pair) {
-  double square;
-  do {
-    pair[0] = 2 * draw(state) - 1;
-    pair[1] = 2 * draw(state) - 1;
-    square = pair[0] * pair[0] + pair[1] * pair[1];
-  } while (square >= 1 || square == 0);
-  double scale = sqrt(-2 * log(square) / square);
-  pair[0] *= scale;
-  pair[1] *= scale;
-}
-
 /* who, tensor, then low and high for a uniform draw, or nothing for a standard normal one */
 static int randomize(lua_State *L) {
   cx_call call;
   cx_view view;
   cx_begin(&call, L);
   read_host_numbers(&call, &view);
-  bool normal = lua_isnoneornil(L, 3);
-  double low = normal ? 0 : cx_read_number(&call, 3, "low"), pair[2] = {0, 0};
-  double width = normal ? 0 : cx_read_number(&call, 4, "high") - low;
-  for (int64_t i = 0, count = cx_elements(&view); i < count; i++) {
-    if (normal && i % 2 == 0) draw_normal_pair(&call.state->random, pair);
-    double value = normal ? pair[i % 2] : low + width * draw(&call.state->random);
-    cx_store_real(view.data, view.type, i, value);
+  if (lua_isnoneornil(L, 3)) {
+    cx_host_normal(&call.state->random, &view);
+  } else {
+    double low = cx_read_number(&call, 3, "low");
+    cx_host_uniform(&call.state->random, &view, low, cx_read_number(&call, 4, "high"));
   }
   return 0;
 }

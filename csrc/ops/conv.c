@@ -1,6 +1,29 @@
 #include "ops/conv.h"
 
+#include <string.h>
+
 #include "ops/dispatch.h"
+
+/* For each pass, cuDNN's algorithms in numerical order. */
+static const struct {
+  const char *prefix, *names[9];
+} algorithms[] = {{"CUDNN_CONVOLUTION_FWD_ALGO_",
+                   {"IMPLICIT_GEMM", "IMPLICIT_PRECOMP_GEMM", "GEMM", "DIRECT", "FFT", "FFT_TILING",
+                    "WINOGRAD", "WINOGRAD_NONFUSED"}},
+                  {"CUDNN_CONVOLUTION_BWD_DATA_ALGO_",
+                   {"0", "1", "FFT", "FFT_TILING", "WINOGRAD", "WINOGRAD_NONFUSED"}},
+                  {"CUDNN_CONVOLUTION_BWD_FILTER_ALGO_",
+                   {"0", "1", "FFT", "3", "WINOGRAD", "WINOGRAD_NONFUSED", "FFT_TILING"}}};
+
+cx_status cx_conv_algorithm_named(cx_pass pass, const char *field, const char *name, int *number) {
+  const char *prefix = algorithms[pass].prefix, *const *names = algorithms[pass].names;
+  size_t skip = strlen(prefix);
+  if (strncmp(name, prefix, skip) == 0)
+    for (*number = 0; names[*number]; ++*number)
+      if (strcmp(name + skip, names[*number]) == 0) return CX_OK;
+  return cx_fail(CX_BAD_INPUT, "%s must be a number or one of cuDNN's %s names, got '%s'", field,
+                 prefix, name);
+}
 
 static cx_status check_channels(const cx_view *x, const cx_view *w, int groups) {
   if (w->rank < 3 || w->rank > 2 + CX_MAX_SPATIAL)
@@ -51,14 +74,14 @@ cx_status cx_conv_output_sizes(const cx_view *x, const cx_view *w, const cx_conv
 }
 
 /* What a transposed convolution makes of an input of size 1. */
-static int64_t least_transposed_size(const cx_view *w, const cx_conv_geometry *geometry, int axis) {
+static int64_t min_transposed_size(const cx_view *w, const cx_conv_geometry *geometry, int axis) {
   return (w->size[2 + axis] - 1) * geometry->dilation[axis] + 1 - 2 * (int64_t)geometry->pad[axis];
 }
 
 int64_t cx_transposed_adjustment(const cx_view *w, const cx_conv_geometry *geometry, int axis,
                                  int64_t wanted) {
   int64_t stride = geometry->stride[axis];
-  return ((wanted - least_transposed_size(w, geometry, axis)) % stride + stride) % stride;
+  return ((wanted - min_transposed_size(w, geometry, axis)) % stride + stride) % stride;
 }
 
 cx_status cx_transposed_output_size(const cx_view *input, const cx_view *w,

@@ -6,6 +6,9 @@
 #include "backends/conv.h"
 #include "ops/context.h"
 
+/* The number of one of cuDNN's legacy algorithms. `field` is for the message. */
+cx_status cx_conv_algorithm_named(cx_pass pass, const char *field, const char *name, int *number);
+
 /* Checks x, w and the geometry against each other, reading sizes only, and gives y's sizes. */
 cx_status cx_conv_output_sizes(const cx_view *x, const cx_view *w, const cx_conv_geometry *geometry,
                                int64_t *size);

@@ -327,7 +327,7 @@ describe('forward refuses', function()
   for pattern, case in entries({
     ['expected 7 channels, got 2'] = { conv, cudnn.zeros({ 1, 2, 3, 3 }) },
     ['expected 3 or 4 dimensions'] = { conv, cudnn.zeros({ 7 }) },
-    ['input is too small'] = { conv, image },
+    ['is larger than the input'] = { conv, image },
     ['got a string'] = { conv, 'image.png' },
     ['got an empty tensor'] = { conv, image:clone():set() },
     ['got a table'] = { conv, { image } },

@@ -11,22 +11,12 @@ local FORMS = {
   vector = { rank = 2, there = { 1, 2, 0, 0 }, back = { 1, 2 } },
 }
 
-local function outputSizes(step, x, target)
-  local geometry, sizes = step.geometry, { x.sizes[1], step.outputs }
-  for d, kernel in ipairs(step.kernel) do
-    local stride, size = geometry.stride[d], x.sizes[d + 2]
-    local loss = (kernel - 1) * geometry.dilation[d] + 1 - 2 * geometry.pad[d]
-    local wanted = target and target.sizes[#target.sizes - #step.kernel + d]
-    local extra = wanted and (wanted - loss) % stride or step.transposed and step.adjust[d]
-    sizes[d + 2] = step.transposed and (size - 1) * stride + loss + extra
-      or math.floor((size - loss) / stride) + 1
-  end
-  return sizes
-end
-
 local function convolvePlanes(plan, step, x, residualAs, target)
   plan:expectChannels(x, step.channels)
-  local y = plan:buffer(outputSizes(step, x, target), step.channelsLast)
+  local wanted = target and target.sizes
+  local sizes =
+    core.convOutputSizes(plan:who(), x.sizes, step.weight, step.geometry, step.adjust, wanted)
+  local y = plan:buffer(sizes, step.channelsLast)
   local residual = residualAs(y)
   residual = residual and plan:dense(residual, step.channelsLast)
   x = plan:dense(x, step.channelsLast)
