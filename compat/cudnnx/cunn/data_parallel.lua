@@ -96,11 +96,14 @@ local function flatViews(module)
   local function span(tensors)
     local storage, first, last = tensors and tensors[1] and tensors[1]:storage(), math.huge, 0
     for _, tensor in ipairs(storage and tensors or {}) do
-      if tensor:storage() ~= storage or not tensor:isContiguous() then
+      if tensor:storage() ~= storage then
         return nil
       end
-      first = math.min(first, tensor:storageOffset())
-      last = math.max(last, tensor:storageOffset() + tensor:nElement())
+      local stop = tensor:storageOffset() + 1
+      for d = 1, tensor:dim() do
+        stop = stop + (tensor:size(d) - 1) * tensor:stride(d)
+      end
+      first, last = math.min(first, tensor:storageOffset()), math.max(last, stop)
     end
     return storage and tensors[1].new(storage, first, last - first)
   end

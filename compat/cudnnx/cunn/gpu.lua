@@ -4,6 +4,7 @@ local cutorch = require('cutorch')
 local entries = require('cudnnx.entries')
 local nn = require('nn')
 local torch = require('torch')
+local unpack = require('cudnnx.unpack')
 
 -- The files of this folder that hold THNN's functions. Each returns a table of them by name, such
 -- as Threshold_updateOutput, which serves float, double and half.
@@ -46,7 +47,7 @@ if nn.GPU then
   function nn.GPU:clone(...)
     local fields = { ... }
     return cutorch.withDevice(self.device, function()
-      return nn.Module.clone(self, require('cudnnx.unpack')(fields))
+      return nn.Module.clone(self, unpack(fields))
     end)
   end
 end

@@ -7,6 +7,7 @@ local torch = require('torch')
 require('cudnnx.cutorch.cpu_classes')
 require('cudnnx.cutorch.cpu_indexing')
 
+---@type table<string, any>
 local cutorch = { hasHalf = true, driverVersion = 0 }
 
 local function constant(value)

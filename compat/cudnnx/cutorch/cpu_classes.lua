@@ -39,6 +39,7 @@ local function addCasts(class, suffixes)
   end
 end
 
+---@type fun(name: any): any
 local findClass = torch.getmetatable
 
 -- threads.sharedserialize exchanges the hooks of each class that it can name, and later exchanges
