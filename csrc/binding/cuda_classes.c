@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "ops/peers.h"
+
 /* The second rock refuses any other. Raise both when either needs the other to change. */
 enum { INTERFACE_VERSION = 1 };
 
@@ -99,9 +101,12 @@ int cx_read_dimension(const cx_call *call, int index, int rank) {
 }
 
 void cx_expect_current_gpu(const cx_call *call, const char *name, const cx_view *view) {
-  const cx_context *context = call->context;
+  cx_context *context = call->context;
+  bool reachable = false;
   if (view->rank == 0 || view->device == context->device) return;
-  if (view->device != CX_HOST && context->kernels_reach_peers) return;
+  if (view->device != CX_HOST && context->kernels_reach_peers)
+    cx_check(call, cx_peer_access(context, context->device, view->device, &reachable));
+  if (reachable) return;
   cx_refuse(call, "%s is on %s, but the current device is gpu %d", name,
             cx_device_text(view->device).text, context->device + 1);
 }
@@ -212,6 +217,7 @@ void cx_open_cuda_classes(lua_State *L) {
   lua_newtable(L);
   cx_register(L, functions);
   cx_add_device_functions(L);
+  cx_add_stream_functions(L);
   lua_pushinteger(L, INTERFACE_VERSION);
   lua_setfield(L, -2, "version");
   lua_newtable(L);

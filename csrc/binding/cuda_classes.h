@@ -28,6 +28,12 @@ int cx_read_dimension(const cx_call *call, int index, int rank);
 /* Kernels take only the current GPU's tensors, unless cutorch.setKernelPeerToPeerAccess is on. */
 void cx_expect_current_gpu(const cx_call *call, const char *name, const cx_view *view);
 
+/* A GPU's number; and that followed by a stream's. */
+int cx_read_gpu(const cx_call *call, int index);
+cx_stream *cx_read_gpu_stream(const cx_call *call, int index);
+/* What cutorch.setDevice last chose on this thread, for code that has no Lua state. */
+int cx_thread_gpu(void);
+
 /* A torch.LongStorage, or the list that stands for one where there is no Torch. */
 bool cx_is_long_storage(const cx_call *call, int index);
 void cx_push_long_storage(const cx_call *call, int count, const int64_t *values);
@@ -54,5 +60,6 @@ void cx_add_view_methods(lua_State *L);
 void cx_add_copy_methods(lua_State *L);
 void cx_add_storage_methods(lua_State *L);
 void cx_add_device_functions(lua_State *L);
+void cx_add_stream_functions(lua_State *L);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "binding/cuda_classes.h"
+#include "cuda/pinned.h"
 #include "ops/copy.h"
 
 /* A view of any rank. Its layout's offset is not used. */
@@ -159,6 +160,32 @@ static int copy(lua_State *L) {
   return 1;
 }
 
+/* Only dense pinned memory of the same type can be copied without the host. Any other is copied as
+ * by `copy`. */
+static int copy_async(lua_State *L) {
+  cx_call call;
+  array from, to;
+  cx_begin_named(&call, L, "copyAsync");
+  read_pair(&call, 2, 1, &from, &to);
+  lua_pushvalue(L, 1); /* the source stays on the stack, where a collection cannot free it */
+  if (!to.data) return 1;
+  const array *host = from.device == CX_HOST ? &from : &to, *gpu = host == &to ? &from : &to;
+  if (host->device != CX_HOST || gpu->device == CX_HOST || from.type != to.type ||
+      !cx_layout_is_contiguous(&from.layout) || !cx_layout_is_contiguous(&to.layout) ||
+      !cx_is_pinned(host->data)) {
+    cx_check(&call, copy_array(call.context, &from, &to));
+    return 1;
+  }
+  cx_stream_context *ctx;
+  cx_scope scope;
+  size_t bytes = (size_t)cx_layout_elements(&to.layout) * cx_type_bytes(to.type);
+  cx_check(&call, cx_context_stream(call.context, gpu->device, &ctx));
+  cx_check(&call, cx_scope_begin(&scope, &ctx->stream));
+  cx_status status = cx_pinned_copy(&ctx->stream, gpu == &to, host->data, gpu->data, bytes);
+  cx_check(&call, cx_scope_end(&scope, status));
+  return 1;
+}
+
 static int fill(lua_State *L) {
   cx_call call;
   cx_begin_method(&call, L, "fill");
@@ -189,7 +216,7 @@ static int clone(lua_State *L) {
 }
 
 void cx_add_copy_methods(lua_State *L) {
-  static const luaL_Reg methods[] = {{"copy", copy}, {"copyAsync", copy}, {"fill", fill},
-                                     {"zero", zero}, {"clone", clone},    {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"copy", copy}, {"copyAsync", copy_async}, {"fill", fill},
+                                     {"zero", zero}, {"clone", clone},          {NULL, NULL}};
   cx_register(L, methods);
 }

@@ -2,7 +2,13 @@
  * Each function takes first the name that starts its errors. GPUs count from 1. */
 #include "binding/cuda_classes.h"
 
-static int read_gpu(const cx_call *call, int index) {
+static _Thread_local int thcx_read_gpu;
+
+int cx_thcx_read_gpu(void) {
+  return thcx_read_gpu;
+}
+
+int cx_read_gpu(const cx_call *call, int index) {
   int64_t number = cx_read_truncated(call, index, "the device");
 
   cx_check(call, cx_context_check_gpu(call->context, 0));
@@ -46,7 +52,7 @@ static int get_device(lua_State *L) {
 static int set_device(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
-  call.context->device = read_gpu(&call, 2);
+  thread_gpu = call.context->device = cx_read_gpu(&call, 2);
   return 0;
 }
 
@@ -54,7 +60,7 @@ static int set_device(lua_State *L) {
 static int synchronize(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
-  int device = read_gpu(&call, 2);
+  int device = cx_read_gpu(&call, 2);
   cx_check(&call, cx_device_synchronize(open_gpu(&call, device)));
   /* Each stream now lets go of its staging memory, and reports what its kernels found. */
   for (int i = 0; i < call.context->stream_count; i++) {
@@ -96,9 +102,9 @@ static int set_stream(lua_State *L) {
   return 0;
 }
 
-static cx_stream *read_gpu_stream(const cx_call *call, int index) {
+cx_stream *cx_read_gpu_stream(const cx_call *call, int index) {
   cx_stream_context *ctx;
-  int device = read_gpu(call, index), number = read_stream(call, index + 1);
+  int device = cx_read_gpu(call, index), number = read_stream(call, index + 1);
   cx_check(call, cx_context_numbered_stream(call->context, device, number, &ctx));
   return &ctx->stream;
 }
@@ -108,7 +114,7 @@ static int synchronize_stream(lua_State *L) {
   cx_call call;
   cx_scope scope;
   cx_begin(&call, L);
-  cx_check(&call, cx_scope_begin(&scope, read_gpu_stream(&call, 2)));
+  cx_check(&call, cx_scope_begin(&scope, cx_read_gpu_stream(&call, 2)));
   cx_check(&call, cx_scope_end(&scope, cx_stream_synchronize(scope.stream)));
   return 0;
 }
@@ -118,7 +124,7 @@ static int describe(lua_State *L) {
   cx_call call;
   cx_gpu gpu;
   cx_begin(&call, L);
-  int device = read_gpu(&call, 2);
+  int device = cx_read_gpu(&call, 2);
   cx_check(&call, cx_driver_describe(call.context->driver, device, &gpu));
   lua_pushstring(L, gpu.name);
   lua_pushnumber(L, (double)gpu.memory_bytes);
@@ -130,7 +136,7 @@ static int attribute(lua_State *L) {
   cx_call call;
   int handle, value;
   cx_begin(&call, L);
-  int device = read_gpu(&call, 2);
+  int device = cx_read_gpu(&call, 2);
   unsigned which = (unsigned)cx_read_integer(&call, 3, "the attribute", 1, INT32_MAX);
   cx_check(&call, CX_DRIVER(call.context->driver, DeviceGet, &handle, device));
   cx_check(&call, CX_DRIVER(call.context->driver, DeviceGetAttribute, &value, which, handle));
@@ -143,9 +149,9 @@ static int free_bytes(lua_State *L) {
   cx_call call;
   size_t bytes;
   cx_begin(&call, L);
-  int device = read_gpu(&call, 2);
+  int device = cx_read_gpu(&call, 2);
   cx_check(&call, cx_device_free_bytes(open_gpu(&call, device), &bytes));
-  lua_pushnumber(L, (double)(bytes + cx_memory_usage_of(device).cached));
+  lua_pushnumber(L, (double)(bytes + cx_reusable_bytes(device)));
   return 1;
 }
 
@@ -153,7 +159,7 @@ static int free_bytes(lua_State *L) {
 static int empty_cache(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
-  cx_empty_cache(read_gpu(&call, 2));
+  cx_empty_cache(cx_read_gpu(&call, 2));
   return 0;
 }
 

@@ -34,6 +34,7 @@ typedef struct {
   int stream_number, reserved_streams;
   bool non_blocking[1 + CX_MAX_STREAMS]; /* by number */
   bool kernels_reach_peers;
+  uint64_t peers_known[CX_MAX_GPUS], peers_on[CX_MAX_GPUS]; /* a bit for each other GPU */
 } cx_context;
 
 cx_status cx_context_load_cudnn(cx_context *context);

@@ -19,6 +19,7 @@ local FAMILIES = {
 -- Each file returns a function that adds to the cutorch table.
 local TABLE_PARTS = {
   'devices',
+  'streams',
 }
 
 local cutorch = {}
@@ -31,7 +32,8 @@ for _, file in ipairs(TABLE_PARTS) do
   require('cudnnx.cutorch.' .. file)(cutorch)
 end
 if classes.hasTorch then
-  require('cudnnx.cutorch.torch.host')(cutorch)
+  require('cudnnx.cutorch.torch.host')()
+  require('cudnnx.cutorch.torch.pinned')(cutorch)
   require('cudnnx.cutorch.torch.files')()
 end
 

@@ -11,8 +11,9 @@ local OPERATORS = { '__add', '__sub', '__mul', '__div', '__mod', '__unm', '__len
 ---@param _ nil no class has a parent
 ---@param new function
 ---@param collect? function
+---@param ... any a factory, which only files need; then the table that gets the constructor
 ---@return table metatable
-function torch.newmetatable(name, _, new, collect)
+function torch.newmetatable(name, _, new, collect, ...)
   local metatable = { __typename = name, __gc = collect, new = new }
   metatable.__index, metatable.__eq = metatable, collect and native.isSame
   for _, operator in ipairs(collect and OPERATORS or {}) do
@@ -25,7 +26,8 @@ function torch.newmetatable(name, _, new, collect)
     return name
   end
   metatables[name] = metatable
-  torch[name:match('[^.]*$')] = setmetatable({}, {
+  local module = select(2, ...) or torch
+  module[name:match('[^.]*$')] = setmetatable({}, {
     __index = metatable,
     __call = function(_, ...)
       return new(...)

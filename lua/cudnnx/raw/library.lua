@@ -49,7 +49,7 @@ M.C = setmetatable({}, {
 ---cutorch's number for the current stream.
 ---@return integer
 function M.currentStream()
-  return environment.cutorch and environment.cutorch.getStream() or 0
+  return environment.cutorch and environment.cutorch.getStream() or core.cuda.getStream()
 end
 
 local handles = {}

@@ -34,6 +34,8 @@ static int release_context(int device) {
   (void)finish_context(context);
   unload_modules(context);
   context->poison = 0;
+  context->peers = 0;
+  for (int i = 0; i < gpu_count; i++) gpus[i].peers &= ~(1U << device);
   return 0;
 }
 
@@ -96,6 +98,40 @@ SIM_EXPORT int cuCtxGetDevice(int *device) {
 SIM_EXPORT int cuCtxSynchronize(void) {
   ENTER(NEEDS_CONTEXT);
   return synchronize_context();
+}
+
+static bool can_reach(int device, int peer) {
+  return device != peer && sim_setting("SIM_PEER_ACCESS", 1) != 0;
+}
+
+SIM_EXPORT int cuDeviceCanAccessPeer(int *possible, int device, int peer) {
+  ENTER(NEEDS_INIT);
+  TRY(check_device(device));
+  TRY(check_device(peer));
+  *possible = can_reach(device, peer);
+  return 0;
+}
+
+/* Access is one way: from the current context to the peer's memory. */
+SIM_EXPORT int cuCtxEnablePeerAccess(const sim_context *peer, unsigned flags) {
+  ENTER(NEEDS_CONTEXT);
+  TRY(check_context(peer));
+  sim_context *own = current_context();
+  if (flags || peer == own) return misuse(CU_INVALID_VALUE, "flags, or the current context");
+  if (!can_reach(own->ordinal, peer->ordinal)) return CU_PEER_ACCESS_UNSUPPORTED;
+  if (own->peers >> peer->ordinal & 1) return CU_PEER_ACCESS_ALREADY_ENABLED;
+  own->peers |= 1U << peer->ordinal;
+  return 0;
+}
+
+SIM_EXPORT int cuCtxDisablePeerAccess(const sim_context *peer) {
+  ENTER(NEEDS_CONTEXT);
+  TRY(check_context(peer));
+  sim_context *own = current_context();
+  if (!(own->peers >> peer->ordinal & 1)) return CU_PEER_ACCESS_NOT_ENABLED;
+  TRY(finish_context(own));
+  own->peers &= ~(1U << peer->ordinal);
+  return 0;
 }
 
 /* The ordinal of the calling thread's GPU, or -1, without counting as a call. */

@@ -129,6 +129,15 @@ COPY_FUNCTIONS(cuMemcpyHtoD, upload)
 COPY_FUNCTIONS(cuMemcpyDtoH, download)
 COPY_FUNCTIONS(cuMemcpyDtoD, within)
 
+/* It works without peer access too, since the driver can stage it. */
+SIM_EXPORT int cuMemcpyPeerAsync(void *to, const sim_context *to_context, const void *from,
+                                 const sim_context *from_context, size_t bytes, void *handle) {
+  ENTER(NEEDS_CONTEXT);
+  if (bytes && (owner_of(to) != to_context || owner_of(from) != from_context))
+    return misuse(CU_INVALID_VALUE, "an address is not in the context that is given for it");
+  return copy(within(to, from, bytes), handle, false);
+}
+
 static int fill(fill_job job, void *handle) {
   stream *queue = NULL;
   TRY(use_stream(handle, &queue));

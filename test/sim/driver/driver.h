@@ -16,6 +16,7 @@ enum {
   CU_INVALID_IMAGE = 200,
   CU_INVALID_CONTEXT = 201,
   CU_NO_BINARY_FOR_GPU = 209,
+  CU_PEER_ACCESS_UNSUPPORTED = 217,
   CU_INVALID_PTX = 218,
   CU_UNSUPPORTED_PTX_VERSION = 222,
   CU_INVALID_HANDLE = 400,
@@ -24,6 +25,8 @@ enum {
   CU_NOT_READY = 600,
   CU_ILLEGAL_ADDRESS = 700,
   CU_LAUNCH_OUT_OF_RESOURCES = 701,
+  CU_PEER_ACCESS_ALREADY_ENABLED = 704,
+  CU_PEER_ACCESS_NOT_ENABLED = 705,
   CU_CONTEXT_IS_DESTROYED = 709,
   CU_MISALIGNED_ADDRESS = 716,
   CU_LAUNCH_FAILED = 719,
@@ -68,7 +71,8 @@ typedef struct stream {
 /* A GPU and its primary context. */
 struct sim_context {
   int ordinal, capability, retains;
-  int poison; /* the status that every later call gives */
+  int poison;     /* the status that every later call gives */
+  unsigned peers; /* by bit: the GPUs whose memory its kernels can reach */
   size_t used;
   double clock_ns;
   stream null_stream; /* heads the list of the context's streams */
@@ -111,6 +115,7 @@ sim_context *current_context(void);
 
 /* memory.c */
 const char *range_fault(const void *address, size_t bytes);
+const sim_context *owner_of(const void *address);
 const char *any_gpu_range_fault(const void *address, size_t bytes);
 void *device_bytes(const void *address, size_t bytes);
 bool *written_bytes(const void *address);

@@ -91,6 +91,15 @@ SIM_EXPORT int cuEventSynchronize(const event *awaited) {
   return awaited->context->poison;
 }
 
+/* Asking runs nothing, so an event is reached only once something has waited. */
+SIM_EXPORT int cuEventQuery(const event *asked) {
+  ENTER(NEEDS_INIT);
+  TRY(check_event(asked));
+  TRY(forbid_capture());
+  if (asked->context->poison) return asked->context->poison;
+  return asked->order && !asked->reached ? CU_NOT_READY : 0;
+}
+
 SIM_EXPORT int cuEventElapsedTime(float *milliseconds, const event *start, const event *end) {
   ENTER(NEEDS_INIT);
   TRY(check_event(start));

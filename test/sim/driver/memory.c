@@ -86,6 +86,16 @@ static int free_block(void *address, bool on_device) {
   return status;
 }
 
+const sim_context *owner_of(const void *address) {
+  const block *found = find_block(address);
+  return found ? found->owner : NULL;
+}
+
+static bool is_foreign(const block *found, const sim_context *user) {
+  const sim_context *owner = found ? found->owner : NULL;
+  return owner && owner != user && !(user && user->peers >> owner->ordinal & 1);
+}
+
 const char *any_gpu_range_fault(const void *address, size_t bytes) {
   const block *found = find_block(address);
   if (!found || !found->owner) return "is not in live device memory";
@@ -95,7 +105,7 @@ const char *any_gpu_range_fault(const void *address, size_t bytes) {
 const char *range_fault(const void *address, size_t bytes) {
   LOCKED;
   block *found = find_block(address);
-  if (found && found->owner && found->owner != current_context()) return "is on another GPU";
+  if (is_foreign(found, current_context())) return "is on another GPU";
   if (found && found->reached < offset_in(found, address) + bytes)
     found->reached = offset_in(found, address) + bytes;
   return any_gpu_range_fault(address, bytes);
@@ -132,7 +142,7 @@ bool *written_bytes(const void *address) {
 const char *find_region(uint64_t address, ptx_region *region) {
   block *found = find_block((const void *)(uintptr_t)address);
   if (!found) return "is out of bounds of every live allocation";
-  if (found->owner && found->owner != running_context()) return "is on another GPU";
+  if (is_foreign(found, running_context())) return "is on another GPU";
   give_contents(found);
   *region = (ptx_region){(uintptr_t)found->start, found->bytes, found->contents, found->written};
   return NULL;

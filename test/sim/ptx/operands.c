@@ -13,7 +13,8 @@ static int special_register(parser *p) {
       "%tid.x",       "%tid.y",       "%tid.z",       "%ntid.x",      "%ntid.y",
       "%ntid.z",      "%ctaid.x",     "%ctaid.y",     "%ctaid.z",     "%nctaid.x",
       "%nctaid.y",    "%nctaid.z",    "%laneid",      "%warpid",      "%lanemask_eq",
-      "%lanemask_lt", "%lanemask_le", "%lanemask_gt", "%lanemask_ge", "%dynamic_smem_size"};
+      "%lanemask_lt", "%lanemask_le", "%lanemask_gt", "%lanemask_ge", "%dynamic_smem_size",
+      "%clock64"};
   for (int i = 0; i < COUNT_OF(names); i++) {
     if (!ptx_accept(p, names[i])) continue;
     p->program->special_registers |= 1U << (REG_TID + i);

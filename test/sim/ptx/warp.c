@@ -88,6 +88,13 @@ static inline bool execute(machine *m, uint32_t lanes) {
   }
 }
 
+/* It moves at each branch, and fast, so that a kernel that waits for it ends soon. */
+static void advance_clock(machine *m) {
+  enum { CYCLES_PER_INSTRUCTION = 1000 };
+  uint64_t cycles = ((UINT64_C(1) << 40) - m->steps_left) * CYCLES_PER_INSTRUCTION;
+  for (unsigned lane = 0; lane < WARP_SIZE; lane++) m->warp->registers[REG_CLOCK][lane] = cycles;
+}
+
 /* Runs a group until it leaves straight code, or reaches the rank at which another is ready. An
  * instruction that waits is counted when it goes through. */
 static void run_group(machine *m, lane_group group, int until) {
@@ -133,6 +140,7 @@ void ptx_run_warp(machine *m) {
     if (chosen < 0) return;
     lane_group group = w->groups[chosen];
     w->groups[chosen] = w->groups[--w->group_count];
+    if (m->program->special_registers >> REG_CLOCK & 1) advance_clock(m);
     run_group(m, group, second);
   }
 }
