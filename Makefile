@@ -3,6 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 ARGS ?=
+LUAROCKS ?= luarocks
 
 RELEASE := $(BUILD)/release
 ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -22,11 +23,14 @@ sanitized = $(call compile,$(BUILD)/$(1),-DCMAKE_BUILD_TYPE=Sanitized \
 	luajit test/run.lua --build $(BUILD)/$(1) --timeout 1500
 
 MAKEFLAGS += --no-print-directory
-.PHONY: build release demo test test-slow test-faults test-lua52 sanitize sanitize-threads \
+.PHONY: build install release demo test test-slow test-faults test-lua52 sanitize sanitize-threads \
 	gpu-check bundle rock bench lint format clean build-packages test-packages
 
 build: build-packages
 	@$(call compile,$(BUILD))
+
+install:
+	@scripts/install $(LUAROCKS)
 
 # Optimised as an install is, for timing.
 release: build-packages
@@ -83,7 +87,7 @@ format:
 	@scripts/lint --fix
 
 clean:
-	rm -rf $(BUILD) build.luarocks
+	rm -rf $(BUILD) build.luarocks compat/build.luarocks
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)

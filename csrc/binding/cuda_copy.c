@@ -186,22 +186,28 @@ static int copy_async(lua_State *L) {
   return 1;
 }
 
+/* As a method it is one of cutorch's kernels, which run on the current GPU. */
+static int fill_self(const cx_call *call, double value) {
+  cx_view where;
+  where.rank = cx_any_tensor(call, 1, &where.type, &where.device)->rank;
+  cx_expect_current_gpu(call, "the tensor", &where);
+  cx_fill_tensor(call, 1, value);
+  lua_settop(call->L, 1);
+  return 1;
+}
+
 static int fill(lua_State *L) {
   cx_call call;
   cx_begin_method(&call, L, "fill");
   if (!lua_isnumber(L, 2))
     cx_refuse(&call, "the value must be a number, got %s", cx_argument_text(&call, 2).text);
-  cx_fill_tensor(&call, 1, lua_tonumber(L, 2));
-  lua_settop(L, 1);
-  return 1;
+  return fill_self(&call, lua_tonumber(L, 2));
 }
 
 static int zero(lua_State *L) {
   cx_call call;
   cx_begin_method(&call, L, "zero");
-  cx_fill_tensor(&call, 1, 0);
-  lua_settop(L, 1);
-  return 1;
+  return fill_self(&call, 0);
 }
 
 static int clone(lua_State *L) {

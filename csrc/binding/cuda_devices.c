@@ -2,10 +2,10 @@
  * Each function takes first the name that starts its errors. GPUs count from 1. */
 #include "binding/cuda_classes.h"
 
-static _Thread_local int thcx_read_gpu;
+static _Thread_local int thread_gpu;
 
-int cx_thcx_read_gpu(void) {
-  return thcx_read_gpu;
+int cx_thread_gpu(void) {
+  return thread_gpu;
 }
 
 int cx_read_gpu(const cx_call *call, int index) {

@@ -3,6 +3,7 @@
 #include "base/host_copy.h"
 #include "cuda/transfer.h"
 #include "ops/checks.h"
+#include "ops/peers.h"
 
 static cx_status check_pair(const cx_view *from, const cx_view *to) {
   CX_TRY(cx_expect_sizes("the source", from, to->rank, to->size));
@@ -35,23 +36,13 @@ cx_status cx_transfer(cx_stream_context *ctx, const cx_view *from, const cx_view
   return upward ? CX_OK : cx_download(&ctx->stream, &dense, to);
 }
 
-static cx_status copy_through_host(cx_context *context, cx_stream *host, const cx_view *from,
-                                   const cx_view *to) {
-  cx_view middle;
-  CX_TRY(cx_scratch_like(host, to, false, &middle));
-  CX_TRY(cx_copy(context, from, &middle));
-  return cx_copy(context, &middle, to);
-}
-
 cx_status cx_copy(cx_context *context, const cx_view *from, const cx_view *to) {
   cx_stream_context *ctx;
   cx_scope scope;
   cx_view source = *from;
   CX_TRY(check_pair(from, to));
-  if (from->device != to->device && from->device != CX_HOST && to->device != CX_HOST) {
-    CX_TRY(begin_on(context, CX_HOST, &ctx, &scope));
-    return cx_scope_end(&scope, copy_through_host(context, &ctx->stream, from, to));
-  }
+  if (from->device != to->device && from->device != CX_HOST && to->device != CX_HOST)
+    return cx_copy_between_gpus(context, from, to);
   CX_TRY(begin_on(context, to->device == CX_HOST ? from->device : to->device, &ctx, &scope));
   cx_status status = keep_apart(ctx, &source, to);
   return cx_scope_end(&scope, status == CX_OK ? cx_transfer(ctx, &source, to) : status);

@@ -39,7 +39,7 @@ return function(class)
   methods.copy, methods.elementSize = copy, class.methods.elementSize
 
   function methods:fill(value)
-    through('fill', self, native.fill, value)
+    through('fill', self, native.__newindex__, {}, arguments.number('fill', 'the value', value))
     return self
   end
 

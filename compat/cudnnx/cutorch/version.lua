@@ -1,5 +1,9 @@
--- Refuses a cudnnx that this rock was not written for.
+-- Refuses a Lua or a cudnnx that this rock was not written for.
 package.loaded['cudnnx.cutorch.version'] = nil
+
+if not rawget(_G, 'jit') then
+  error('cudnnx: the rock cudnnx-cutorch needs LuaJIT, and this is ' .. _VERSION, 0)
+end
 
 local VERSION = 1 -- INTERFACE_VERSION in csrc/binding/cuda_classes.c
 

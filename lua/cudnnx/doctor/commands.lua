@@ -105,6 +105,20 @@ function commands.installRock(rock, beside)
   return (luarocksFor(beside) or 'luarocks') .. ' install ' .. rock
 end
 
+---@param beside string a module of the tree to install them in
+---@return string
+function commands.installBoth(beside)
+  local luarocks = commands.quote(luarocksFor(beside) or 'luarocks')
+  return ('make install LUAROCKS=%s   # in the cudnnx checkout'):format(luarocks)
+end
+
+---@param beside string a module of the tree to install it in
+---@return string
+function commands.installCutorch(beside)
+  local luarocks = luarocksFor(beside) or 'luarocks'
+  return ('cd compat && %s make   # in the cudnnx checkout'):format(luarocks)
+end
+
 ---Takes a module off Lua's path: through LuaRocks if it is a rock's, and else by renaming its file.
 ---@param rock string
 ---@param path string

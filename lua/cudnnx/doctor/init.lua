@@ -53,7 +53,8 @@ local doctor = {}
 ---@field nnModule string?
 ---@field cutorch boolean
 ---@field cutorchError string?
----@field cutorchModule string?
+---@field cutorchModule string? the file that `require 'cutorch'` finds
+---@field cutorchModuleIsOurs boolean
 ---@field cudnnModule string? the file that `require 'cudnn'` finds
 ---@field cudnnModuleIsOurs boolean
 
@@ -125,14 +126,22 @@ local function luaFacts()
   environment = loads and environment or {}
   local path, source = findModule('cudnn')
   local torch = environment.torch ~= nil
+  -- Ours is never loaded here, since that would add its classes to the asking program.
+  local known, which = attempt(require, 'cudnnx.which_cutorch')
+  local isOurs, cutorchError = known and select(2, which.find()), environment.cutorchError
+  if isOurs then
+    local fits, why = attempt(require, 'cudnnx.cutorch.version')
+    cutorchError = not fits and tostring(why) or nil
+  end
   return {
     interpreter = jit and jit.version or _VERSION,
     torch = torch,
     torchError = not torch and findModule('nn') and environment.torchError or nil,
     nnModule = findModule('nn'),
-    cutorch = environment.cutorch ~= nil,
-    cutorchError = findModule('cutorch') and environment.cutorchError or nil,
+    cutorch = environment.cutorch ~= nil or isOurs and package.loaded.cutorch ~= nil,
+    cutorchError = findModule('cutorch') and cutorchError or nil,
     cutorchModule = findModule('cutorch'),
+    cutorchModuleIsOurs = isOurs,
     cudnnModule = path,
     cudnnModuleIsOurs = source ~= nil and source:find('cudnnx', 1, true) ~= nil,
   }

@@ -238,7 +238,9 @@ local function modules(add, report)
     local fix = commands.installRock(rock:match('^lib') and 'nn' or rock, lua.nnModule)
     add('broken-torch', 'nn does not load: ' .. firstLine(lua.torchError), fix)
   end
-  if lua.cutorchError then
+  if lua.cutorchError and lua.cutorchModuleIsOurs then
+    add('mismatched-cutorch', firstLine(lua.cutorchError), commands.installBoth(lua.cutorchModule))
+  elseif lua.cutorchError then
     -- With no GPU it cannot load, and may be sound. It does not build on a current CUDA.
     local fix = report.gpus[1] and commands.removeModule('cutorch', lua.cutorchModule)
       or commands.set('CUDNNX_DEVICE', 'cpu')

@@ -1,5 +1,7 @@
 -- A report as text for a terminal or a bug report.
 
+local commands = require 'cudnnx.doctor.commands'
+
 local COLOURS = { good = 32, bad = 31, warning = 33 }
 local LABEL_WIDTH = 10
 
@@ -90,8 +92,18 @@ end
 local function modules(say, lua)
   local torch = loadState(lua.torch, lua.torchError)
   local cutorch = loadState(lua.cutorch, lua.cutorchError)
+  cutorch = lua.cutorchModuleIsOurs and not lua.cutorchError and "is cudnnx's" or cutorch
   say('Lua', ('%s; Torch %s; cutorch %s'):format(lua.interpreter, torch, cutorch))
   say('', "require 'cudnn' finds " .. (lua.cudnnModule or 'nothing'))
+  if not lua.torch then
+    return
+  end
+  say('', "require 'cutorch' finds " .. (lua.cutorchModule or 'nothing'))
+  if lua.cutorchModuleIsOurs then
+    say('', 'packages that link to libTHC (stn, inn, warp-ctc) do not work with it')
+  elseif not lua.cutorchModule or lua.cutorchError then
+    say('', "for cudnnx's cutorch and cunn: " .. commands.installCutorch(lua.nnModule or ''))
+  end
 end
 
 ---@param say cudnnx.Say

@@ -72,15 +72,13 @@ describe('plain CMake', function()
   end)
 end)
 
--- A rock laid out as cudnn.torch's is.
-local function oldRock()
+-- A rock laid out as cudnn.torch's and cutorch's are.
+local function oldRock(name, source)
   local folder = files.tempDir()
-  files.write(folder .. '/init.lua', "return 'the old rock'")
-  files.write(
-    folder .. '/cudnn-scm-1.rockspec',
-    [[package = 'cudnn' version = 'scm-1' source = { url = 'none' }
-      build = { type = 'builtin', modules = { ['cudnn.init'] = 'init.lua' } }]]
-  )
+  local rockspec = [[package = '@' version = 'scm-1' source = { url = 'none' }
+    build = { type = 'builtin', modules = { ['@.init'] = 'init.lua' } }]]
+  files.write(folder .. '/init.lua', source)
+  files.write(('%s/%s-scm-1.rockspec'):format(folder, name), (rockspec:gsub('@', name)))
   return folder
 end
 
@@ -105,11 +103,15 @@ local function itInstallsTheRock(program, interpreter)
     local source, elsewhere, tree = checkout(), files.tempDir(), files.tempDir()
     process.check({ 'make', 'rock', 'BUILD=' .. elsewhere }, away({ cwd = source }))
     process.check({ 'rm', '-rf', source })
-    local rock = files.list(elsewhere)[1]
+    local rock, second = files.list(elsewhere)[1], files.list(elsewhere)[2]
     luarocksFor(program)(tree, elsewhere, 'install', rock)
     assertWorks(tree, interpreter)
     local version = process.check({ tree .. '/bin/cudnnx', '--version' }, away({})):match('%d%S+')
     assert.equal('cudnnx-' .. version .. '-1.src.rock', rock)
+    if not program:find('5%.2$') then
+      luarocksFor(program)(tree, elsewhere, 'install', second)
+      assert.is_true(files.exists(tree .. '/share/lua/5.1/cudnnx/cutorch/init.lua'))
+    end
   end)
 end
 
@@ -119,7 +121,7 @@ local function describeLuaRocks(program, interpreter)
 
   it('makes the checkout over the old cudnn rock, which removal brings back', function()
     local source, tree = checkout(), files.tempDir()
-    luarocks(tree, oldRock(), 'make')
+    luarocks(tree, oldRock('cudnn', "return 'the old rock'"), 'make')
     luarocks(tree, source, 'make')
     assertOptimised(source .. '/build.luarocks')
     process.check({ 'rm', '-rf', source })
@@ -155,4 +157,39 @@ end)
 describe("Torch's LuaRocks", function()
   skip.unless(backend.torchPrefix, skip.NO_TORCH)
   describeLuaRocks(backend.torchPrefix .. '/bin/luarocks', backend.torchInterpreter)
+
+  it('gets our cutorch from `make install`, but over another only when asked', function()
+    skip.unless(backend.lua == '5.1', 'the second rock needs LuaJIT')
+    local source, tree, program =
+      checkout(), files.tempDir(), backend.torchPrefix .. '/bin/luarocks'
+    local luarocks = luarocksFor(program)
+    local function install()
+      local words = { 'make', 'install', ('LUAROCKS=%s --tree=%s'):format(program, tree) }
+      return process.check(words, away({ cwd = source, env = { CC = quickCompiler() } }))
+    end
+    local function run(...)
+      local paths = '@/share/lua/5.1/?.lua;@/share/lua/5.1/?/init.lua;'
+      local libraries = '@/lib/lua/5.1/?.so;@/lib/?.so;'
+      local function both(text)
+        return text:gsub('@', { ['@'] = tree }) .. text:gsub('@', { ['@'] = backend.torchPrefix })
+      end
+      local env = { LUA_PATH = both(paths), LUA_CPATH = both(libraries) }
+      return process.run({ backend.torchInterpreter, ... }, away({ env = env, backend = 'sim9' }))
+    end
+    local USE = "require 'cutorch' io.write(torch.CudaTensor({ 3, 4 })[2])"
+
+    assert.matches('with its cutorch and cunn', install())
+    assert.equal('4', run('-e', USE).output)
+    assert.matches("cutorch is cudnnx's", run(tree .. '/bin/cudnnx', 'doctor').output)
+    luarocks(tree, nil, 'remove', 'cudnnx-cutorch')
+    assert.matches("'cutorch' finds nothing", run(tree .. '/bin/cudnnx', 'doctor').output)
+
+    luarocks(tree, oldRock('cutorch', "error('libTHC is gone')"), 'make')
+    local command = install():match('\n  (cd compat[^\n]*)')
+    assert.matches('libTHC is gone', run('-e', USE).output)
+    process.check({ 'sh', '-c', command }, away({ cwd = source }))
+    assert.equal('4', run('-e', USE).output)
+    luarocks(tree, nil, 'remove', 'cudnnx-cutorch')
+    assert.matches('libTHC is gone', run('-e', USE).output)
+  end)
 end)
