@@ -1,6 +1,4 @@
-/* Compiled kernels on disk, a file each. Nothing here is an error: a miss only costs a compilation.
- * A file appears in one step, so processes need no lock. One that is damaged, or that someone else
- * could have written, is a miss. */
+/* Compiled kernels on disk, a file each. A miss only costs a compilation. */
 #ifndef CX_CUDA_JIT_CACHE_H
 #define CX_CUDA_JIT_CACHE_H
 

@@ -76,8 +76,7 @@ cx_verdict cx_verdict_of(cx_prober *prober, const cx_finder *finder, const cx_ma
   const char *gpus = cx_machine_summary(prober->arena, machine);
   cx_question question = cx_finder_question(finder, prober, path, gpus);
   cx_record answer;
-  if (!cx_prober_recall(prober, question, &answer) ||
-      (retry_errors && cx_record_text(&answer, "error")))
+  if (!cx_prober_recall(prober, question, retry_errors, &answer))
     answer = examine(prober, question, path, found_as, gpus);
   cx_verdict verdict = cx_verdict_from(prober->arena, &answer);
   verdict.question = question;

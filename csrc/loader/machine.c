@@ -80,9 +80,8 @@ cx_machine cx_machine_inspect(cx_prober *prober, bool afresh) {
   if (!file || !cx_path_is_absolute(file)) file = "";
   cx_question question = question_about_driver(prober, file);
   cx_record answer = {0};
-  if (!afresh && cx_prober_recall(prober, question, &answer))
+  if (!afresh && cx_prober_recall(prober, question, false, &answer))
     return cx_machine_from(arena, &answer);
-  answer = (cx_record){0};
   if (!cx_prober_ask(prober, "driver", file, "", "", &answer))
     return (cx_machine){.state = CX_DRIVER_UNKNOWN,
                         .driver_path = file[0] ? cx_resolve(arena, file) : NULL,

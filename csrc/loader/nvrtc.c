@@ -133,7 +133,6 @@ const cx_toolkit_library cx_nvrtc_library = {.name = "NVRTC",
                                              .variable = "CUDNNX_NVRTC",
                                              .wheel = "cuda-nvrtc",
                                              .table_bytes = sizeof(cx_nvrtc),
-
                                              .open = open_nvrtc,
                                              .describe = describe,
                                              .fit = fit};

@@ -43,10 +43,7 @@ static cx_record ask_probe(const cx_toolkit_search *search, const cx_toolkit_can
   const char *found_as = candidate->file->found_as.at[0];
   cx_question question = cx_finder_question(&candidate->finder, prober, path, stem);
   cx_record answer;
-  if (cx_prober_recall(prober, question, &answer) &&
-      !(search->afresh && cx_record_text(&answer, "error")))
-    return answer;
-  answer = (cx_record){0};
+  if (cx_prober_recall(prober, question, search->afresh, &answer)) return answer;
   if (cx_prober_ask(prober, stem, path, found_as, "", &answer))
     cx_prober_remember(prober, question, answer);
   else if (search->table && !prober->interrupted && !prober->arena->failed)

@@ -8,12 +8,8 @@
 #include "base/os.h"
 #include "loader/search/places.h"
 
-#define ANSWER_PREFIX "verdict-"
-
 /* A cached failure expires, because its cause may be transient, such as a slow disk. */
-enum { MAX_ANSWER_BYTES = 1 << 16, ERROR_SECONDS = 3600, MAX_QUOTED_BYTES = 300 };
-
-enum { SEAL_DIGITS = 16 };
+enum { ERROR_SECONDS = 3600, MAX_QUOTED_BYTES = 300 };
 
 void cx_record_add(cx_arena *arena, cx_record *record, const char *key, const char *value) {
   char *line = (char *)cx_format(arena, "%s %s", key, value);
@@ -46,32 +42,6 @@ cx_strings cx_record_all(cx_arena *arena, const cx_record *record, const char *k
   for (int i = 0; i < record->count; i++)
     if (value_of(record->at[i], key)) cx_strings_add(arena, &values, value_of(record->at[i], key));
   return values;
-}
-
-static const char *seal_of(cx_arena *arena, const char *body, uint64_t key) {
-  return cx_format(arena, "%0*llx", SEAL_DIGITS, (unsigned long long)cx_hash_text(key, body));
-}
-
-const char *cx_record_seal(cx_arena *arena, const cx_record *record, uint64_t key) {
-  size_t bytes = 0;
-  for (int i = 0; i < record->count; i++) bytes += 1 + strlen(record->at[i]);
-  char *body = cx_arena_take(arena, bytes + 1), *end = body;
-  if (!body) return "";
-  for (int i = 0; i < record->count; i++) {
-    size_t length = strlen(record->at[i]);
-    *end++ = '\n';
-    memcpy(end, record->at[i], length);
-    end += length;
-  }
-  return cx_format(arena, "%s%s", seal_of(arena, body, key), body);
-}
-
-bool cx_record_unseal(cx_arena *arena, const char *text, uint64_t key, cx_record *record) {
-  if (strlen(text) <= SEAL_DIGITS) return false;
-  const char *body = text + SEAL_DIGITS;
-  if (strncmp(text, seal_of(arena, body, key), SEAL_DIGITS) != 0) return false;
-  *record = cx_split(arena, body + 1, '\n');
-  return !arena->failed;
 }
 
 static uint64_t with_stamp(uint64_t hash, const char *path) {
@@ -178,7 +148,8 @@ bool cx_prober_ask(cx_prober *prober, const char *topic, const char *file, const
 
 cx_question cx_question_about(const cx_prober *prober, const char *subject) {
   uint64_t name = cx_hash_text(prober->settings, subject);
-  return (cx_question){name, cx_hash_number(prober->loader_state, name)};
+  return (cx_question){prober->store.folder, ".verdict", name,
+                       cx_hash_number(prober->loader_state, name)};
 }
 
 void cx_question_depends_on(cx_question *question, const char *path) {
@@ -202,44 +173,33 @@ bool cx_answer_still_holds(cx_arena *arena, const cx_record *answer) {
   return !arena->failed;
 }
 
-static const char *file_of(const cx_prober *prober, cx_question question) {
-  return cx_path_join(
-      prober->arena, prober->store.folder,
-      cx_format(prober->arena, ANSWER_PREFIX "%016llx", (unsigned long long)question.name));
-}
-
-bool cx_prober_recall(cx_prober *prober, cx_question question, cx_record *answer) {
-  cx_arena *arena = prober->arena;
-  if (!prober->store.folder) return false;
+bool cx_prober_recall(cx_prober *prober, cx_question question, bool retry_errors,
+                      cx_record *answer) {
   size_t bytes;
-  const char *text = cx_file_read(arena, file_of(prober, question), MAX_ANSWER_BYTES, true, &bytes);
-  bool found = text && cx_record_unseal(arena, text, question.key, answer) &&
-               cx_answer_still_holds(arena, answer);
-  prober->used_cache |= found;
-  return found;
-}
-
-static void prune(cx_prober *prober) {
-  cx_strings names = cx_folder_names(prober->arena, prober->store.folder, ANSWER_PREFIX);
-  for (int i = 0; i < names.count && names.count >= CX_MAX_CACHED_ANSWERS; i++)
-    if (cx_starts_with(names.at[i], ANSWER_PREFIX))
-      cx_file_remove(cx_path_join(prober->arena, prober->store.folder, names.at[i]));
-  prober->pruned = true;
+  *answer = (cx_record){0};
+  const char *text = question.folder ? cx_store_read(prober->arena, question, &bytes) : NULL;
+  if (!text) return false;
+  cx_record cached = cx_split(prober->arena, text, '\n');
+  if (!cx_answer_still_holds(prober->arena, &cached) ||
+      (retry_errors && cx_record_text(&cached, "error")))
+    return false;
+  *answer = cached;
+  prober->used_cache = true;
+  return true;
 }
 
 void cx_prober_remember(cx_prober *prober, cx_question question, cx_record answer) {
   cx_arena *arena = prober->arena;
-  if (!prober->store.folder) return;
-  if (!prober->pruned) prune(prober);
+  if (!question.folder) return;
   if (cx_record_text(&answer, "error"))
     cx_record_add(arena, &answer, "expires",
                   cx_format(arena, "%lld", (long long)time(NULL) + ERROR_SECONDS));
-  const char *text = cx_record_seal(arena, &answer, question.key);
-  const char *path = file_of(prober, question);
-  if (!arena->failed && !cx_file_replace(arena, path, text, strlen(text)))
-    prober->store.problem = cx_format(arena, "%s cannot be written to", prober->store.folder);
+  const char *text = "";
+  for (int i = 0; i < answer.count; i++) text = cx_format(arena, "%s%s\n", text, answer.at[i]);
+  if (!cx_store_write(arena, question, text, strlen(text)))
+    prober->store.problem = cx_format(arena, "%s cannot be written to", question.folder);
 }
 
 void cx_prober_forget(cx_prober *prober, cx_question question) {
-  if (prober->store.folder) cx_file_remove(file_of(prober, question));
+  if (question.folder) cx_store_remove(prober->arena, question);
 }

@@ -23,12 +23,6 @@ const char *cx_record_text(const cx_record *record, const char *key);
 int64_t cx_record_number(const cx_record *record, const char *key);
 cx_strings cx_record_all(cx_arena *arena, const cx_record *record, const char *key);
 
-/* Text with a checksum over the lines and the key. It opens only with the same key, undamaged. */
-const char *cx_record_seal(cx_arena *arena, const cx_record *record, uint64_t key);
-bool cx_record_unseal(cx_arena *arena, const char *text, uint64_t key, cx_record *record);
-
-enum { CX_MAX_CACHED_ANSWERS = 2048 };
-
 typedef struct {
   cx_arena *arena;
   double seconds;
@@ -36,15 +30,13 @@ typedef struct {
   cx_store store;
   uint64_t settings;     /* of the variables that may change an answer */
   uint64_t loader_state; /* of the folders that the system loader takes libraries from */
-  bool used_cache, pruned;
+  bool used_cache;
   bool interrupted; /* by Ctrl-C, which says nothing about the library */
   cx_child *child;
 } cx_prober;
 
-/* One question's place in the cache, and what must not have changed for its answer to hold. */
-typedef struct {
-  uint64_t name, key;
-} cx_question;
+/* A question is its answer's place in the cache, and what must not change for that to hold. */
+typedef cx_store_entry cx_question;
 
 /* From CUDNNX_PROBE_TIMEOUT. */
 cx_status cx_probe_timeout(cx_arena *arena, double *seconds);
@@ -62,7 +54,9 @@ void cx_answer_depends_on(cx_arena *arena, cx_record *answer, const char *path);
 /* False once one of those files has changed, or an error has grown old. */
 bool cx_answer_still_holds(cx_arena *arena, const cx_record *answer);
 
-bool cx_prober_recall(cx_prober *prober, cx_question question, cx_record *answer);
+/* Leaves `answer` empty if the cache has none, or only an error that is to be tried again. */
+bool cx_prober_recall(cx_prober *prober, cx_question question, bool retry_errors,
+                      cx_record *answer);
 void cx_prober_remember(cx_prober *prober, cx_question question, cx_record answer);
 void cx_prober_forget(cx_prober *prober, cx_question question);
 
