@@ -2,12 +2,9 @@
 local backend = require 'support.backend'
 local channelsLast = require 'support.channels_last'
 local close = require 'support.close'
-
 local cudnn = require 'cudnnx'
-
 local files = require 'support.files'
 local process = require 'support.process'
-
 local sim = require 'support.sim'
 local skip = require 'support.skip'
 local tuningFile = require 'support.tuning_file'

@@ -1,5 +1,6 @@
 local backend = require 'support.backend'
 local files = require 'support.files'
+local forged = require 'support.tuning_file'
 local process = require 'support.process'
 local skip = require 'support.skip'
 
@@ -107,6 +108,23 @@ describe('benchmark = true', function()
       assert.equal('timed 2 nil ', (tune()))
     end
     assert.equal('untimed 2 nil ', (tune()))
+  end)
+
+  it('ignores a record whose checksum is right, but one of whose values is unknown', function()
+    cache = os.getenv('CUDNNX_CACHE_DIR')
+    for _, case in ipairs({
+      { 'milliseconds', 5, 'untimed' },
+      { 'api', 9, 'timed' },
+      { 'fused', 2, 'timed' },
+      { 'knobCount', 1000, 'timed' },
+    }) do
+      forged.forget()
+      tune()
+      local record, path = forged.first()
+      record[case[1]] = case[2]
+      forged.save(path, record)
+      assert.equal(case[3] .. ' 2 nil ', (tune()), case[1])
+    end
   end)
 
   it('loses no result when processes tune at once', function()
