@@ -47,13 +47,13 @@ end
 
 local NOISE, ROW_STEP, START_STEP = noise(2 ^ 18), 61, 101
 
--- A function that fills a module's tensors. Each row is the next stretch of the noise.
+-- A function that fills a module's tensors. Each row is the next range of the noise.
 local function drawer()
   local start = 0
   local function draw(tensor, scale, shift)
     local rows = tensor:size(1)
-    local stretches = NOISE:strided(start, { rows, tensor:nElement() / rows }, { ROW_STEP, 1 })
-    local drawn = core.like(NOISE):resizeAs(stretches):fill(shift):add(scale, stretches)
+    local ranges = NOISE:strided(start, { rows, tensor:nElement() / rows }, { ROW_STEP, 1 })
+    local drawn = core.like(NOISE):resizeAs(ranges):fill(shift):add(scale, ranges)
     core.copy('ResNet-50', drawn:view(tensors.sizes(tensor)), tensor)
     start = start + START_STEP
   end

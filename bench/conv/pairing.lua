@@ -2,7 +2,7 @@
 local entries = require 'cudnnx.entries'
 local timing = require 'frame.timing'
 
-local LEAD, MOST_ROUNDS = 7, 75
+local LEAD, MAX_ROUNDS = 7, 75
 
 local pairing = {}
 
@@ -27,7 +27,7 @@ local function isInDoubt(found, bar)
   for _, ratio in ipairs(found) do
     lead = lead + (ratio >= bar and 1 or -1)
   end
-  return found[1] and math.abs(lead) < LEAD and #found < MOST_ROUNDS
+  return found[1] and math.abs(lead) < LEAD and #found < MAX_ROUNDS
 end
 
 ---A plan that goes on until the rounds on one side of each bar outnumber those on the other by

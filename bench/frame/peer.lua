@@ -5,7 +5,7 @@
 local child = require 'frame.child'
 local timing = require 'frame.timing'
 
-local PATIENCE_SECONDS, MOST_STARTS = 90, 10
+local PATIENCE_SECONDS, MAX_STARTS = 90, 10
 
 ---@class bench.Peer
 local Peer = {}
@@ -43,7 +43,7 @@ end
 ---@return table? about
 ---@return string? failure
 function Peer:ready()
-  if not self.process and self.starts < MOST_STARTS then
+  if not self.process and self.starts < MAX_STARTS then
     self:launch()
   end
   local failure

@@ -58,7 +58,7 @@ static cx_enum record(call made, const void *alpha, const void *beta) {
     return record(made, alpha, beta);                                                              \
   }
 
-#define BLEND(name)                                                                                \
+#define AXPBY(name)                                                                                \
   static cx_enum repeat_##name(const call *c) {                                                    \
     return real.name(c->handle, &c->alpha, c->at[0], c->at[1], &c->beta, c->at[2], c->at[3]);      \
   }                                                                                                \
@@ -72,8 +72,8 @@ static cx_enum record(call made, const void *alpha, const void *beta) {
 CONVOLUTION(ConvolutionForward, cx_tensor_desc, cx_filter_desc, cx_tensor_desc)
 CONVOLUTION(ConvolutionBackwardData, cx_filter_desc, cx_tensor_desc, cx_tensor_desc)
 CONVOLUTION(ConvolutionBackwardFilter, cx_tensor_desc, cx_tensor_desc, cx_filter_desc)
-BLEND(AddTensor)
-BLEND(TransformTensor)
+AXPBY(AddTensor)
+AXPBY(TransformTensor)
 
 static cx_enum repeat_fused(const call *c) {
   return real.ConvolutionBiasActivationForward(c->handle, &c->alpha, c->at[0], c->at[1], c->at[2],

@@ -3,7 +3,7 @@ local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local timing = require 'frame.timing'
 
-local SIDE, LEAST_SPEED_UP, MEBIBYTE = 224, 1.5, 2 ^ 20
+local SIDE, MIN_SPEED_UP, MEBIBYTE = 224, 1.5, 2 ^ 20
 
 -- nn also keeps its unfolded inputs and pooling indices, which this leaves out.
 local function outputBytes(torch, model)
@@ -61,7 +61,7 @@ local function run(bench)
     bench.note('left out', 'nn needs Torch7: see --torch')
   end
   local speed = slowest and ('%.2f at least'):format(slowest)
-  bench.goal('1.5 times nn', speed, slowest and slowest >= LEAST_SPEED_UP)
+  bench.goal('1.5 times nn', speed, slowest and slowest >= MIN_SPEED_UP)
   local share = largest and ('%.3f at most'):format(largest)
   bench.goal("a tenth of nn's activation memory", share, largest and largest <= 0.1)
 end

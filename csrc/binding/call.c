@@ -46,18 +46,18 @@ size_t cx_list_length(lua_State *L, int index) {
   return (size_t)fmin(last, INT_MAX);
 }
 
-static int64_t read_integer(const cx_call *call, int index, int type, const char *name,
-                            int64_t least, int64_t most) {
+static int64_t read_integer(const cx_call *call, int index, int type, const char *name, int64_t min,
+                            int64_t max) {
   double value = type == LUA_TNUMBER ? lua_tonumber(call->L, index) : NAN;
-  if (value >= (double)least && value <= (double)most && value == (double)(int64_t)value)
+  if (value >= (double)min && value <= (double)max && value == (double)(int64_t)value)
     return (int64_t)value;
-  cx_refuse(call, "%s must be a whole number from %lld to %lld, got %s", name, (long long)least,
-            (long long)most, cx_value_text(call->L, index).text);
+  cx_refuse(call, "%s must be a whole number from %lld to %lld, got %s", name, (long long)min,
+            (long long)max, cx_value_text(call->L, index).text);
 }
 
-int64_t cx_read_integer(const cx_call *call, int index, const char *name, int64_t least,
-                        int64_t most) {
-  return read_integer(call, index, lua_type(call->L, index), name, least, most);
+int64_t cx_read_integer(const cx_call *call, int index, const char *name, int64_t min,
+                        int64_t max) {
+  return read_integer(call, index, lua_type(call->L, index), name, min, max);
 }
 
 int cx_read_padding(const cx_call *call, int index, const char *name, int fallback) {
@@ -66,10 +66,10 @@ int cx_read_padding(const cx_call *call, int index, const char *name, int fallba
   return cx_read_int_or(call, index, name, 0, fallback);
 }
 
-int cx_read_int_or(const cx_call *call, int index, const char *name, int least, int fallback) {
+int cx_read_int_or(const cx_call *call, int index, const char *name, int min, int fallback) {
   int type = lua_type(call->L, index);
   if (type == LUA_TNONE || type == LUA_TNIL) return fallback;
-  return (int)read_integer(call, index, type, name, least, INT_MAX);
+  return (int)read_integer(call, index, type, name, min, INT_MAX);
 }
 
 double cx_read_number(const cx_call *call, int index, const char *name) {

@@ -43,9 +43,8 @@ cx_text cx_value_text(lua_State *L, int index);
 size_t cx_list_length(lua_State *L, int index);
 
 /* A whole number within the bounds. The `_or` forms take nil for the fallback. */
-int64_t cx_read_integer(const cx_call *call, int index, const char *name, int64_t least,
-                        int64_t most);
-int cx_read_int_or(const cx_call *call, int index, const char *name, int least, int fallback);
+int64_t cx_read_integer(const cx_call *call, int index, const char *name, int64_t min, int64_t max);
+int cx_read_int_or(const cx_call *call, int index, const char *name, int min, int fallback);
 /* A module's padding. Scripts compute it as half a window, and Torch drops the fraction. */
 int cx_read_padding(const cx_call *call, int index, const char *name, int fallback);
 double cx_read_number(const cx_call *call, int index, const char *name);

@@ -7,7 +7,7 @@
 #include "ops/checks.h"
 
 /* A number for every axis, or a list with one for each. */
-static void read_axes(const cx_call *call, int options, const char *name, int axes, int least,
+static void read_axes(const cx_call *call, int options, const char *name, int axes, int min,
                       int *values) {
   lua_State *L = call->L;
   lua_getfield(L, options, name);
@@ -18,8 +18,8 @@ static void read_axes(const cx_call *call, int options, const char *name, int ax
               cx_list_length(L, field));
   for (int d = 0; d < axes; d++) {
     if (listed) lua_rawgeti(L, field, d + 1);
-    values[d] = listed ? (int)cx_read_integer(call, -1, name, least, INT_MAX)
-                       : cx_read_int_or(call, field, name, least, least);
+    values[d] = listed ? (int)cx_read_integer(call, -1, name, min, INT_MAX)
+                       : cx_read_int_or(call, field, name, min, min);
   }
   lua_settop(L, field - 1);
 }

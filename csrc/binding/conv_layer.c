@@ -61,8 +61,8 @@ static int axis_field(const layer *self, int d, int kind) {
   return self->first_axis + d * OF_AN_AXIS + kind;
 }
 
-static int int_field(const layer *self, int field, int least, int fallback) {
-  return cx_read_int_or(&self->call, FIRST_FIELD + field, field_names[field], least, fallback);
+static int int_field(const layer *self, int field, int min, int fallback) {
+  return cx_read_int_or(&self->call, FIRST_FIELD + field, field_names[field], min, fallback);
 }
 
 static int padding_field(const layer *self, int field, int fallback) {

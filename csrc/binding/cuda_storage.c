@@ -33,11 +33,11 @@ static cx_storage *begin_method(cx_call *call, lua_State *L, const char *name) {
             cx_argument_text(call, 1).text);
 }
 
-static int64_t read_within(const cx_call *call, int index, const char *name, int64_t least,
-                           int64_t most) {
+static int64_t read_within(const cx_call *call, int index, const char *name, int64_t min,
+                           int64_t max) {
   int64_t value = cx_read_truncated(call, index, name);
-  if (value >= least && value <= most) return value;
-  cx_refuse(call, "%s must be from %lld to %lld, got %lld", name, (long long)least, (long long)most,
+  if (value >= min && value <= max) return value;
+  cx_refuse(call, "%s must be from %lld to %lld, got %lld", name, (long long)min, (long long)max,
             (long long)value);
 }
 

@@ -8,8 +8,8 @@ void cx_settle_layout(const cx_call *call, cx_layout *layout) {
   while (rank < layout->rank && layout->size[rank] > 0) rank++;
   layout->rank = rank;
   cx_complete_strides(layout);
-  double most = (double)CX_MAX_ELEMENTS;
-  if (cx_layout_elements(layout) > most || cx_layout_end(layout) > most)
+  double max = (double)CX_MAX_ELEMENTS;
+  if (cx_layout_elements(layout) > max || cx_layout_end(layout) > max)
     cx_refuse(call, "a tensor of %s is too large: the limit is 2^40 elements",
               cx_layout_text(layout).text);
 }

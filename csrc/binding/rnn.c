@@ -20,8 +20,8 @@ static int push_field(const cx_call *call, const char *name) {
   return lua_gettop(call->L);
 }
 
-static int integer_field(const cx_call *call, const char *name, int most) {
-  return (int)cx_read_integer(call, push_field(call, name), name, 1, most);
+static int integer_field(const cx_call *call, const char *name, int max) {
+  return (int)cx_read_integer(call, push_field(call, name), name, 1, max);
 }
 
 static int choice_field(const cx_call *call, const char *name, const char *const *choices) {

@@ -138,7 +138,6 @@ static int strided(lua_State *L) {
 
 /* who, type, 'cpu' or 'gpu' or nil for wherever work runs, the GPU's number or nil */
 static int empty(lua_State *L) {
-
   static const char *const devices[] = {"cpu", "gpu", NULL};
   cx_call call;
   cx_begin(&call, L);

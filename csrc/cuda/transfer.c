@@ -47,12 +47,12 @@ static cx_status download_chunk(cx_stream *stream, const cx_view *host, const cx
 /* Splits dimension d, and those after it if one slice is still too large. */
 static cx_status move_chunks(cx_stream *stream, bool upward, const cx_view *host,
                              const cx_view *gpu, int d) {
-  size_t most = upward ? UPLOAD_CHUNK_BYTES : DOWNLOAD_CHUNK_BYTES, bytes = cx_bytes(gpu);
+  size_t max = upward ? UPLOAD_CHUNK_BYTES : DOWNLOAD_CHUNK_BYTES, bytes = cx_bytes(gpu);
   /* A graph would read or write the pinned buffer at each launch, when it holds something else. */
   if (cx_is_capturing(stream))
     return cx_fail(CX_UNSUPPORTED, "a transfer to or from the host cannot be captured");
-  if (bytes <= most) return (upward ? upload_chunk : download_chunk)(stream, host, gpu);
-  int64_t size = gpu->size[d], piece = (int64_t)(most / (bytes / (size_t)size));
+  if (bytes <= max) return (upward ? upload_chunk : download_chunk)(stream, host, gpu);
+  int64_t size = gpu->size[d], piece = (int64_t)(max / (bytes / (size_t)size));
   if (piece == 0) piece = 1;
   for (int64_t first = 0; first < size; first += piece) {
     int64_t length = size - first < piece ? size - first : piece;

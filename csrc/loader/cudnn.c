@@ -85,7 +85,6 @@ cx_status cx_cudnn_bind(cx_cudnn *cudnn, cx_library *library, const char *path) 
 }
 
 void cx_cudnn_note_dependency(cx_cudnn *cudnn, cx_library *library) {
-
   size_t (*version)(void) = (size_t(*)(void))cx_library_function(library, "cublasLtGetVersion");
   if (version) cudnn->cublaslt_version = version();
 }

@@ -14,7 +14,7 @@ static cx_status check_shapes(const cx_view *a, const cx_view *b) {
                  cx_shape(a).text, cx_shape(b).text);
 }
 
-static cx_status combine(cx_stream_context *ctx, void *arguments) {
+static cx_status run_binary_op(cx_stream_context *ctx, void *arguments) {
   const cx_binary_op *binary = arguments;
   cx_view b = cx_expand(&binary->b, &binary->a);
   cx_map map = {cx_operator_row(binary->op),
@@ -35,5 +35,5 @@ cx_status cx_apply_binary_op(cx_context *context, cx_binary_op *binary) {
       {"the second tensor", b, CX_READ | CX_ANY_STRIDES},
       {"the result", to, CX_WRITE | CX_IN_PLACE | CX_ANY_STRIDES},
   };
-  return cx_dispatch(context, operands, CX_COUNT(operands), combine, binary);
+  return cx_dispatch(context, operands, CX_COUNT(operands), run_binary_op, binary);
 }

@@ -27,7 +27,6 @@ static cx_status check_operands(const cx_operand *operands, int count) {
 
 /* A tensor with one channel or one pixel is in both layouts, and leaves the choice to the next. */
 static bool runs_channels_last(const dispatch *call) {
-
   for (int i = 0; i < call->count; i++) {
     const cx_view *view = call->operands[i].view;
     if (!(call->operands[i].use & CX_EITHER_LAYOUT) || view->rank < 4) continue;

@@ -42,7 +42,7 @@ describe('a compiled network', function()
       it(('matches PyTorch: %s in %s'):format(case.name, type), function()
         local fast = cudnn.compile(case.model, { type = type, strict = true })
         local x = onHost(case.x, 'double')
-        for _ = 1, 3 do -- plainly, while recording, and replayed
+        for _ = 1, 3 do -- plainly, while capturing, and replayed
           close(case.y, fast:forward(x), type)
           fast:forward(x:clone():zero())
         end

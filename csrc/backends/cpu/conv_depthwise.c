@@ -21,7 +21,7 @@ typedef struct {
 bool cx_depthwise_suits(const cx_conv_shape *shape) {
   return shape->groups > 1 && shape->in_channels == 1 && shape->out_channels == 1 &&
          shape->in_plane + shape->out_plane + shape->taps <= MAX_POSITIONS &&
-         cx_conv_most_runs(shape, shape->out_plane) <= MAX_POSITIONS;
+         cx_conv_max_runs(shape, shape->out_plane) <= MAX_POSITIONS;
 }
 
 static cx_slab slab_of(const bundle *b, int64_t first_plane, int64_t plane) {
@@ -62,7 +62,7 @@ cx_status cx_convolve_depthwise(cx_stream_context *ctx, const cx_conv *conv,
       {&b.x, shape->in_plane, sizeof(cx_packet_double)},
       {&b.w, shape->taps, sizeof(cx_packet_double)},
       {&b.y, shape->out_plane, sizeof(cx_packet_double)},
-      {&b.runs, cx_conv_most_runs(shape, shape->out_plane), sizeof(cx_conv_run)},
+      {&b.runs, cx_conv_max_runs(shape, shape->out_plane), sizeof(cx_conv_run)},
   };
   CX_TRY(cx_scratch_buffers(ctx, parts, CX_COUNT(parts)));
   b.run_count = cx_conv_list_runs(shape, 0, shape->out_plane, b.runs);

@@ -161,7 +161,7 @@ static void choose_largest_tile(tile *t) {
   int64_t height = t->rows + shape->out_channels;
   int64_t width = cx_max(CACHED_ELEMENTS / height, MIN_WIDTH);
   width = cx_max(cx_min(width, MAX_ELEMENTS / height), 1);
-  /* With nothing to unfold, the BLAS's own blocking is the better. */
+  /* With no im2col, the BLAS's own blocking is the better. */
   t->count = is_pointwise(shape) ? shape->out_plane : cx_even_share(shape->out_plane, width);
   /* Joining samples costs a copy of y, which only narrow planes repay. */
   bool joined = shape->out_plane * 2 <= cx_min(width, MIN_WIDTH);
@@ -173,7 +173,7 @@ static cx_status reserve_scratch(cx_stream_context *ctx, tile *t) {
   const cx_buffer parts[] = {
       {&t->columns, x_is_columns(t) ? 0 : t->rows * width_of(t), bytes},
       {&t->joined_y, t->samples == 1 ? 0 : t->shape->out_channels * width_of(t), bytes},
-      {&t->runs, cx_conv_most_runs(t->shape, t->count), sizeof(cx_conv_run)},
+      {&t->runs, cx_conv_max_runs(t->shape, t->count), sizeof(cx_conv_run)},
   };
   return cx_scratch_buffers(ctx, parts, CX_COUNT(parts));
 }
@@ -186,11 +186,11 @@ cx_status cx_convolve_im2col(cx_stream_context *ctx, const cx_conv *conv,
   tile t = {.conv = conv, .shape = shape, .rows = shape->in_channels * shape->taps};
   choose_largest_tile(&t);
   CX_TRY(reserve_scratch(ctx, &t));
-  int64_t most_samples = t.samples, most_outputs = t.count;
-  for (t.sample = 0; t.sample < shape->batch; t.sample += most_samples)
-    for (t.first = 0; t.first < shape->out_plane; t.first += most_outputs) {
-      t.samples = cx_min(most_samples, shape->batch - t.sample);
-      t.count = cx_min(most_outputs, shape->out_plane - t.first);
+  int64_t max_samples = t.samples, max_outputs = t.count;
+  for (t.sample = 0; t.sample < shape->batch; t.sample += max_samples)
+    for (t.first = 0; t.first < shape->out_plane; t.first += max_outputs) {
+      t.samples = cx_min(max_samples, shape->batch - t.sample);
+      t.count = cx_min(max_outputs, shape->out_plane - t.first);
       if (!x_is_columns(&t)) t.run_count = cx_conv_list_runs(shape, t.first, t.count, t.runs);
       for (t.group = 0; t.group < shape->groups; t.group++) passes[conv->pass](&t);
     }

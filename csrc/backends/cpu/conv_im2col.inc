@@ -16,7 +16,7 @@ static CX_INLINE void TYPED(scatter_add)(real *restrict to, int64_t step, const 
     for (int64_t i = 0; i < count; i++) to[i * step] += from[i];
 }
 
-/* Unfolds x into the columns or, for the data gradient, adds the columns back into x. */
+/* im2col or, for the data gradient, col2im, which adds the columns back into x. */
 CX_KERNEL static void TYPED(move_columns)(const tile *t) {
   const cx_conv_shape *shape = t->shape;
   const cx_conv_run *first_run = t->runs, *runs_end = first_run + t->run_count;

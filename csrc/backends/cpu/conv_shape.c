@@ -35,7 +35,7 @@ cx_conv_shape cx_conv_shape_of(const cx_conv *conv) {
   return shape;
 }
 
-int64_t cx_conv_most_runs(const cx_conv_shape *shape, int64_t count) {
+int64_t cx_conv_max_runs(const cx_conv_shape *shape, int64_t count) {
   return cx_min(count, count / shape->width.out + 2) * shape->taps;
 }
 

@@ -23,7 +23,7 @@ typedef struct {
 cx_conv_shape cx_conv_shape_of(const cx_conv *conv);
 
 /* Room enough for the runs of any `count` consecutive outputs of a plane. */
-int64_t cx_conv_most_runs(const cx_conv_shape *shape, int64_t count);
+int64_t cx_conv_max_runs(const cx_conv_shape *shape, int64_t count);
 /* Lists those runs, leaving out the padding, and returns how many there are.
  * Their `out` is counted from `first`. */
 int64_t cx_conv_list_runs(const cx_conv_shape *shape, int64_t first, int64_t count,

@@ -13,7 +13,7 @@ typedef struct {
 
 /* Applies the bias, the residual and ReLU to a slab of the result. */
 void cx_conv_finish(const cx_conv *conv, const cx_slab *slab);
-/* Blends sums into a slab of the result by alpha and beta, and finishes it. */
+/* slab = alpha * sums + beta * slab; then the bias, the residual and the ReLU. */
 void cx_conv_store_rows(const cx_conv *conv, const cx_slab *slab, const void *sums, int64_t pitch);
 
 /* For slabs of at most a packet's size in planes: one packet holds one position of them all. */

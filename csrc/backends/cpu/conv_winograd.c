@@ -224,11 +224,11 @@ cx_status cx_convolve_winograd(cx_stream_context *ctx, const cx_conv *conv,
                                const cx_conv_shape *shape) {
   winograd w = describe(conv, shape);
   int64_t all_rows = shape->batch * w.tiles_down;
-  int64_t most_rows = cx_even_share(all_rows, cx_divide_up(BLOCK_TILES, w.tiles_across));
-  CX_TRY(reserve_scratch(ctx, &w, most_rows));
+  int64_t max_rows = cx_even_share(all_rows, cx_divide_up(BLOCK_TILES, w.tiles_across));
+  CX_TRY(reserve_scratch(ctx, &w, max_rows));
   if (conv->pass != CX_BACKWARD_FILTER) move_filters(&w);
-  for (w.first_row = 0; w.first_row < all_rows; w.first_row += most_rows) {
-    w.rows = cx_min(most_rows, all_rows - w.first_row);
+  for (w.first_row = 0; w.first_row < all_rows; w.first_row += max_rows) {
+    w.rows = cx_min(max_rows, all_rows - w.first_row);
     convolve_block(&w);
   }
   if (conv->pass == CX_BACKWARD_FILTER) move_filters(&w);

@@ -57,9 +57,9 @@ static inline int64_t cx_divide_up(int64_t count, int64_t by) {
   return (count + by - 1) / by;
 }
 
-/* The size of the fewest, nearly equal parts of `total` that are no larger than `most`. */
-static inline int64_t cx_even_share(int64_t total, int64_t most) {
-  return cx_divide_up(total, cx_divide_up(total, most));
+/* The size of the fewest, nearly equal parts of `total` that are no larger than `max`. */
+static inline int64_t cx_even_share(int64_t total, int64_t max) {
+  return cx_divide_up(total, cx_divide_up(total, max));
 }
 
 #endif

@@ -27,9 +27,9 @@ static int64_t lesser(int64_t a, int64_t b) {
   return a < b ? a : b;
 }
 
-/* The size of the shares when a count is split evenly into the fewest of at most `most`. */
-static int64_t even_share(int64_t count, int64_t most) {
-  return ceil_div(count, 1 + (count - 1) / most);
+/* The size of the shares when a count is split evenly into the fewest of at most `max`. */
+static int64_t even_share(int64_t count, int64_t max) {
+  return ceil_div(count, 1 + (count - 1) / max);
 }
 
 bool cx_depthwise_takes(const cx_conv *conv) {
@@ -118,12 +118,12 @@ static int strip_rows(int pass, const cx_depthwise_args *a) {
 }
 
 /* Every block has a whole warp, which its sums need. False if the tile or the grid is too large. */
-static bool tile(const cx_conv *conv, int64_t most_threads, cx_depthwise *launch) {
+static bool tile(const cx_conv *conv, int64_t max_threads, cx_depthwise *launch) {
   cx_depthwise_args a = launch->args;
   int side = a.taps[WIDTH], stride = a.stride[WIDTH];
   int64_t phases = phases_of(conv->pass, stride), step = stride / phases;
   int64_t rows = strip_rows(conv->pass, &a), across = threads_across(conv, &a);
-  int64_t runs = ceil_div(a.size[HEIGHT], rows * phases), fit = most_threads / (across * phases);
+  int64_t runs = ceil_div(a.size[HEIGHT], rows * phases), fit = max_threads / (across * phases);
   int64_t tile_runs = even_share(runs, fit ? fit : 1), strips = tile_runs * phases;
   int64_t planes = fit / runs > 1 ? lesser(fit / runs, MAX_BLOCK_DEPTH) : 1;
   int64_t bands = ceil_div(runs, tile_runs), groups = ceil_div(a.channels, planes);
@@ -141,7 +141,7 @@ static bool tile(const cx_conv *conv, int64_t most_threads, cx_depthwise *launch
     a.parts = (int)(bands * layers);
   }
   bool too_coarse = bands * groups * a.samples < FEW_BLOCKS || bytes > USUAL_SHARED_BYTES;
-  if (too_coarse && most_threads > MIN_THREADS) return tile(conv, most_threads / 2, launch);
+  if (too_coarse && max_threads > MIN_THREADS) return tile(conv, max_threads / 2, launch);
   if (bytes > MAX_SHARED_BYTES || groups > MAX_GRID_SIDE || layers > MAX_GRID_SIDE) return false;
   *launch = (cx_depthwise){{&tiled[conv->pass], {(int)conv->x.type, side, stride, (int)rows}},
                            {{(unsigned)bands, (unsigned)groups, (unsigned)layers},

@@ -31,7 +31,8 @@ cx_status cx_cudnn_activate(cx_stream_context *ctx, const cx_activation *activat
   cx_activation_desc descriptor;
   CX_TRY(
       cx_describe_activation(ctx, modes[activation->kind], ceiling_for(activation), &descriptor));
-  /* A later layer may have changed the output in place, and a rectifier's input says as much. */
+  /* A later layer may have changed the output in place, and a rectifier can use its input instead.
+   */
   bool rectifies = activation->kind == CX_RELU || activation->kind == CX_CLIPPED_RELU;
   const cx_view *y = rectifies && cx_is_backward(io) ? &io->x : &io->y;
   for (int64_t first = 0; first < io->x.size[0]; first += CX_LONGEST_ROW) {

@@ -15,7 +15,7 @@ typedef struct {
   cx_enum mode;
 } call_settings;
 
-static double least_epsilon(const cx_stream_context *ctx) {
+static double min_epsilon(const cx_stream_context *ctx) {
   return ctx->cudnn->can.any_epsilon ? 0 : OLD_MIN_EPSILON;
 }
 
@@ -48,7 +48,7 @@ static cx_status differentiate_chunk(cx_stream_context *ctx, const cx_chunk *chu
                   &chunk->zero, &scale, &chunk->one, chunk->input, chunk->x, chunk->output,
                   chunk->dy, chunk->input, chunk->dx, call->vector, norm->weight.data,
                   norm->weight_gradient.data, norm->bias_gradient.data,
-                  fmax(norm->epsilon, least_epsilon(ctx)), norm->batch_mean.data,
+                  fmax(norm->epsilon, min_epsilon(ctx)), norm->batch_mean.data,
                   norm->batch_scale.data);
 }
 
@@ -140,7 +140,7 @@ static bool is_one_chunk(const cx_stream_context *ctx, const cx_view *x) {
 static cx_status forward(cx_stream_context *ctx, call_settings *call) {
   cx_batch_norm *norm = &call->norm;
   CX_TRY(default_vector(ctx, call, 0, &norm->bias));
-  bool epsilon_fits = norm->epsilon >= least_epsilon(ctx);
+  bool epsilon_fits = norm->epsilon >= min_epsilon(ctx);
   if (norm->training)
     return epsilon_fits && is_one_chunk(ctx, &norm->io.x)
                ? cx_for_each_chunk(ctx, &norm->io, train_chunk, call)

@@ -6,8 +6,8 @@ enum { GRID_SAMPLES = 65534, OLD_SAMPLES = 1024 };
 
 int64_t cx_chunk_samples(const cx_stream_context *ctx, const cx_view *view) {
   int64_t samples = cx_samples_at_once(view);
-  int64_t most = ctx->cudnn->can.long_batches ? GRID_SAMPLES : OLD_SAMPLES;
-  return samples < most ? samples : most;
+  int64_t max = ctx->cudnn->can.long_batches ? GRID_SAMPLES : OLD_SAMPLES;
+  return samples < max ? samples : max;
 }
 
 static void *sample_address(const cx_view *view, const cx_view *stand_in, int64_t sample) {
@@ -26,11 +26,11 @@ cx_status cx_for_each_chunk(cx_stream_context *ctx, const cx_layer_io *io, cx_ch
                             void *settings) {
   const cx_view *input = cx_io_input(io), *output = cx_io_output(io);
   int64_t batch = input->size[0];
-  int64_t most = cx_chunk_samples(ctx, cx_elements(output) > cx_elements(input) ? output : input);
+  int64_t max = cx_chunk_samples(ctx, cx_elements(output) > cx_elements(input) ? output : input);
   cx_chunk chunk = {.one = cx_scalar_for(input->type, 1), .zero = cx_scalar_for(input->type, 0)};
-  for (int64_t first = 0, left = (batch + most - 1) / most; left > 0; left--) {
+  for (int64_t first = 0, left = (batch + max - 1) / max; left > 0; left--) {
     chunk.samples = (batch - first) / left;
-    if (left > 1 && chunk.samples < most)
+    if (left > 1 && chunk.samples < max)
       chunk.samples += chunk.samples % 2; /* keeps half aligned */
     chunk.x = sample_address(&io->x, &io->dx, first);
     chunk.y = sample_address(&io->y, &io->dy, first);

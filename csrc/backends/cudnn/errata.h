@@ -23,7 +23,7 @@ bool cx_has_erratum(const cx_stream_context *ctx, const cx_conv *conv, cx_erratu
 bool cx_is_blocked(const cx_stream_context *ctx, const cx_conv *conv, cx_erratum_action action,
                    int index);
 
-/* Reads the variable, once for the process. The two above need that, but for CX_NO_TF32. */
+/* Reads the variable, once for the process. Until then, no engine of the user's is blocked. */
 cx_status cx_read_blocked_engines(void);
 /* Differs between two processes whose rows for this cuDNN and GPU differ. */
 uint64_t cx_errata_hash(const cx_stream_context *ctx);

@@ -60,7 +60,7 @@ end
 
 ---@param root table
 ---@return table<table, cudnnx.Place> places
-function M.survey(root)
+function M.findPlaces(root)
   local places = {}
   local _, tables = M.rewrite(root, function(value)
     places[value] = places[value] or { uses = 0 }

@@ -33,7 +33,7 @@ end
 ---@return table root
 function M.apply(root, rules, exclude)
   local holders = require('cudnnx.convert.holders')
-  local places, equals, tensorCache = holders.survey(root), {}, {}
+  local places, equals, tensorCache = holders.findPlaces(root), {}, {}
   -- Nothing is swapped until every rule has run, so that a failure changes nothing.
   for module, place in entries(places) do
     local rule = rules[torch.typename(module)]

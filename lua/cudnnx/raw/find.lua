@@ -10,7 +10,7 @@ local tensors = require('cudnnx.nn.tensors')
 
 local errcheck, getHandle = library.errcheck, library.getHandle
 
-local MOST_ALGORITHMS = 16
+local MAX_ALGORITHMS = 16
 local NO_PREFERENCE_LIMIT, WITHIN_LIMIT = 2 ^ 30, 2
 
 -- In the order by which cudnn.torch numbers them.
@@ -143,9 +143,9 @@ local function workspaceBytes(caller, pass, layer, params, algorithm)
 end
 
 local function ranked(name, pass, layer, params)
-  local ranks = ffi.new('cudnnConvolution' .. pass.short .. 'AlgoPerf_t[?]', MOST_ALGORITHMS)
+  local ranks = ffi.new('cudnnConvolution' .. pass.short .. 'AlgoPerf_t[?]', MAX_ALGORITHMS)
   local count, algorithms = ffi.new('int[1]'), {}
-  if ask(library.call, name, layer, params, MOST_ALGORITHMS, count, ranks) ~= 0 then
+  if ask(library.call, name, layer, params, MAX_ALGORITHMS, count, ranks) ~= 0 then
     return nil
   end
   for i = 0, count[0] - 1 do

@@ -72,7 +72,7 @@ local function passThrough(make, dropout)
   return module
 end
 
--- Each engine draws its own masks, so these results are ones that every right mask gives.
+-- Each backend draws its own masks, so these results are ones that every right mask gives.
 local function withoutMask(module, gradOutput)
   local masks, gradients = flat(module.output), flat(module.gradInput)
   local scale, dropped = 1 / (1 - module.dropout), 0

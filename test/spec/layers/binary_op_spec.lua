@@ -29,7 +29,7 @@ local function expected(operator, a, b)
   return rows
 end
 
-local function combine(operator, a, b, to)
+local function binaryOp(operator, a, b, to)
   core.binaryOp('test', operator, 2, a, -0.5, b, to)
   return to
 end
@@ -45,7 +45,7 @@ for operator in entries(OPERATORS) do
     for _, type in ipairs(backend.types) do
       it('scales both sides in ' .. type, function()
         local a = tensor(A, type)
-        close(expected(operator, A, B), combine(operator, a, tensor(B, type), core.like(a)), type)
+        close(expected(operator, A, B), binaryOp(operator, a, tensor(B, type), core.like(a)), type)
       end)
     end
 
@@ -59,16 +59,16 @@ for operator in entries(OPERATORS) do
         { values(10, 2, 3, 2, 1, 2), values(11, 1, 3, 1, 1, 1) },
       }) do
         local a, b = tensor(pair[1]), tensor(pair[2])
-        close(expected(operator, unpack(pair)), combine(operator, a, b, core.like(a)))
+        close(expected(operator, unpack(pair)), binaryOp(operator, a, b, core.like(a)))
       end
     end)
 
     it('writes over either tensor, or both', function()
       local a, b = tensor(A), tensor(B)
-      close(expected(operator, A, B), combine(operator, a, tensor(B), a))
-      close(expected(operator, A, B), combine(operator, tensor(A), b, b))
+      close(expected(operator, A, B), binaryOp(operator, a, tensor(B), a))
+      close(expected(operator, A, B), binaryOp(operator, tensor(A), b, b))
       a = tensor(A)
-      close(expected(operator, A, A), combine(operator, a, a, a))
+      close(expected(operator, A, A), binaryOp(operator, a, a, a))
     end)
 
     it('takes any mix of layouts', function()
@@ -76,10 +76,10 @@ for operator in entries(OPERATORS) do
         { tensor, modules.channelsLast, modules.scattered }, values(3, 1, 3, 1, 1)
       for _, first in ipairs(makers) do
         for _, other in ipairs(makers) do
-          close(expected(operator, A, B), combine(operator, first(A), other(B), first(B)))
+          close(expected(operator, A, B), binaryOp(operator, first(A), other(B), first(B)))
           close(
             expected(operator, A, vector),
-            combine(operator, first(A), tensor(vector), other(B))
+            binaryOp(operator, first(A), tensor(vector), other(B))
           )
         end
       end
@@ -87,20 +87,20 @@ for operator in entries(OPERATORS) do
 
     it('lets NaN through from either side', function()
       local a = tensor({ 0 / 0, 1 })
-      local result = nested.flatten(combine(operator, a, tensor({ 1, 0 / 0 }), a))
+      local result = nested.flatten(binaryOp(operator, a, tensor({ 1, 0 / 0 }), a))
       assert.is_true(result[1] ~= result[1] and result[2] ~= result[2])
     end)
   end)
 end
 
-describe('combine', function()
+describe('binaryOp', function()
   it('takes more samples than a launch grid has rows', function()
     local a, b = values(1, 65540, 2), values(2, 65540, 1)
-    close(expected('add', a, b), combine('add', tensor(a), tensor(b), tensor(a)))
+    close(expected('add', a, b), binaryOp('add', tensor(a), tensor(b), tensor(a)))
   end)
 
   it('names both shapes when they do not fit', function()
     local a = tensor(A)
-    refuses('2x3x2x5.*2x2x2x5', combine, 'add', a, tensor(values(1, 2, 2, 2, 5)), a)
+    refuses('2x3x2x5.*2x2x2x5', binaryOp, 'add', a, tensor(values(1, 2, 2, 2, 5)), a)
   end)
 end)

@@ -21,7 +21,7 @@ local function one()
   return 1
 end
 
-local function race(theirs, ours)
+local function compare(theirs, ours)
   local runners = { cudnnx = scripted(ours or one), limit = scripted(theirs) }
   local samples = select(4, timing.compare(runners, pairing.plan({ limit = 0.98, absent = 1 }, 1)))
   return { rounds = #samples.cudnnx, ratio = pairing.ratio(samples, 'limit') }
@@ -29,12 +29,12 @@ end
 
 describe('rounds against a bar', function()
   it('stop at seven when all agree', function()
-    assert.same({ rounds = 7, ratio = 1 }, race(one))
+    assert.same({ rounds = 7, ratio = 1 }, compare(one))
   end)
 
   it('go on for as long after a false miss as after a false pass', function()
     for early, late in entries({ [0.5] = 1, [1] = 0.5 }) do
-      local result = race(function(round)
+      local result = compare(function(round)
         return round <= 3 and early or late
       end)
       assert.same({ rounds = 13, ratio = late }, result)
@@ -42,7 +42,7 @@ describe('rounds against a bar', function()
   end)
 
   it('stop at 75 when they never agree', function()
-    local result = race(function(round)
+    local result = compare(function(round)
       return round % 2 == 0 and 2 or 0.5
     end)
     assert.same({ rounds = 75, ratio = 0.5 }, result)
@@ -50,7 +50,7 @@ describe('rounds against a bar', function()
 
   it('are compared in pairs', function()
     local ours, theirs = { 1, 1, 1, 2, 4, 4, 4 }, { 1, 1, 1, 4, 4, 4, 4 }
-    local result = race(function(round)
+    local result = compare(function(round)
       return theirs[round]
     end, function(round)
       return ours[round]

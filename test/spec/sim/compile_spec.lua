@@ -219,7 +219,7 @@ describe('a CUDA graph', function()
       cudnn.deterministic = true
     end,
   }) do
-    it('tries a failed recording again after ' .. change, function()
+    it('tries a failed capture again after ' .. change, function()
       sim.fail({ call = 'cuGraphInstantiate*', status = 'memory' })
       local fast, check = settled(residual)
       assert.equal(0, fast:summary().graphs)

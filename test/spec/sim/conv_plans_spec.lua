@@ -91,7 +91,7 @@ describe('a repeated convolution', function()
     assert.is_true(forward(options).workspace > 0)
     cudnn.benchmark = true
     for _, way in ipairs({ { engine = 0 }, { pass = 'forward', algorithm = 0 } }) do
-      sim.setCost(way, 0.001) -- so that the winner needs no workspace
+      sim.setCost(way, 0.001) -- so that the tuned plan needs no workspace
     end
     conv.forward(x:narrow(1, 1, 1), w)
     cudnn.benchmark = false

@@ -106,7 +106,7 @@ describe('a depthwise convolution', function()
     end))
   end)
 
-  it('is timed against cuDNN, and the winner is kept on disk', function()
+  it('is timed against cuDNN, and the quicker is kept on disk', function()
     skip.unless(cudnn.version >= 7000, 'before 7, cuDNN has no groups to time')
     cudnn.benchmark = true
     for _, oursWins in ipairs({ true, false }) do

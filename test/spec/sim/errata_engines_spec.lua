@@ -65,7 +65,7 @@ describe('engine 23', function()
     end
   end)
 
-  it('cannot be reached through a legacy call that wins a race', function()
+  it('cannot be reached through a legacy call that is quickest', function()
     local function legacyWins(sizes)
       return select(2, passesOf(23, { sizes = sizes, setUp = LEGACY_WINS }):gsub('legacy', ''))
     end
@@ -112,13 +112,13 @@ describe('the engines that call cuBLASLt', function()
     assert.equal('forward', passesOf(63, { gpu = '12.0', setUp = ENGINE_WINS }))
   end)
 
-  it('are not reached through a saved legacy winner once cuBLASLt is older', function()
+  it('are not reached through a saved legacy plan once cuBLASLt is older', function()
     local mended = { gpu = '12.0', cublas = 130601, setUp = LEGACY_WINS }
     assert.equal('legacy legacy legacy', passesOf(2, mended))
     assert.not_matches('legacy', passesOf(2, { gpu = '12.0', setUp = LEGACY_WINS }))
   end)
 
-  it('leave a saved legacy winner in use where no graph engine is offered or allowed', function()
+  it('leave a saved legacy plan in use where no graph engine is offered or allowed', function()
     local NO_GRAPH =
       ' sim.fail({ call = "cudnnBackendFinalize", times = 1e6, status = "unsupported" })'
     for _, reason in ipairs({ ' cudnn.api = "legacy"', NO_GRAPH }) do
@@ -130,7 +130,7 @@ describe('the engines that call cuBLASLt', function()
     end
   end)
 
-  it('keep the legacy calls out of a race, unless nothing else is left or allowed', function()
+  it('keep the legacy calls out of tuning, unless nothing else is left or allowed', function()
     local function passes(setUp)
       tuningFile.forget()
       return passesOf(2, { gpu = '12.0', setUp = setUp })

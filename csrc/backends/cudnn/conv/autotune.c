@@ -141,7 +141,7 @@ cx_status cx_autotune(cx_stream_context *ctx, const cx_conv *conv, const cx_engi
   while (t.count > 0) cx_destroy_plan(t.finalists[--t.count].plan);
   if (t.start) cx_cuda->EventDestroy(t.start);
   if (t.end) cx_cuda->EventDestroy(t.end);
-  /* The losers' workspaces are not needed again, by a CUDA graph or by the cache. */
+  /* The other plans' workspaces are not needed again, by a CUDA graph or by the cache. */
   cx_release_scratch(stream, mark);
   if (stream->scratch_peak > peak + MAX_EXCESS_BYTES) cx_empty_cache(cx_ordinal(ctx));
   stream->scratch_peak = peak;

@@ -24,7 +24,7 @@ bool cx_find_tuning_result(const cx_stream_context *ctx, const cx_plan_key *key,
                            cx_tuning_result *result);
 void cx_save_tuning_result(const cx_stream_context *ctx, const cx_plan_key *key,
                            const cx_tuning_result *result);
-/* The first of those, on a file's contents. */
+/* cx_find_tuning_result, on the contents of a file. */
 bool cx_read_tuning_result(const void *contents, size_t bytes, const cx_plan_key *key,
                            cx_tuning_result *result);
 

@@ -143,12 +143,12 @@ cx_status cx_list_engines(cx_stream_context *ctx, const cx_conv *conv, bool fall
   /* Only a slow general kernel fuses with groups: up to ten times the time of two passes. */
   bool grouped = conv->geometry.groups > 1;
   const bool fused[] = {!grouped, grouped};
-  int most = worth_listing(conv, fallback);
+  int max = worth_listing(conv, fallback);
   cx_failure failure = {0};
   for (int i = 0; i < CX_COUNT(fused); i++) {
     if (fused[i] && !cx_graph_can_fuse(ctx, conv)) continue;
     request wanted = {fallback ? CX_CUDNN_HEUR_MODE_FALLBACK : CX_CUDNN_HEUR_MODE_INSTANT, fused[i],
-                      most, worth_compiling(ctx, conv, fallback, most)};
+                      max, worth_compiling(ctx, conv, fallback, max)};
     cx_note_failure(&failure, list_for(ctx, conv, wanted, configs));
   }
   return cx_report_failure(&failure);

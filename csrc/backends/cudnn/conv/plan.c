@@ -64,10 +64,10 @@ cx_plan_key cx_plan_key_of(cx_stream_context *ctx, const cx_conv *conv) {
 size_t cx_workspace_cap(const cx_stream_context *ctx, const cx_conv *conv) {
   if (conv->settings.workspace_limit != SIZE_MAX) return conv->settings.workspace_limit;
   if (conv->settings.fastest) return ctx->stream.gpu.memory_bytes / 2;
-  size_t least = (size_t)256 << 20, most = ctx->stream.gpu.memory_bytes / 4;
+  size_t min = (size_t)256 << 20, max = ctx->stream.gpu.memory_bytes / 4;
   size_t cap = 4 * (cx_bytes(&conv->x) + cx_bytes(&conv->w) + cx_bytes(&conv->y));
-  if (cap < least) cap = least;
-  return cap < most ? cap : most;
+  if (cap < min) cap = min;
+  return cap < max ? cap : max;
 }
 
 void cx_destroy_plan(cx_plan *plan) {

@@ -18,7 +18,7 @@ end
 
 -- Every table that the objects lead to, and how. A function's upvalues count as one more table,
 -- of which `closures` gives the function.
-local function survey(objects)
+local function reachable(objects)
   local tables, paths, closures, seen = { objects }, { [objects] = '' }, {}, {}
   local function visit(value, holder, key)
     local kind = type(value)
@@ -187,7 +187,7 @@ local function castToFloat(tables)
 end
 
 local function checkResult(objects, path)
-  local tables, paths = survey(objects)
+  local tables, paths = reachable(objects)
   local hasModel = false
   for _, object in ipairs(tables) do
     hasModel = hasModel or isModule(object)
@@ -210,7 +210,7 @@ end
 ---@param path string for messages
 ---@param dropFunctions? boolean
 return function(objects, path, dropFunctions)
-  local tables, paths, closures = survey(objects)
+  local tables, paths, closures = reachable(objects)
   dropUnreadable(tables, paths, path, dropFunctions)
   castToFloat(tables)
   convert.apply({ objects, closures }, require('cudnnx.convert.to_nn'))

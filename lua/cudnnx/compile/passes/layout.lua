@@ -1,4 +1,4 @@
--- Runs convolutions channels-last where the engine gains by it. The other operations keep the
+-- Runs convolutions channels-last where the backend gains by it. The other operations keep the
 -- layout that they are given, so a network changes layout only at its ends.
 local core = require('cudnnx.core')
 
