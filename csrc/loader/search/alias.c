@@ -1,6 +1,7 @@
 /* The system loader answers a bare name with any open library that has it as its SONAME, and looks
  * for symbols in that library's dependencies too. So the alias is a library with no code: `name` is
- * its SONAME, and `path` its one dependency. It is written to a temporary file and opened. */
+ * its SONAME, and `path` its one dependency. It is written to a temporary file and opened.
+ * No segment is executable, so that this works on a noexec mount. */
 #include "loader/search/alias.h"
 
 #ifdef _WIN32
@@ -61,9 +62,13 @@ cx_status cx_library_alias(cx_arena *arena, const char *name, const char *path) 
   memcpy(alias->strings, name, name_bytes);
   memcpy(alias->strings + name_bytes, path, path_bytes);
 
-  char temporary[] = "/tmp/cudnnx-alias-XXXXXX";
+  /* Nobody else may be able to swap the file before it is opened. /tmp has the sticky bit. */
+  const char *folder = cx_environment(arena, "TMPDIR");
+  if (!folder || !cx_folder_is_private(folder)) folder = "/tmp";
+  char *temporary = (char *)cx_format(arena, "%s/cudnnx-alias-XXXXXX", folder);
+  CX_TRY(cx_arena_status(arena));
   int file = mkstemp(temporary);
-  if (file < 0) return cx_fail(CX_FAILED, "no file can be made in /tmp");
+  if (file < 0) return cx_fail(CX_FAILED, "no file can be made in %s", folder);
   cx_library *library;
   cx_status status = write(file, alias, bytes) == (ssize_t)bytes
                          ? cx_library_open(temporary, &library)

@@ -95,6 +95,10 @@ static const location locations[] = {
   {CX_GROUP_TOOLKIT, VARIABLE_LIST, "CMAKE_PREFIX_PATH", "", PREFIX, NULL}, /* `spack load` sets it */
   {CX_GROUP_TOOLKIT, VARIABLE_LIST, "CMAKE_LIBRARY_PATH", "", LIBRARIES, NULL},
   {CX_GROUP_TOOLKIT, VARIABLE_LIST, "LIBRARY_PATH", "", LIBRARIES, NULL},
+  {CX_GROUP_TOOLKIT, VARIABLE_LIST, "LD_RUN_PATH", "", LIBRARIES, NULL},
+  {CX_GROUP_TOOLKIT, VARIABLE, "CUDACXX", "../..", PREFIX, NULL}, /* CMake's names for nvcc */
+  {CX_GROUP_TOOLKIT, VARIABLE, "CUDA_NVCC_EXECUTABLE", "../..", PREFIX, NULL},
+  {CX_GROUP_TOOLKIT, VARIABLE, "CUDNN_INCLUDE_DIR", "..", PREFIX, NULL},
 
   {CX_GROUP_USER, VARIABLE_LIST, "PYTHONPATH", "", PACKAGES, NULL},
   {CX_GROUP_USER, VARIABLE, "CONDA_EXE", "../..", PYTHON, "conda"},
@@ -159,7 +163,7 @@ static const location locations[] = {
 /* Cluster modules and CMake's finders call their variables [SITE_]PACKAGE[_]SUFFIX, in any case:
  * CUDNN_ROOT, CUDAToolkit_ROOT, TACC_CUDNN_DIR. */
 static const char *module_suffixes[] = {
-  "root", "root_dir", "home", "dir", "path", "base", "prefix", "install_dir", "install_path",
+  "root", "root_dir", "home", "dir", "path", "base", "prefix", "install_dir", "install_path", "bin_path",
   "lib", "libdir", "lib_dir", "lib_path", "library", "library_dir", "library_path",
 };
 

@@ -32,10 +32,14 @@ static int alphabetical(const void *first, const void *second) {
 static void add_included(cx_arena *arena, const char *pattern, cx_strings *files) {
   const char *full = pattern[0] == '/' ? pattern : cx_path_join(arena, "/etc", pattern);
   const char *folder = cx_path_folder(arena, full), *name = cx_path_name(full);
-  cx_strings names = cx_folder_names(arena, folder, name + (name[0] == '*'));
+  const char *ending = name + (name[0] == '*');
+  cx_strings names = cx_folder_names(arena, folder, ending);
   if (names.count) qsort((void *)names.at, (size_t)names.count, sizeof(char *), alphabetical);
-  for (int i = 0; i < names.count; i++)
-    cx_strings_add(arena, files, cx_path_join(arena, folder, names.at[i]));
+  for (int i = 0; i < names.count; i++) {
+    size_t start = name[0] == '*' ? strlen(names.at[i]) - strlen(ending) : 0;
+    if (strcmp(names.at[i] + start, ending) == 0) /* not cuda.conf.disabled */
+      cx_strings_add(arena, files, cx_path_join(arena, folder, names.at[i]));
+  }
 }
 
 static void add_configured(cx_arena *arena, const char *config, cx_strings *folders) {
@@ -54,6 +58,7 @@ static void add_configured(cx_arena *arena, const char *config, cx_strings *fold
 
 static bool is_module_variable(cx_arena *arena, const char *name, const char *package) {
   name = cx_lower_case(arena, name);
+  if (strcmp(name, "cudnn_path") == 0) return false; /* it is a group of its own */
   for (const char *at = name; (at = strstr(at, package)); at++) {
     const char *suffix = at + strlen(package);
     if ((at == name || at[-1] == '_') &&

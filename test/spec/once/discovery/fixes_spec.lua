@@ -44,6 +44,14 @@ describe('with no usable cuDNN, the fix', function()
     cure('bad-cudnn-path', gpus('6.1', { CUDNN_PATH = fakes.install(root, '9.14.0') }))
   end)
 
+  it('counts on no cuDNN that only CUDNN_PATH leads to', function()
+    fakes.install(home .. '/own', '7.9.1', { short = true })
+    fakes.install(published('nvidia-cudnn-cu12') .. '/nvidia/cudnn/lib', '7.9.2')
+    local damaged = files.write(home .. '/own/libcudnn.so.7.0.0', 'damaged')
+    local variables = { CUDNN_PATH = damaged, CUDNNX_SEARCH_PATH = false, CUDNNX_VERSION = '7.9' }
+    cure('bad-cudnn-path', variables)
+  end)
+
   it('opens a file or a folder that may not be read', function()
     local variables = { CUDNN_PATH = home .. "/it's here" }
     fakes.install(variables.CUDNN_PATH .. '/lib', '9.8.0')

@@ -3,6 +3,7 @@ local discovery = require 'support.discovery'
 local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
+local skip = require 'support.skip'
 
 local has = discovery.assertHas
 local machine, home
@@ -78,9 +79,19 @@ describe('the search', function()
     for name in
       ([[CUDA_PATH CUDA_ROOT CUDA_TOOLKIT_ROOT_DIR CUDNN_LIBRARY_PATH CUDNN_INSTALL_PATH CUDNN_LIB
       TF_CUDA_PATHS CUDNN_ROOT CUDNN_HOME CUDNN_DIR CUDNN_ROOT_DIR cuDNN_ROOT CUDAToolkit_ROOT
-      TACC_CUDNN_DIR EBROOTCUDNN EBROOTCUDACORE CMAKE_PREFIX_PATH]]):gmatch('%S+')
+      TACC_CUDNN_DIR CUDA_BIN_PATH EBROOTCUDNN EBROOTCUDACORE CMAKE_PREFIX_PATH]]):gmatch(
+        '%S+'
+      )
     do
       variables[name], sources[name .. '/lib'] = home .. '/' .. name, name
+    end
+    for name, below in entries({
+      CUDACXX = '/bin/nvcc',
+      CUDA_NVCC_EXECUTABLE = '/bin/nvcc',
+      CUDNN_INCLUDE_DIR = '/include',
+      LD_RUN_PATH = '/lib',
+    }) do
+      variables[name], sources[name .. '/lib'] = home .. '/' .. name .. below, name
     end
     files.makeDir(home .. '/toolkit/nvvm')
     files.write(home .. '/.conda/environments.txt', home .. '/listed\n')
@@ -92,6 +103,17 @@ describe('the search', function()
       found[folder] = (report.at[home .. '/' .. folder .. '/libcudnn.so.7'] or {}).source
     end
     assert.same(sources, found)
+  end)
+
+  it('reads only the files that ld.so.conf includes', function()
+    local bind = 'mount --bind "$0" /etc/ld.so.conf.d && exec "$@"'
+    machine.launcher = { 'unshare', '-rm', 'sh', '-c', bind, files.makeDir(home .. '/conf') }
+    skip.unless(machine:run({ '-v' }).code == 0, 'needs a mount namespace of its own')
+    for version, name in entries({ ['7.9.1'] = 'on.conf', ['7.9.2'] = 'off.conf.disabled' }) do
+      fakes.install(home .. '/' .. version, version)
+      files.write(home .. '/conf/' .. name, home .. '/' .. version .. '\n')
+    end
+    assert.equal(7901, machine:version(everywhere({})))
   end)
 
   it('takes no other variable that mentions cuDNN for a prefix', function()

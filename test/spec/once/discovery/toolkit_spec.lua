@@ -3,6 +3,7 @@ local discovery = require 'support.discovery'
 local entries = require 'cudnnx.entries'
 local fakes = require 'support.fakes'
 local files = require 'support.files'
+local process = require 'support.process'
 
 local has, gpus = discovery.assertHas, discovery.gpus
 local machine, home, root
@@ -100,6 +101,22 @@ describe('NVRTC', function()
     end
     nvrtc(root, 12020)
     assert.equal('12020 sm_90', machine:open('nvrtc 13000 90', { CUDNNX_NVRTC = root }))
+  end)
+
+  it('gets its builtins before 11.1 through a file that nobody else could swap', function()
+    fakes.library(root .. '/libnvrtc-builtins.so.10.2')
+    local variables = { CUDNNX_NVRTC = nvrtc(root, 10020), TMPDIR = files.makeDir(home .. '/tmp') }
+    for mode, folder in entries({ ['700'] = variables.TMPDIR, ['777'] = '/tmp' }) do
+      process.check({ 'chmod', mode, variables.TMPDIR })
+      local logs, log = files.makeDir(home .. '/' .. mode), ''
+      variables.LD_DEBUG, variables.LD_DEBUG_OUTPUT = 'files', logs .. '/log'
+      assert.equal('10020 compute_75', machine:open('nvrtc 10020 75', variables))
+      for _, name in ipairs(files.list(logs)) do
+        log = log .. files.read(logs .. '/' .. name)
+      end
+      local alias = assert(log:match('calling init: (%S*/cudnnx%-alias%-%w+)'))
+      assert.same({ folder, false }, { alias:match('(.*)/'), files.exists(alias) })
+    end
   end)
 
   it('is probed once', function()
