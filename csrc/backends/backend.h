@@ -9,6 +9,8 @@
 #include "backends/layers.h"
 #include "backends/map.h"
 #include "backends/matmul.h"
+#include "backends/reduce.h"
+#include "backends/resample.h"
 #include "backends/rnn.h"
 #include "backends/stream_context.h"
 
@@ -17,7 +19,12 @@ typedef struct cx_backend {
   cx_status (*copy)(cx_stream_context *ctx, const cx_view *from, const cx_view *to);
   cx_status (*map)(cx_stream_context *ctx, const cx_map *map);
 
+  /* These need no cuDNN. Each one's structure says what it takes, and only matmul is never given
+   * half on the CPU. */
   cx_status (*matmul)(cx_stream_context *ctx, const cx_matmul *matmul);
+  cx_status (*reduce)(cx_stream_context *ctx, const cx_reduction *reduction);
+  cx_status (*resample)(cx_stream_context *ctx, const cx_resampling *resampling);
+  cx_status (*nll_loss)(cx_stream_context *ctx, const cx_nll_loss *nll);
 
   /* Tensor cores want channels last, and transpose anything else on every call. NULL for never. */
   bool (*prefers_channels_last)(cx_stream_context *ctx, cx_type type, int rank,
@@ -34,7 +41,6 @@ typedef struct cx_backend {
   cx_status (*softmax)(cx_stream_context *ctx, const cx_softmax *softmax);
   cx_status (*lrn)(cx_stream_context *ctx, const cx_lrn *lrn);
   cx_status (*batch_norm)(cx_stream_context *ctx, const cx_batch_norm *norm);
-  cx_status (*nll_loss)(cx_stream_context *ctx, const cx_nll_terms *nll);
   cx_status (*rnn)(cx_stream_context *ctx, cx_rnn *rnn);
 } cx_backend;
 

@@ -4,6 +4,7 @@
 
 #include "backends/conv.h"
 #include "backends/map.h"
+#include "base/error.h"
 
 /* Forward writes y from x, and dy and dx have rank 0. Backward writes dx from the other three. */
 typedef struct {
@@ -76,13 +77,22 @@ typedef struct {
   double epsilon, momentum, gradient_scale;
 } cx_batch_norm;
 
-/* A weighted sum of one chosen class at each place of N, C, ..., or that sum's gradient. */
+/* The negative log-likelihood of one class at each place of N, C, ... A pass has either the scores,
+ * which are log-probabilities, or their gradient. Backends see contiguous views on one device. */
 typedef struct {
-  cx_view scores; /* read for the sum; written with the gradient */
-  /* Host arrays with an entry for each place. Classes count from 0. */
-  const double *classes, *weights;
-  double *sum; /* NULL asks for the gradient */
-} cx_nll_terms;
+  cx_view scores, gradient;
+  cx_view target;        /* N, ..., of any type: classes, which count from 1 */
+  cx_view class_weights; /* optional: C values, of any type */
+  /* Optional results of the forward pass, of one element. The loss may be of a wider type. */
+  cx_view loss, total_weight;
+  double ignored; /* a label whose places count for nothing, or NaN */
+  bool average;   /* divide by the total weight of the places, unless that is 0 */
+} cx_nll_loss;
+
+#define CX_LABEL_NAME "each target"
+
+/* For a contiguous target on the host. */
+cx_status cx_check_labels(const cx_nll_loss *nll, int64_t classes);
 
 enum { CX_MAX_BINARY_RANK = 5 };
 

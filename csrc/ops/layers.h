@@ -25,18 +25,8 @@ cx_status cx_apply_softmax(cx_context *context, cx_softmax *softmax, int spatial
 cx_status cx_apply_lrn(cx_context *context, cx_lrn *lrn);
 cx_status cx_apply_batch_norm(cx_context *context, cx_batch_norm *norm, int batched_rank);
 
-/* The negative log-likelihood of the classes in `target`, which count from 1. */
-typedef struct {
-  cx_view scores;        /* N, C, ...: log-probabilities */
-  cx_view target;        /* N, ...: of any type, on any device */
-  cx_view class_weights; /* the same goes for these C values, which are optional */
-  bool average;          /* divide by the sum of the targets' weights */
-} cx_nll_loss;
-
-cx_status cx_check_nll_loss(const cx_nll_loss *nll_loss, int rank);
-/* These two need a checked `nll_loss`. The gradient is shaped as the scores. */
-cx_status cx_nll_loss_forward(cx_context *context, const cx_nll_loss *nll_loss, double *loss);
-cx_status cx_nll_loss_backward(cx_context *context, const cx_nll_loss *nll_loss,
-                               const cx_view *gradient);
+/* The target and the weights may be on any device, and host scores stay on the CPU. If `loss` is
+ * given, this waits and fetches it, in place of nll->loss. */
+cx_status cx_apply_nll_loss(cx_context *context, cx_nll_loss *nll, double *loss);
 
 #endif

@@ -5,6 +5,9 @@ const cx_backend cx_cpu_backend = {
     .map = cx_cpu_map,
 
     .matmul = cx_cpu_matmul,
+    .reduce = cx_cpu_reduce,
+    .resample = cx_cpu_resample,
+    .nll_loss = cx_cpu_nll_loss,
 
     .convolve = cx_cpu_convolve,
     .bias_gradient = cx_cpu_bias_gradient,
@@ -14,6 +17,5 @@ const cx_backend cx_cpu_backend = {
     .softmax = cx_cpu_softmax,
     .lrn = cx_cpu_lrn,
     .batch_norm = cx_cpu_batch_norm,
-    .nll_loss = cx_cpu_nll_loss,
     .rnn = cx_cpu_rnn,
 };

@@ -14,6 +14,9 @@ static inline cx_status cx_cpu_axpby(cx_stream_context *ctx, double alpha, const
 }
 
 cx_status cx_cpu_matmul(cx_stream_context *ctx, const cx_matmul *matmul);
+cx_status cx_cpu_reduce(cx_stream_context *ctx, const cx_reduction *reduction);
+cx_status cx_cpu_resample(cx_stream_context *ctx, const cx_resampling *resampling);
+cx_status cx_cpu_nll_loss(cx_stream_context *ctx, const cx_nll_loss *nll);
 
 cx_status cx_cpu_convolve(cx_stream_context *ctx, const cx_conv *conv);
 cx_status cx_cpu_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y, double beta,
@@ -24,7 +27,6 @@ cx_status cx_cpu_pool(cx_stream_context *ctx, const cx_pooling *pooling);
 cx_status cx_cpu_softmax(cx_stream_context *ctx, const cx_softmax *softmax);
 cx_status cx_cpu_lrn(cx_stream_context *ctx, const cx_lrn *lrn);
 cx_status cx_cpu_batch_norm(cx_stream_context *ctx, const cx_batch_norm *norm);
-cx_status cx_cpu_nll_loss(cx_stream_context *ctx, const cx_nll_terms *nll);
 cx_status cx_cpu_rnn(cx_stream_context *ctx, cx_rnn *rnn);
 
 #endif

@@ -3,4 +3,7 @@
 CX_FAMILY(depthwise)
 CX_FAMILY(map)
 CX_FAMILY(epilogue)
+CX_FAMILY(reduce)
+CX_FAMILY(loss)
+CX_FAMILY(resample)
 #undef CX_FAMILY

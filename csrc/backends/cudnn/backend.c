@@ -1,4 +1,7 @@
 #include "backends/cuda/blas.h"
+#include "backends/cuda/loss.h"
+#include "backends/cuda/reduce.h"
+#include "backends/cuda/resample.h"
 #include "backends/cudnn/errata.h"
 #include "backends/cudnn/operations.h"
 
@@ -23,6 +26,9 @@ const cx_backend cx_gpu_backend = {
     .map = cx_gpu_map,
 
     .matmul = cx_cublas_matmul,
+    .reduce = cx_gpu_reduce,
+    .resample = cx_gpu_resample,
+    .nll_loss = cx_gpu_nll_loss,
 
     .prefers_channels_last = prefers_channels_last,
     .prepare = prepare,
@@ -34,6 +40,5 @@ const cx_backend cx_gpu_backend = {
     .softmax = cx_cudnn_softmax,
     .lrn = cx_cudnn_lrn,
     .batch_norm = cx_cudnn_batch_norm,
-    .nll_loss = cx_cudnn_nll_loss,
     .rnn = cx_cudnn_rnn,
 };

@@ -1,6 +1,7 @@
 /* What follows a convolution that was not fused, and the bias gradient. */
 
 #include "backends/cuda/epilogue.h"
+#include "backends/cuda/reduce.h"
 #include "backends/cudnn/descriptors.h"
 #include "backends/cudnn/operations.h"
 #include "cuda/jit.h"
@@ -48,7 +49,11 @@ cx_status cx_cudnn_epilogue(cx_stream_context *ctx, const cx_conv *conv) {
 
 cx_status cx_cudnn_bias_gradient(cx_stream_context *ctx, double alpha, const cx_view *y,
                                  double beta, const cx_view *bias) {
-  cx_view sums = by_channel(bias, y->rank);
+  cx_reduction reduction = cx_bias_reduction(alpha, y, beta, bias);
+  cx_status status = cx_launch_reduction(&ctx->stream, &reduction);
+  if (status != CX_UNSUPPORTED) return status;
+
+  cx_view sums = reduction.result;
   cx_tensor_desc source, target;
   CX_TRY(cx_describe_tensor(ctx, &sums, &target));
   int64_t piece = cx_samples_at_once(y);

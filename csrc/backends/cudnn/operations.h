@@ -15,7 +15,6 @@ cx_status cx_cudnn_pool(cx_stream_context *ctx, const cx_pooling *pooling);
 cx_status cx_cudnn_softmax(cx_stream_context *ctx, const cx_softmax *softmax);
 cx_status cx_cudnn_lrn(cx_stream_context *ctx, const cx_lrn *lrn);
 cx_status cx_cudnn_batch_norm(cx_stream_context *ctx, const cx_batch_norm *norm);
-cx_status cx_cudnn_nll_loss(cx_stream_context *ctx, const cx_nll_terms *nll);
 cx_status cx_cudnn_rnn(cx_stream_context *ctx, cx_rnn *rnn);
 
 /* Applies a convolution's bias, residual and ReLU to its result. */

@@ -64,16 +64,15 @@ function Region:flat()
   return self:with({ self:count() }, { 1 })
 end
 
----Keeps `length` slices of a dimension, starting at `first` and `step` apart.
+---Keeps `length` slices of a dimension, starting at `first`.
 ---@param dimension integer
 ---@param first integer
 ---@param length integer
----@param step? integer
 ---@return cudnnx.Region
-function Region:narrow(dimension, first, length, step)
-  local sizes, strides = shapes.copy(self.sizes), shapes.copy(self.strides)
-  sizes[dimension], strides[dimension] = length, strides[dimension] * (step or 1)
-  return self:with(sizes, strides, (first - 1) * self.strides[dimension])
+function Region:narrow(dimension, first, length)
+  local sizes = shapes.copy(self.sizes)
+  sizes[dimension] = length
+  return self:with(sizes, self.strides, (first - 1) * self.strides[dimension])
 end
 
 ---Reorders the dimensions. A 0 makes a new one of size 1; any left out must have size 1.

@@ -46,7 +46,7 @@ local function define(name, rank)
   function Criterion:updateGradInput(input, target)
     local nll, scores, classes, weights, average = prepare(self, rank, input, target)
     local gradScores, gradInput = buffer(nll, 'gradInput', input), buffer(self, 'gradInput', input)
-    core.nllLossBackward(self, rank, scores, classes, weights, average, gradScores)
+    core.nllLossBackward(self, rank, scores, classes, weights, average, nil, gradScores)
     core.softmaxBackward(self, 'channel', input, scores, gradScores, gradInput, true, rank - 2)
     return gradInput
   end

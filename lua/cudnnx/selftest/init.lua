@@ -16,6 +16,7 @@ local FILES = {
   'conv_modules',
   'layers',
   'matmul',
+  'reduce',
   'rnn',
   'compile',
 }

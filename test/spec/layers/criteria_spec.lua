@@ -65,9 +65,15 @@ describe('cross-entropy', function()
   it('refuses a target that is not a class, and goes on working', function()
     local criterion, input = placed(cudnn.SpatialCrossEntropyCriterion()), tensor(scores)
     for _, class in ipairs({ 0, 4, 1.5, 0 / 0 }) do
-      local pattern = 'cudnn%.SpatialCrossEntropyCriterion: expected whole targets from 1 to 3'
-      refuses(pattern, criterion.forward, criterion, input, tensor({ { { class } } }))
-      refuses(pattern, criterion.backward, criterion, input, tensor({ { { class } } }))
+      local pattern = 'each target must be a whole number from 1 to 3, got %-?'
+        .. (class == class and class or 'nan')
+      local named = 'cudnn%.SpatialCrossEntropyCriterion: ' .. pattern
+      local target = tensor({ { { class } } })
+      refuses(named, criterion.forward, criterion, input, target)
+      refuses(named, criterion.backward, criterion, input, target:to('cpu'))
+      refuses(pattern, function()
+        criterion:backward(input, target):totable()
+      end)
     end
     close(math.log(2), criterion:forward(input, tensor({ { { 1 } } })))
   end)

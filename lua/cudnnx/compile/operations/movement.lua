@@ -1,4 +1,4 @@
--- Operations that are views or strided copies.
+-- Operations that only move elements: views, joins, padding and up-sampling.
 local shapes = require('cudnnx.compile.shapes')
 local unpack = require('cudnnx.unpack')
 
@@ -94,81 +94,31 @@ function M.join(plan, step, parts)
   return y
 end
 
--- Plans `operation` on a batch of images and a new one, whose sides `resize` gives.
-local function resized(plan, x, resize, operation)
-  return plan:batched(x, 4, function(batch)
-    local n, c, height, width = unpack(batch.sizes)
-    local y = plan:buffer({ n, c, resize(height, 1), resize(width, 2) }, batch:isChannelsLast())
-    operation(batch, y)
+-- Pads or up-samples a batch of images, whose new sides `resize` gives.
+local function resample(plan, input, mode, resize, before)
+  return plan:batched(input, 4, function(x)
+    local n, c, height, width = unpack(x.sizes)
+    local sides = { resize(height, 1), resize(width, 2) }
+    local y = plan:buffer({ n, c, unpack(sides) }, x:isChannelsLast())
+    plan:call('resample', mode, x, y, sides, before)
     return y
   end)
 end
 
-local function padded(plan, step, x, operation)
-  return resized(plan, x, function(size, axis)
-    return step.before[axis] + size + step.after[axis]
-  end, operation)
-end
-
--- The part of x that survives, since negative padding crops, and its place in y.
-local function interior(plan, step, x, y)
-  for axis = 1, 2 do
-    local d, before = axis + 2, step.before[axis]
-    local length = x.sizes[d] + math.min(before, 0) + math.min(step.after[axis], 0)
-    if length < 1 then
-      plan:refuse('the padding crops away all of %s', shapes.text(x.sizes))
-    end
-    x = x:narrow(d, 1 + math.max(-before, 0), length)
-    y = y:narrow(d, 1 + math.max(before, 0), length)
-  end
-  return x, y
-end
-
-function M.padWithZeros(plan, step, input)
-  return padded(plan, step, input, function(x, y)
-    plan:call('fill', y:flat(), 0)
-    plan:call('copy', interior(plan, step, x, y))
-  end)
-end
-
--- Pads one dimension: the middle at once, and then each row or column of the border.
-local function reflect(plan, x, y, d, before)
-  local size, length = x.sizes[d], y.sizes[d]
-  if math.max(before, length - size - before) >= size then
-    plan:refuse('the padding must be smaller than the input, which is %s', shapes.text(x.sizes))
-  end
-  local first, last = math.max(before + 1, 1), math.min(before + size, length)
-  if first <= last then
-    local kept = last - first + 1
-    plan:call('copy', x:narrow(d, first - before, kept), y:narrow(d, first, kept))
-  end
-  for to = 1, length do
-    if to < first or to > last then
-      local from = to < first and 2 - (to - before) or 2 * size - (to - before)
-      plan:call('copy', x:narrow(d, from, 1), y:narrow(d, to, 1))
-    end
+local function padding(mode)
+  return function(plan, step, x)
+    return resample(plan, x, mode, function(size, axis)
+      return step.before[axis] + size + step.after[axis]
+    end, step.before)
   end
 end
 
-function M.padByReflection(plan, step, input)
-  return padded(plan, step, input, function(x, y)
-    local tall = plan:buffer({ x.sizes[1], x.sizes[2], y.sizes[3], x.sizes[4] }, x:isChannelsLast())
-    reflect(plan, x, tall, 3, step.before[1])
-    reflect(plan, tall, y, 4, step.before[2])
-  end)
-end
+M.padWithZeros = padding('constant')
+M.padByReflection = padding('reflect')
 
-function M.upsample(plan, step, input)
-  local factor = step.factor
-  return resized(plan, input, function(size)
-    return size * factor
-  end, function(x, y)
-    for row = 1, factor do
-      local rows = y:narrow(3, row, x.sizes[3], factor)
-      for column = 1, factor do
-        plan:call('copy', x, rows:narrow(4, column, x.sizes[4], factor))
-      end
-    end
+function M.upsample(plan, step, x)
+  return resample(plan, x, 'nearest', function(size)
+    return size * step.factor
   end)
 end
 

@@ -1,0 +1,29 @@
+/* Every reduction. Define the macro, then include this list:
+ *   CX_REDUCTION(name, types, inputs, rule, term, finish)
+ * `types` is ANY or REAL. The term is an expression in the inputs' elements x, y and z, the rule
+ * combines the terms into `total`, and the result is an expression in that and their `count`. Both
+ * may use the caller's numbers p and q. All are integers of 64 bits, or reals no narrower than
+ * float. Write constants as integers, since a double would slow a float kernel. */
+/* clang-format off */
+CX_REDUCTION(sum,     ANY,  1, SUM,     x,       total)
+CX_REDUCTION(mean,    ANY,  1, SUM,     x,       total / count)
+CX_REDUCTION(prod,    ANY,  1, PRODUCT, x,       total)
+CX_REDUCTION(min,     ANY,  1, MIN,     x,       total)
+CX_REDUCTION(max,     ANY,  1, MAX,     x,       total)
+CX_REDUCTION(all,     ANY,  1, MIN,     x != 0,  total)
+CX_REDUCTION(any,     ANY,  1, MAX,     x != 0,  total)
+CX_REDUCTION(equal,   ANY,  2, MIN,     x == y,  total)
+CX_REDUCTION(dot,     ANY,  2, SUM,     x * y,   total)
+
+/* Unbiased, unless p is 1. */
+CX_REDUCTION(var,     REAL, 1, SPREAD,  x,       total / (count - 1 + p))
+CX_REDUCTION(std,     REAL, 1, SPREAD,  x,       sqrt(total / (count - 1 + p)))
+
+CX_REDUCTION(norm1,   REAL, 1, SUM,     fabs(x), total)
+CX_REDUCTION(norm2,   REAL, 1, SUM,     x * x,   sqrt(total))
+CX_REDUCTION(normInf, REAL, 1, MAX,     fabs(x), total)
+/* For any finite p. */
+CX_REDUCTION(norm,    REAL, 1, SUM,     p == 0 ? x != 0 : pow(fabs(x), p),     p == 0 ? total : pow(total, 1 / p))
+CX_REDUCTION(dist,    REAL, 2, SUM,     p == 0 ? x != y : pow(fabs(x - y), p), p == 0 ? total : pow(total, 1 / p))
+/* clang-format on */
+#undef CX_REDUCTION
