@@ -9,10 +9,10 @@ cuda.path = ('%s/compat/?.lua;%s/compat/?/init.lua;'):format(backend.root, backe
 -- The first line of a child's source, after which it can require the rock.
 cuda.prelude = ('package.path = %q .. package.path '):format(cuda.path)
 
--- Gives `torch` and `cutorch`, or nothing on a backend with no GPU. Without Torch, the first has
+-- Gives `torch` and `cutorch`, or nothing with no GPU or no LuaJIT. Without Torch, the first has
 -- the CUDA classes, their functions, LongStorage, type and isTensor, and no host tensors.
 function cuda.load()
-  if not backend.gpu then
+  if not (backend.gpu and rawget(_G, 'jit')) then
     return
   end
   if not package.path:find(cuda.path, 1, true) then

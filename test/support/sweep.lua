@@ -43,6 +43,37 @@ local function transfers(make)
   }
 end
 
+local cuda, cutorch = require('support.cuda').load()
+
+-- Through views, a second stream and the other GPU, and then into a convolution.
+local function throughCudaTensors(x, w)
+  local class = require('cudnnx.cutorch.classes').byType[x:type()]
+  cutorch.reserveStreams(1)
+  cutorch.setStream(1)
+  local near = class.new(3, 3, 2):transpose(1, 3):copy(x)
+  cutorch.Event():waitOn()
+  cutorch.setDevice(2)
+  local far = near:cudaDouble()
+  cutorch.setDevice(1)
+  far:storage():resize(20)
+  local input = far:type(class.name):view(1, 2, 3, 3)
+  local y = cudnn.conv.forward(input, class.new(2, 2, 2, 1):copy(w))
+  cutorch.streamWaitFor(0, { 1 })
+  return y
+end
+
+local function cudaTensors(make)
+  local x, w = make(INPUT), make(WEIGHT)
+  if x:device() == 'cpu' then
+    return { cudnn.conv.forward(x, w) }
+  end
+  cudnn.synchronize()
+  local ok, y = pcall(throughCudaTensors, x, w)
+  cutorch.setDevice(1)
+  cutorch.setStream(0)
+  return { cudnn.tensor(ok and y or error(y, 0)) }
+end
+
 -- A sweep costs the square of its calls, and planning a graph or tuning makes hundreds. So those
 -- are swept on the small cases here, which replace the selftest's own for bare convolutions, and
 -- the other operations convolve through the legacy API.
@@ -51,6 +82,7 @@ function sweep.cases()
     { name = 'tuning', run = forward, settings = { benchmark = true, api = 'auto' } },
     { name = 'transfers', run = transfers, tolerance = 1e-6 },
   }
+  cases[#cases + 1] = cuda and { name = 'CUDA tensors', run = cudaTensors }
   for _, api in ipairs({ 'legacy', (backend.major or 0) >= 8 and 'graph' or nil }) do
     cases[#cases + 1] = { name = 'fusion, ' .. api, run = fused, settings = { api = api } }
     cases[#cases + 1] = { name = 'gradients, ' .. api, run = gradients, settings = { api = api } }

@@ -47,3 +47,44 @@ describe('eight Lua states on threads', function()
     faults.assertTidy()
   end)
 end)
+
+-- As threads.sharedserialize does, each state wraps the same structure, and drops a reference.
+local SHARE = [[
+  local address, number = ...
+  local ffi = require 'ffi'
+  local torch, cutorch = require('support.cuda').load()
+  local shared = torch.CudaTensor()
+  local slot = ffi.cast('void **', shared)
+  local own = slot[0]
+  slot[0] = ffi.cast('void *', tonumber(address))
+  cutorch.setDevice(number % 2 + 1)
+  cutorch.reserveStreams(1)
+  cutorch.setStream(number % 3 % 2)
+  local sum = 0
+  for i = 1, 4 do
+    shared:retain()
+    sum = sum + shared:t()[i]:clone()[2] + torch.CudaStorage(shared:storage(), i)[1]
+    cutorch.streamBarrierMultiDevice({ { 0, 1 }, { 1 } })
+    shared:free()
+  end
+  slot[0] = own
+  return sum]]
+
+describe('CUDA tensors on threads', function()
+  it('share one storage across Lua states, GPUs and streams', function()
+    local owner = states.open()
+    local address = owner:run([[
+      kept = require('support.cuda').load().CudaTensor({ { 1, 2, 3, 4 }, { 5, 6, 7, 8 } })
+      return ('%.0f'):format(tonumber(require('ffi').cast('uintptr_t', kept:cdata())))]])
+    local workers = {}
+    for number = 1, 4 do
+      workers[number] = states.spawn(SHARE, address, number)
+    end
+    for _, worker in ipairs(workers) do
+      assert.equal('36', worker:join())
+    end
+    owner:close()
+    assert.equal('', faults.leftOnDevice())
+    faults.assertTidy()
+  end)
+end)

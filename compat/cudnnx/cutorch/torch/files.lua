@@ -1,17 +1,11 @@
 -- Saving and loading, in cutorch's format, which is the host's under other names.
-local arguments = require('cudnnx.cutorch.arguments')
 local classes = require('cudnnx.cutorch.classes')
 local native = require('cudnnx.core').cuda.tensor
+local saved = require('cudnnx.nn.cuda_files.tensors')
 
-local torch = classes.torch
+local torch, check = classes.torch, saved.check
 
-local MAX_ELEMENTS, MAX_RANK = 2 ^ 40, 25
-
-local function check(condition, format, ...)
-  if not condition then
-    arguments.fail('read', 'the file is damaged: ' .. format, ...)
-  end
-end
+local MAX_RANK = 25
 
 local function writeTensor(self, file)
   file:writeInt(self:dim())
@@ -39,7 +33,7 @@ local function readTensor(self, file)
 end
 
 local function addStorageMethods(class, host)
-  local write, read = host.write, host.read -- now, since threads.sharedserialize swaps them
+  local write = host.write -- now, since threads.sharedserialize swaps it
 
   function class.storageMethods:write(file)
     local copy = host.new(self:size()):copy(self)
@@ -48,10 +42,16 @@ local function addStorageMethods(class, host)
   end
 
   function class.storageMethods:read(file)
-    local copy = host.new()
-    read(copy, file)
-    check(copy:size() >= 0 and copy:size() <= MAX_ELEMENTS, 'a storage has %d elements', #copy)
+    local state = torch.getenv(file)
+    local copy = saved.readers[class.storageName](file, state)
     self:resize(copy:size()):copy(copy)
+    -- An old file's halves may have two readings, of which a later storage chooses one.
+    for _, readings in ipairs(state.halves and state.halves.undecided or {}) do
+      readings.given = readings.given == copy and self or readings.given
+    end
+    if not state.isNested then -- Torch's own reader will not report them
+      saved.reportGuesses(state)
+    end
     copy:resize(0)
   end
 end

@@ -1,6 +1,6 @@
 -- Reads saved tensors and storages as host ones, and checks their sizes.
 local entries = require('cudnnx.entries')
-local torch = require('cudnnx.environment').torch
+local torch = require('torch')
 
 -- Far above anything real, and low enough that byte counts cannot overflow.
 local MAX_ELEMENTS, MAX_DIMENSIONS = 2 ^ 40, 64
