@@ -49,6 +49,8 @@ void cx_temporary_discard(void);
 
 bool cx_folder_create_private(const char *path);
 bool cx_folder_is_private(const char *path);
+/* Whether it is there, and this user may not add files to it. */
+bool cx_folder_is_protected(const char *path);
 
 /* A lock between processes, which ends with its holder. NULL if it is taken or cannot be made. */
 cx_file_lock *cx_file_lock_within(cx_arena *arena, const char *path, double seconds);

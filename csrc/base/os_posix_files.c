@@ -245,6 +245,10 @@ bool cx_folder_is_private(const char *path) {
   return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode) && is_private(&facts);
 }
 
+bool cx_folder_is_protected(const char *path) {
+  return access(path, W_OK) != 0 && errno == EACCES;
+}
+
 cx_file_lock *cx_file_lock_within(cx_arena *arena, const char *path, double seconds) {
   enum { RETRY_MILLISECONDS = 2 };
   cx_file_lock *lock = cx_arena_take(arena, sizeof *lock);

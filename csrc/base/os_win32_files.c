@@ -266,6 +266,12 @@ bool cx_folder_is_private(const char *path) {
   return guarded;
 }
 
+bool cx_folder_is_protected(const char *path) {
+  HANDLE folder = open_existing(path, FILE_ADD_FILE);
+  if (folder) CloseHandle(folder);
+  return !folder && cx_kind_of_file(path) == CX_FOLDER;
+}
+
 /* The lock is an open handle that shares nothing. */
 cx_file_lock *cx_file_lock_within(cx_arena *arena, const char *path, double seconds) {
   enum { RETRY_MILLISECONDS = 2 };

@@ -1,4 +1,4 @@
-/* core.discover() and core.outputIsTerminal(): the facts behind the doctor's report. */
+/* The facts behind the doctor's report. */
 #include "base/os.h"
 #include "binding/lua_api.h"
 #include "loader/cublas.h"
@@ -215,8 +215,15 @@ static int output_is_terminal(lua_State *L) {
   return 1;
 }
 
+static int folder_is_protected(lua_State *L) {
+  lua_pushboolean(L, cx_folder_is_protected(luaL_checkstring(L, 1)));
+  return 1;
+}
+
 void cx_open_doctor(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"discover", discover}, {"outputIsTerminal", output_is_terminal}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"discover", discover},
+                                       {"outputIsTerminal", output_is_terminal},
+                                       {"folderIsProtected", folder_is_protected},
+                                       {NULL, NULL}};
   luaL_register(L, NULL, functions);
 }

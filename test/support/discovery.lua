@@ -27,10 +27,11 @@ local Machine = {}
 Machine.__index = Machine
 
 -- Stand-ins for the programs that the doctor's fixes run. pip installs the package that a test has
--- put in ~/index under the name that it is asked for, and conda likewise.
+-- put in ~/index under the name that it is asked for, once unless it is forced, and conda likewise.
 local PROGRAMS = {
   pip = 'for name; do :; done; to=$HOME/.local/lib/python3.12/site-packages\n'
-    .. 'mkdir -p "$to" && cp -RP "$HOME/index/$name/." "$to"',
+    .. 'case "$*" in *--force-reinstall*) ;; *) [ -e "$to/$name.installed" ] && exit; esac\n'
+    .. 'mkdir -p "$to" && touch "$to/$name.installed" && cp -RP "$HOME/index/$name/." "$to"',
   conda = 'for name; do :; done; cp -RP "$HOME/index/$name/." "$CONDA_PREFIX"',
   sudo = 'exec "$@"',
 }

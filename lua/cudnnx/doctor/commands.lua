@@ -39,14 +39,6 @@ function commands.chain(...)
   return table.concat(steps, ' && ')
 end
 
----@param from string
----@param to string
----@return string
-function commands.move(from, to)
-  local program = commands.windows and 'move /-Y' or 'mv -i'
-  return ('%s %s %s'):format(program, commands.quote(from), commands.quote(to))
-end
-
 ---@param path string
 ---@return boolean
 function commands.exists(path)
@@ -77,9 +69,39 @@ end
 ---@param command string
 ---@return string
 function commands.asRoot(command)
+  if commands.windows then
+    return command .. ' & rem in a prompt that runs as administrator'
+  end
   local EACCES = 13 -- Red Hat's sudo may be run, but not read
   local sudo = which('sudo') or select(3, io.open('/usr/bin/sudo')) == EACCES
   return sudo and 'sudo ' .. command or command
+end
+
+---A command that changes a folder, as root if this user may not.
+---@param folder string
+---@param command string
+---@return string
+function commands.changing(folder, command)
+  local core = package.loaded['cudnnx.core']
+  local protected = type(core) == 'table' and core.folderIsProtected(folder)
+  return protected and commands.asRoot(command) or command
+end
+
+---@param from string
+---@param to string in the same folder
+---@return string
+function commands.move(from, to)
+  local program = commands.windows and 'move /-Y' or 'mv -i'
+  local command = ('%s %s %s'):format(program, commands.quote(from), commands.quote(to))
+  return commands.changing(commands.folderOf(from), command)
+end
+
+---@param target string
+---@param link string
+---@return string
+function commands.link(target, link)
+  local command = ('ln -sf %s %s'):format(commands.quote(target), commands.quote(link))
+  return commands.changing(commands.folderOf(link), command)
 end
 
 ---@return string
@@ -102,7 +124,8 @@ end
 ---@param beside string a module of the tree to install it in
 ---@return string
 function commands.installRock(rock, beside)
-  return (luarocksFor(beside) or 'luarocks') .. ' install ' .. rock
+  local command = (luarocksFor(beside) or 'luarocks') .. ' install ' .. rock
+  return commands.changing(commands.folderOf(beside), command)
 end
 
 ---@param beside string a module of the tree to install them in
@@ -127,7 +150,7 @@ function commands.removeModule(rock, path)
   local luarocks, tree = luarocksFor(path)
   for _, rocks in ipairs(luarocks and { 'rocks', 'rocks-5.1', 'rocks-5.2' } or {}) do
     if commands.exists(('%s/lib/luarocks/%s/%s'):format(tree, rocks, rock)) then
-      return luarocks .. ' remove --force ' .. rock
+      return commands.changing(commands.folderOf(path), luarocks .. ' remove --force ' .. rock)
     end
   end
   return commands.move(path, path .. '.old')
@@ -199,15 +222,15 @@ local function majorOf(version)
 end
 
 ---pip leaves a damaged wheel alone if it is the newest.
----@param report cudnnx.Report
----@return boolean
-local function hasUnusableWheel(report)
-  for _, candidate in ipairs(report.candidates) do
-    if not candidate.usable and candidate.path:match('[/\\]nvidia[/\\]cudnn[/\\]') then
-      return true
+---@param candidates (cudnnx.Candidate|cudnnx.ToolkitCandidate)[]
+---@return string
+local function forceOption(candidates)
+  for _, candidate in ipairs(candidates) do
+    if not candidate.usable and candidate.path:match('[/\\]nvidia[/\\]cu') then
+      return '--force-reinstall '
     end
   end
-  return false
+  return ''
 end
 
 ---The package that suits the report's driver and its oldest GPU.
@@ -223,21 +246,22 @@ function commands.installCudnn(report)
   end
   local wheel = 'nvidia-cudnn-cu' .. ((cuda < 12 or oldest < 5) and 11 or 12)
   local limit = oldest < 5 and '<8.7' or oldest < 7.5 and '<9.11' or ''
-  local force = hasUnusableWheel(report) and '--force-reinstall ' or ''
-  return pip('--upgrade ' .. force .. commands.quote(wheel .. limit))
+  return pip('--upgrade ' .. forceOption(report.candidates) .. commands.quote(wheel .. limit))
 end
 
 ---NVIDIA's wheels begin with CUDA 11.2's NVRTC, and lost their suffix with CUDA 13.
----@param library 'cublas'|'cuda-nvrtc'
+---@param report cudnnx.Report
+---@param library 'cublas'|'nvrtc'
 ---@param cuda string the release, such as '12.2'
 ---@return string
-function commands.installLibrary(library, cuda)
+function commands.installLibrary(report, library, cuda)
   local major = majorOf(cuda) or 12
-  if major < 11 or library == 'cuda-nvrtc' and (cuda == '11.0' or cuda == '11.1') then
+  if major < 11 or library == 'nvrtc' and (cuda == '11.0' or cuda == '11.1') then
     return conda('cudatoolkit=' .. cuda)
   end
   local wheel = major < 13 and 'nvidia-%s-cu%d' or 'nvidia-%s==%d.*'
-  return pip(commands.quote(wheel:format(library, major)))
+  wheel = wheel:format(library == 'nvrtc' and 'cuda-nvrtc' or library, major)
+  return pip(forceOption(report[library].candidates) .. commands.quote(wheel))
 end
 
 ---For the releases that ask for NVRTC by its plain name, which only the loader path can answer.
@@ -249,13 +273,10 @@ function commands.exposeNvrtc(cuda, nvrtc)
     local path = 'export LD_LIBRARY_PATH="$CONDA_PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
     return commands.chain(path, conda('cudatoolkit=' .. cuda))
   end
-  local folder, name = nvrtc:match('^(.*)/(.*)')
-  local link = ('ln -s %s %s'):format(
-    commands.quote(name),
-    commands.quote(folder .. '/libnvrtc.so')
-  )
-  local linked = commands.exists(folder .. '/libnvrtc.so')
-  return commands.chain(not linked and link or nil, commands.prependFolder(folder))
+  -- In a folder of the user's: its own may be closed, or give that name to another release.
+  local folder = ('%s/.local/lib/%s.d'):format(os.getenv('HOME') or '', nvrtc:match('[^/]*$'))
+  local link = commands.link(nvrtc, folder .. '/libnvrtc.so')
+  return commands.chain('mkdir -p ' .. commands.quote(folder), link, commands.prependFolder(folder))
 end
 
 return commands

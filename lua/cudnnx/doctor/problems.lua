@@ -15,7 +15,7 @@ local function firstLine(text)
 end
 
 ---The fix for each cause that the search gives.
----@type table<string, fun(candidate: cudnnx.Candidate): string?>
+---@type table<string, fun(candidate: cudnnx.Candidate, report: cudnnx.Report): string?>
 local REPAIRS = {
   ['unreadable'] = function(candidate)
     local chmod = ('chmod a+r %s/libcudnn*'):format(
@@ -23,8 +23,8 @@ local REPAIRS = {
     )
     return not commands.windows and commands.asRoot(chmod) or nil
   end,
-  ['no-cublas'] = function(candidate)
-    return commands.installLibrary('cublas', candidate.cuda)
+  ['no-cublas'] = function(candidate, report)
+    return commands.installLibrary(report, 'cublas', candidate.cuda)
   end,
   ['graph-only'] = function()
     return commands.unset('CUDNN_LIB_CONFIG')
@@ -49,7 +49,9 @@ local function getGoodCudnn(report, discovery)
     return commands.asRoot('chmod a+rx ' .. commands.quote(discovery.closedFolder))
   end
   for _, candidate in ipairs(report.candidates) do
-    local repair = not candidate.usable and candidate.cause and REPAIRS[candidate.cause](candidate)
+    local repair = not candidate.usable
+      and candidate.cause
+      and REPAIRS[candidate.cause](candidate, report)
     if repair then
       return repair
     end
@@ -85,14 +87,15 @@ local function chosenCudnn(add, report, discovery)
     return
   end
   if chosen.gpuError then
-    local fix = assert(REPAIRS[chosen.cause](chosen))
-    add(chosen.cause, chosen.path .. ': ' .. chosen.gpuError, fix)
+    local cause = assert(chosen.cause)
+    local fix = assert(REPAIRS[cause](chosen, report))
+    add(cause, chosen.path .. ': ' .. chosen.gpuError, fix)
   end
   if discovery.missingNvrtc then
     local message = 'cuDNN will not find its %s, so it cannot use the engines that it compiles'
     local fix = discovery.missingNvrtc == 'libnvrtc.so'
         and commands.exposeNvrtc(chosen.cuda, discovery.hiddenNvrtc)
-      or commands.installLibrary('cuda-nvrtc', chosen.cuda)
+      or commands.installLibrary(report, 'nvrtc', chosen.cuda)
     add('no-nvrtc', message:format(discovery.missingNvrtc), fix)
   end
   if chosen.warning then
@@ -106,19 +109,16 @@ local function chosenCudnn(add, report, discovery)
 end
 
 local TOOLKIT = {
-  {
-    key = 'nvrtc',
-    wheel = 'cuda-nvrtc',
-    loss = "NVRTC was found, so cudnnx's own kernels cannot run",
-  },
-  { key = 'cublas', wheel = 'cublas', loss = 'cuBLAS was found, so nothing that needs it can run' },
+  { key = 'nvrtc', loss = "NVRTC was found, so cudnnx's own kernels cannot run" },
+  { key = 'cublas', loss = 'cuBLAS was found, so nothing that needs it can run' },
 }
 
----@param found cudnnx.Toolkit
----@param wheel 'cublas'|'cuda-nvrtc'
+---@param report cudnnx.Report
+---@param library 'cublas'|'nvrtc'
 ---@param variable string
 ---@return string
-local function getToolkitLibrary(found, wheel, variable)
+local function getToolkitLibrary(report, library, variable)
+  local found = report[library]
   for _, candidate in ipairs(found.candidates) do
     if candidate.mixed and not found.named then
       return commands.set(variable, candidate.path)
@@ -126,7 +126,7 @@ local function getToolkitLibrary(found, wheel, variable)
   end
   local install = found.wanted
     and not found.installed
-    and commands.installLibrary(wheel, found.wanted)
+    and commands.installLibrary(report, library, found.wanted)
   return commands.chain(found.named and commands.unset(variable), install or nil)
 end
 
@@ -138,7 +138,7 @@ local function toolkit(add, report)
     local found, variable = report[library.key], 'CUDNNX_' .. library.key:upper()
     if found and not found.selected and not found.disabled and (found.named or found.wanted) then
       local where = found.named and ('%s is %s, where '):format(variable, found.named) or ''
-      local fix = getToolkitLibrary(found, library.wheel, variable)
+      local fix = getToolkitLibrary(report, library.key, variable)
       add('no-usable-' .. library.key, where .. 'no usable ' .. library.loss, fix)
     end
   end
@@ -157,7 +157,7 @@ local function renaming(candidate)
     local full = folder .. name:format(candidate.version)
     target = target ~= right and not commands.exists(full) and full or target
     for _, link in ipairs(candidate.foundAs) do
-      local relink = ('ln -sf %s %s'):format(commands.quote(target), commands.quote(link))
+      local relink = commands.link(target, link)
       steps[#steps + 1] = link:match('[^/]*$') ~= path:match('[^/]*$') and relink or nil
     end
   end

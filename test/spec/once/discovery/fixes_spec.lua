@@ -84,11 +84,11 @@ describe('for the chosen cuDNN, the fix', function()
     fakes.install(root, '8.2.1', { cuda = 11030, bare = true })
     local variables = { CONDA_PREFIX = files.makeDir(home .. '/conda') }
     fakes.library(root .. '/libnvrtc.so.11.2')
+    files.link(fakes.library(root .. '/libnvrtc.so.13'), root .. '/libnvrtc.so')
+    process.check({ 'chmod', '555', root })
+    machine.launcher = discovery.unprivileged()
     has(cure('no-nvrtc', variables), 'ln -s')
-    assert.equal(
-      ('export LD_LIBRARY_PATH=%s:%s'):format(root, discovery.driver),
-      (cure('no-nvrtc', variables))
-    )
+    process.check({ 'chmod', '755', root })
   end)
 
   it('installs the toolkit that has no wheels', function()
@@ -142,6 +142,15 @@ describe('for the chosen cuDNN, the fix', function()
     files.link(wrong, root .. '/libcudnn.so.7')
     assert.equal(2, #select(2, cure('misnamed')).selected.foundAs)
   end)
+
+  it('renames as root only in a folder that the user may not change', function()
+    os.rename(fakes.install(root, '7.6.5', { short = true }), root .. '/libcudnn.so.5')
+    machine.launcher = discovery.unprivileged()
+    for _, case in ipairs({ { '555', '^sudo mv' }, { '755', '^mv' } }) do
+      process.check({ 'chmod', case[1], root })
+      assert.matches(case[2], machine:doctor().problem.misnamed.fix)
+    end
+  end)
 end)
 
 -- A driver for CUDA 11 rules out most of what a real machine has.
@@ -161,6 +170,16 @@ describe('for our own NVRTC and cuBLAS, the fix', function()
     cure('no-usable-cublas', machineWith({ CUDNNX_CUBLAS = '/absent' }))
     local fix = cure('no-usable-cublas', machineWith({ CUDNNX_CUBLAS = '/absent' }))
     assert.equal('unset CUDNNX_CUBLAS', fix)
+  end)
+
+  it('reinstalls a wheel that is damaged', function()
+    fakes.install(root, '7.6.5')
+    local file = '/nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2'
+    fakes.toolkit(published('nvidia-cuda-nvrtc-cu11') .. file, 11080, { archs = '35 37' })
+    local variables = machineWith({ CUDNNX_NVRTC = false })
+    cure('no-usable-nvrtc', variables)
+    files.write(home .. '/.local/lib/python3.12/site-packages' .. file, 'cut short')
+    cure('no-usable-nvrtc', variables)
   end)
 
   it('makes cuDNN share the cuBLASLt of the only cuBLAS', function()
