@@ -200,6 +200,24 @@ describe('a depthwise module', function()
     end)
   end
 
+  for _, side in ipairs({ 3, 4 }) do
+    it('adds the bias of a full convolution in the same launch, with side ' .. side, function()
+      local rng = random.new(side)
+      local xs, ws = rng:nested({ 2, 3, 4, 5 }), rng:nested({ 3, 1, side, side })
+      local biases, shape = rng:nested({ 3 }), rng:nested({ 2, 3, 4 + side, 6 + side })
+      local _, ys = reference.run(shape, ws, xs, { stride = 2, pad = 1, groups = 3 })
+      local layer = cudnn.SpatialFullConvolution(3, 3, side, side, 2, 2, 1, 1, 0, 0, 3)
+      require('cudnnx.nn.cast').toNative(layer, { type = 'float', device = 'gpu' })
+      layer.weight:copy(cudnn.tensor(ws))
+      layer.bias:copy(cudnn.tensor(biases))
+      local x = cudnn.tensor(xs)
+      cudnn.synchronize()
+      sim.resetCounts()
+      close(reference.withBias(ys, biases), layer:forward(x))
+      assert.same({ 1, 1 }, { launches(''), kernels.total().launches })
+    end)
+  end
+
   it('sums half in float', function()
     local x = cudnn.zeros({ 3, 2, 40, 40 }, { type = 'half' }):fill(1)
     local gw = conv.backwardFilter(x, x, { 2, 1, 3, 3 }, { pad = 1, groups = 2 })
