@@ -22,6 +22,11 @@ elseif chosen.help then
 end
 
 local variables = chosen.simulator and places.simulator() or {}
+local counted = places.merged(places.simulator(), {
+  CUDNNX_NVRTC = false,
+  CUDNNX_TEST_BACKEND = 'sim9',
+  CUDNNX_TEST_BUILD = places.build,
+})
 local machine = describeMachine(variables)
 local opened, report = pcall(newReport, chosen.json or places.build .. '/bench.json', {
   date = os.date('!%Y-%m-%dT%H:%M:%SZ'),
@@ -39,7 +44,7 @@ local function runSuite(name, suite)
   local cache = { CUDNNX_CACHE_DIR = chosen.scratch .. '/cache-' .. name }
   local running = child.start(
     { lua, places.bench .. '/frame/suite.lua', name, json.encode(chosen) },
-    places.merged(paths, cache, suite.gpu and variables or {})
+    places.merged(paths, cache, suite.gpu and variables or suite.simulator and counted or {})
   )
   for message in running:each('receive', timing.now() + chosen.budget + GRACE_SECONDS) do
     local kind, content = next(message)
@@ -58,7 +63,7 @@ for _, name in ipairs(chosen.suite or options.SUITES) do
     report:begin(name, suite)
     if suite.gpu and not (machine.gpu or chosen.simulator or chosen.suite) then
       report:note({ name = 'skipped', value = 'it needs a GPU; --simulator proves its code' })
-      report:goal({ goal = 'all' })
+      report:goal({ goal = suite.goal or 'all' })
     else
       runSuite(name, suite)
     end

@@ -26,8 +26,19 @@ local function text(word)
   return word
 end
 
-options.SUITES =
-  { 'conv', 'restart', 'overhead', 'cpu', 'discovery', 'rnn', 'rnn-cpu', 'compile', 'compile-cpu' }
+options.SUITES = {
+  'conv',
+  'kernels',
+  'bandwidth',
+  'restart',
+  'overhead',
+  'cpu',
+  'discovery',
+  'rnn',
+  'rnn-cpu',
+  'compile',
+  'compile-cpu',
+}
 
 -- Each: the name, how to read a value (none for a switch), whether it takes a list, and its help.
 local OPTIONS = {

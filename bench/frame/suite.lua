@@ -9,6 +9,8 @@ local timing = require 'frame.timing'
 ---@field method string
 ---@field columns [string, string][] a row's key and its format, such as {'ms', '%9.2f'}
 ---@field gpu? boolean it needs a GPU, or the simulator
+---@field goal? string what is reported as not measured when there is none
+---@field simulator? boolean it always runs on the simulator
 ---@field torch? boolean it runs under Torch where there is one
 ---@field run fun(bench: bench.Frame)
 

@@ -15,6 +15,7 @@ local FILES = {
   'conv',
   'conv_modules',
   'layers',
+  'maps',
   'matmul',
   'reduce',
   'rnn',

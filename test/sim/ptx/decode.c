@@ -1,6 +1,7 @@
 /* One instruction, from its tokens to the form in which it runs. */
 #include "parser.h"
 
+#include <stdio.h>
 #include <string.h>
 
 _Noreturn static void unknown(parser *p, const ptx_instruction *it) {
@@ -51,7 +52,9 @@ static int choose_operation(parser *p, ptx_instruction *it, const char *name) {
 static void arithmetic(parser *p, ptx_instruction *it, const char *name) {
   bool modified = it->flushes || it->saturates || it->rounding;
   if (it->to_integer || (modified && !(it->type.family & (F32 | F64)))) unknown(p, it);
-  result_and_sources(p, it, choose_operation(p, it, name));
+  char dot[MAX_SPELLING + 2];
+  (void)snprintf(dot, sizeof dot, "%s.%c", name, it->source_type.family & SIGNED ? 's' : 'u');
+  result_and_sources(p, it, choose_operation(p, it, strncmp(name, "dp", 2) == 0 ? dot : name));
   it->adjusted = modified;
   if (!strcmp(name, "selp")) it->variant = COMPUTE_SELECT;
   if (it->type.family == PREDICATE && !strcmp(name, "and")) it->variant = COMPUTE_AND;

@@ -68,6 +68,22 @@ static uint64_t look_up_bits(uint64_t a, uint64_t b, uint64_t c, uint64_t table)
   return result;
 }
 
+/* Each of the `count` parts of a, times the byte of b with its number. */
+static uint64_t dot(uint64_t a, bool a_signed, uint64_t b, bool b_signed, int count) {
+  uint64_t sum = 0;
+  for (int i = 0, bits = 32 / count; i < count; i++, a >>= bits, b >>= 8)
+    sum += (a_signed ? (uint64_t)sign_extend(a, bits) : zero_extend(a, bits)) *
+           (b_signed ? (uint64_t)sign_extend(b, 8) : zero_extend(b, 8));
+  return sum;
+}
+
+/* The decoder ends their names with the sign of b. */
+#define DOTS(X, function, name, count, shift)                                                      \
+  X(function##_uu, name ".u", UNSIGNED, 3, c + dot(a, false, b >> (shift), false, count))          \
+  X(function##_us, name ".s", UNSIGNED, 3, c + dot(a, false, b >> (shift), true, count))           \
+  X(function##_su, name ".u", SIGNED, 3, c + dot(a, true, b >> (shift), false, count))             \
+  X(function##_ss, name ".s", SIGNED, 3, c + dot(a, true, b >> (shift), true, count))
+
 /* The function, the instruction, its types, how many sources it has, and its result. */
 #define OPERATIONS(X)                                                                              \
   X(move, "mov", ANY_TYPE, 1, a)                                                                   \
@@ -94,6 +110,9 @@ static uint64_t look_up_bits(uint64_t a, uint64_t b, uint64_t c, uint64_t table)
   X(mul24_s, "mul24.lo", SIGNED, 2, sign_extend(a, 24) * sign_extend(b, 24))                       \
   X(sad_u, "sad", UNSIGNED, 3, c + (U(a) < U(b) ? b - a : a - b))                                  \
   X(sad_s, "sad", SIGNED, 3, c + (S(a) < S(b) ? b - a : a - b))                                    \
+  DOTS(X, dot4, "dp4a", 4, 0)                                                                      \
+  DOTS(X, dot2_low, "dp2a.lo", 2, 0)                                                               \
+  DOTS(X, dot2_high, "dp2a.hi", 2, 16)                                                             \
   X(divide_u, "div", UNSIGNED, 2, U(b) ? U(a) / U(b) : UINT64_MAX)                                 \
   X(divide_s, "div", SIGNED, 2, signed_quotient(S(a), S(b)))                                       \
   X(remainder_u, "rem", UNSIGNED, 2, U(b) ? U(a) % U(b) : UINT64_MAX)                              \
