@@ -166,11 +166,11 @@ template <int ROW, int TYPE, int INDEXED, int WIDTH, class Index> struct reducer
           states[j].add(term(a, loaded[k], j, a.packets_are_terms ? at * WIDTH + j : at));
       }
     }
-    if (WIDTH == 1 || !a.packets_are_terms) return;
+    if (!a.packets_are_terms) return;
 #pragma unroll
     for (int j = 1; j < WIDTH; j++) states[0].add(states[j]);
 #pragma unroll 1
-    for (Index j = first; j < (Index)a.tail; j += step) {
+    for (Index j = first; WIDTH > 1 && j < (Index)a.tail; j += step) {
       packet<stored, 1> loaded[INPUTS];
       load(a, base, terms, (int)j, loaded);
       states[0].add(term(a, loaded, 0, terms * WIDTH + j));

@@ -119,7 +119,9 @@ SIM_EXPORT double simReached(const void *address) {
 
 static void give_contents(block *found) {
   if (found->contents) return;
-  found->contents = memset(sim_alloc(1, found->bytes), POISON, found->bytes);
+  found->contents = sim_alloc(1, found->bytes);
+  /* A huge block stays zeros, so that only the pages that are used take the host's memory. */
+  if (found->bytes < (size_t)1 << 31) memset(found->contents, POISON, found->bytes);
   found->written = sim_alloc(found->bytes, sizeof(bool));
 }
 

@@ -33,9 +33,7 @@ describe('with kernels', function()
   end)
 
   it('offsets past 2^31 are right', function()
-    sim.skipKernels() -- or the simulator would fill it
     local memory = core.like(cudnn.tensor({ 1 }, { type = 'half' })):resize(2 ^ 32 + 2)
-    sim.skipKernels(false)
     local x, y = memory:strided(0, { 3 }, { 2 ^ 31 }), memory:strided(1, { 3 }, { 2 ^ 31 })
     for i, value in ipairs({ 1, 2, 4 }) do
       x:narrow(1, i, 1):fill(value)
