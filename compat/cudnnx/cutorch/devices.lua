@@ -139,6 +139,9 @@ return function(cutorch)
   addDevices(cutorch, count)
   addMemory(cutorch, count)
   cutorch.hasHalf, cutorch.driverVersion, cutorch._state = true, version, state
+  function cutorch.test()
+    arguments.fail('test', "cutorch's own tests are not included. Run `cudnnx selftest`")
+  end
   cutorch.getState = constant(state)
   -- No CUDA runtime is linked, so the driver's version stands for it.
   cutorch.getDriverVersion, cutorch.getRuntimeVersion = constant(version), constant(version)

@@ -180,9 +180,9 @@ describe("Torch's LuaRocks", function()
 
     assert.matches('with its cutorch and cunn', install())
     assert.equal('4', run('-e', USE).output)
-    assert.matches("cutorch is cudnnx's", run(tree .. '/bin/cudnnx', 'doctor').output)
+    assert.matches("cutorch is cudnnx's", run(source .. '/bin/cudnnx', 'doctor').output)
     luarocks(tree, nil, 'remove', 'cudnnx-cutorch')
-    assert.matches("'cutorch' finds nothing", run(tree .. '/bin/cudnnx', 'doctor').output)
+    assert.matches("'cutorch' finds nothing", run(source .. '/bin/cudnnx', 'doctor').output)
 
     luarocks(tree, oldRock('cutorch', "error('libTHC is gone')"), 'make')
     local command = install():match('\n  (cd compat[^\n]*)')
