@@ -6,4 +6,5 @@ CX_FAMILY(epilogue)
 CX_FAMILY(reduce)
 CX_FAMILY(loss)
 CX_FAMILY(resample)
+CX_FAMILY(sleep)
 #undef CX_FAMILY
