@@ -61,5 +61,6 @@ void cx_add_copy_methods(lua_State *L);
 void cx_add_storage_methods(lua_State *L);
 void cx_add_device_functions(lua_State *L);
 void cx_add_stream_functions(lua_State *L);
+void cx_add_form_functions(lua_State *L);
 
 #endif

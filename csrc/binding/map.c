@@ -1,40 +1,62 @@
 /* Every element-wise function, through one binding. */
-#include "ops/map.h"
+#include "binding/map.h"
 
-#include "binding/call.h"
+#include "base/host_copy.h"
+#include "ops/map.h"
 
 enum { ANY_TENSOR = CX_MAY_BE_EMPTY | CX_MAY_BE_INTEGER, FIRST_OPERAND = 3 };
 
-/* who, a row's number, its results, its inputs, its scalars. Results get the first input's sizes.
- * Gives the first result. */
-static int map(lua_State *L) {
-  cx_call call;
+/* Torch's operands have been checked: any that are on another GPU, the current one can reach. */
+static void reach_peers(const cx_call *call, cx_view *views, int count) {
+  for (int k = 0; call->context->kernels_reach_peers && k < count; k++)
+    views[k].device = call->context->device;
+}
+
+static cx_number read_scalar(const cx_call *call, int index, const cx_map *work) {
+  /* As in Torch, a string may spell it. */
+  double value = lua_isnumber(call->L, index) ? lua_tonumber(call->L, index)
+                                              : cx_read_number(call, index, "the value");
+  /* A half must compare as equal to the number that it was made from. */
+  if (work->type == CX_HALF && cx_map_rows[work->row].letters[0] == 'm') {
+    cx_number element;
+    cx_store_real(&element, CX_HALF, 0, value);
+    value = cx_load_real(&element, CX_HALF, 0);
+  }
+  return cx_number_for(work->type, value);
+}
+
+void cx_call_map(cx_call *call, cx_row number, const int *tensors, const int *scalars,
+                 bool as_torch) {
   cx_view views[CX_MAP_OPERANDS];
-  cx_begin(&call, L);
-  cx_map work = {.row = (cx_row)cx_read_integer(&call, 2, "the row", 0, CX_ROW_COUNT - 1)};
-  const cx_row_info *row = &cx_map_rows[work.row];
+  cx_map work = {.row = number};
+  const cx_row_info *row = &cx_map_rows[number];
   bool has_inputs = row->operands > row->results;
   for (int k = 0; k < row->operands; k++) {
     bool is_resized = has_inputs && k < row->results; /* so its storage may be too small for now */
-    if (!is_resized || !cx_peek_tensor(&call, FIRST_OPERAND + k, &views[k]))
-      cx_read_tensor_as(&call, FIRST_OPERAND + k, k < row->results ? "the result" : "an operand",
+    if (!is_resized || !cx_peek_tensor(call, tensors[k], &views[k]))
+      cx_read_tensor_as(call, tensors[k], k < row->results ? "the result" : "an operand",
                         ANY_TENSOR, &views[k]);
     work.operands[k] = &views[k];
   }
-  cx_check(&call, cx_check_map(&work));
-  for (int i = 0; i < row->scalars; i++) {
-    int index = FIRST_OPERAND + row->operands + i;
-    /* As in Torch, a string may spell it. */
-    double value =
-        lua_isnumber(L, index) ? lua_tonumber(L, index) : cx_read_number(&call, index, "the value");
-    work.scalars[i] = cx_number_for(work.type, value);
-  }
+  if (as_torch) reach_peers(call, views, row->operands);
+  cx_check(call, cx_check_map(&work));
+  for (int i = 0; i < row->scalars; i++) work.scalars[i] = read_scalar(call, scalars[i], &work);
   const cx_view *first = &views[row->results];
   for (int k = 0; has_inputs && k < row->results; k++)
     if (row->results > 1 || !views[k].data || !cx_same_shape(&views[k], first))
-      cx_read_any_output(&call, FIRST_OPERAND + k, "the result", first->rank, first->size,
-                         &views[k]);
-  cx_check(&call, cx_apply_map(call.context, &work));
+      cx_read_any_output(call, tensors[k], "the result", first->rank, first->size, &views[k]);
+  if (as_torch) reach_peers(call, views, row->operands);
+  cx_check(call, (as_torch ? cx_apply_map_in_order : cx_apply_map)(call->context, &work));
+}
+
+/* who, a row's number, its results, its inputs, its scalars. Gives the first result. */
+static int map(lua_State *L) {
+  cx_call call;
+  int places[CX_MAP_OPERANDS + CX_MAX_SCALARS];
+  cx_begin(&call, L);
+  cx_row row = (cx_row)cx_read_integer(&call, 2, "the row", 0, CX_ROW_COUNT - 1);
+  for (int i = 0; i < CX_COUNT(places); i++) places[i] = FIRST_OPERAND + i;
+  cx_call_map(&call, row, places, places + cx_map_rows[row].operands, false);
   lua_settop(L, FIRST_OPERAND);
   return 1;
 }

@@ -47,6 +47,13 @@ typedef struct {
   int64_t to_stride[CX_MAP_RANK], from_stride[CX_MAP_RANK];
 } cx_transpose;
 
+/* Integer operations for rows, with a result wherever C would trap or have none. */
+#define CX_IS_MINUS_ONE(n) ((uint64_t)(n) + 1 == 0)
+#define CX_QUOTIENT(n, by) (!(by) ? 0 : CX_IS_MINUS_ONE(by) ? (T)(0 - (uint64_t)(n)) : (n) / (by))
+#define CX_REST(n, by) (!(by) || CX_IS_MINUS_ONE(by) ? 0 : (n) % (by))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define CX_SHIFT(n, direction, by) ((uint64_t)(by) < 64 ? (uint64_t)(n)direction(by) : 0)
+
 /* Runs a row's statements on arrays of T. */
 #define CX_APPLY_ROW(results, inputs, scalars, ...)                                                \
   T y = 0, z = 0, w = 0, a = (inputs)[0], b = (inputs)[1], c = (inputs)[2], d = (inputs)[3],       \

@@ -26,4 +26,6 @@ CX_ROW(scale_twice, REALS, "x", "xww", 0, y = a * (b * c))
 CX_ROW(normalize_terms, REALS, "xxx", "xxxx", 1, y = a * b; z = s * c; w = s * d * y * a)
 CX_ROW(normalize_gradient, REALS, "x", "xxwwww", 0, y = (a - e) * d - (b - c) * f)
 /* clang-format on */
+
+#include "kernels/torch_rows.h"
 #undef CX_ROW

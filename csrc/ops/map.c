@@ -109,3 +109,47 @@ cx_status cx_apply_map(cx_context *context, const cx_map *map) {
   CX_TRY(cx_scope_begin(&scope, &ctx->stream));
   return cx_scope_end(&scope, run(ctx, map));
 }
+
+/* For operands of one shape. Repeats of an element keep their row-major order. */
+static cx_status run_slices(cx_stream_context *ctx, const cx_map *map) {
+  const cx_view *result = map->operands[0];
+  if (cx_overlapping_dimension(result) < 0) return run(ctx, map);
+  int along = 0; /* the first expanded dimension, or else the first of any kind */
+  while (result->size[along] == 1) along++;
+  for (int d = result->rank - 1; d >= 0; d--)
+    if (result->size[d] > 1 && result->stride[d] == 0) along = d;
+  cx_view views[CX_MAP_OPERANDS];
+  cx_map slice = *map;
+  for (int64_t i = 0; i < result->size[along]; i++) {
+    for (int k = 0; k < cx_map_rows[map->row].operands; k++) {
+      views[k] = cx_narrow(map->operands[k], along, i, 1);
+      slice.operands[k] = &views[k];
+    }
+    CX_TRY(run_slices(ctx, &slice));
+  }
+  return CX_OK;
+}
+
+static cx_status run_in_order(cx_stream_context *ctx, const cx_map *given) {
+  const cx_view *result = given->operands[0];
+  cx_view views[CX_MAP_OPERANDS];
+  cx_map map = *given;
+  for (int k = 1; k < cx_map_rows[map.row].operands; k++) {
+    if (cx_same_shape(map.operands[k], result) && !is_overwritten(&map, map.operands[k])) continue;
+    CX_TRY(stage(ctx, &map.operands[k], true, &views[k]));
+    views[k] = cx_contiguous_view(views[k].data, views[k].type, views[k].device, result->rank,
+                                  result->size);
+  }
+  return run_slices(ctx, &map);
+}
+
+cx_status cx_apply_map_in_order(cx_context *context, const cx_map *map) {
+  const cx_view *result = map->operands[0];
+  if (cx_overlapping_dimension(result) < 0) return cx_apply_map(context, map);
+  cx_stream_context *ctx;
+  cx_scope scope;
+  CX_TRY(expect_count(map, 0, cx_map_rows[map->row].operands - 1));
+  CX_TRY(cx_context_stream(context, result->device, &ctx));
+  CX_TRY(cx_scope_begin(&scope, &ctx->stream));
+  return cx_scope_end(&scope, run_in_order(ctx, map));
+}

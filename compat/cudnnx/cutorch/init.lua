@@ -16,6 +16,11 @@ local FAMILIES = {
   'pointers',
 }
 
+-- Each file in maths/ defines its functions for all the classes, through cudnnx.cutorch.forms.
+local MATHS = {
+  'pointwise',
+}
+
 -- Each file returns a function that adds to the cutorch table.
 local TABLE_PARTS = {
   'devices',
@@ -27,6 +32,9 @@ for _, file in ipairs(FAMILIES) do
   for _, class in ipairs(classes.all) do
     require('cudnnx.cutorch.' .. file)(class)
   end
+end
+for _, file in ipairs(MATHS) do
+  require('cudnnx.cutorch.maths.' .. file)
 end
 for _, file in ipairs(TABLE_PARTS) do
   require('cudnnx.cutorch.' .. file)(cutorch)
