@@ -3,7 +3,6 @@
 #define CX_BACKENDS_LAYERS_H
 
 #include "backends/conv.h"
-#include "backends/map.h"
 #include "base/error.h"
 
 /* Forward writes y from x, and dy and dx have rank 0. Backward writes dx from the other three. */
@@ -97,12 +96,6 @@ cx_status cx_check_labels(const cx_nll_loss *nll, int64_t classes);
 enum { CX_MAX_BINARY_RANK = 5 };
 
 typedef enum { CX_ADD, CX_MULTIPLY, CX_MINIMUM, CX_MAXIMUM } cx_operator;
-
-static inline cx_row cx_operator_row(cx_operator op) {
-  static const cx_row rows[] = {CX_ROW_axpby, CX_ROW_scaled_product, CX_ROW_scaled_min,
-                                CX_ROW_scaled_max};
-  return rows[op];
-}
 
 /* to = op(alpha * a, beta * b). Each size of b is a's, or 1 to repeat it. */
 typedef struct {

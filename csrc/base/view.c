@@ -106,13 +106,6 @@ cx_view cx_contiguous_view(void *data, cx_type type, int device, int rank, const
   return view;
 }
 
-cx_view cx_repeated_view(void *element, const cx_view *shape) {
-  cx_view view = *shape;
-  view.data = element;
-  for (int d = 0; d < view.rank; d++) view.stride[d] = 0;
-  return view;
-}
-
 cx_view cx_expand(const cx_view *view, const cx_view *shape) {
   cx_view expanded = *view;
   for (int d = 0; d < view->rank; d++) {

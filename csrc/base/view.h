@@ -57,8 +57,6 @@ bool cx_ranges_meet(const cx_view *a, const cx_view *b);
 bool cx_same_view(const cx_view *a, const cx_view *b);
 
 cx_view cx_contiguous_view(void *data, cx_type type, int device, int rank, const int64_t *size);
-/* One element, repeated to the sizes of `shape`, whose type and device it has. */
-cx_view cx_repeated_view(void *element, const cx_view *shape);
 /* A view of the rank of `shape`, with each size of 1 repeated to the size there. */
 cx_view cx_expand(const cx_view *view, const cx_view *shape);
 void cx_set_contiguous_strides(cx_view *view);

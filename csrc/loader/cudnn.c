@@ -22,7 +22,6 @@ static cx_capabilities capabilities_of(int release, int patch) {
       .groups = release >= 700,
       .math_types = release >= 700,
       .quick_strided_sum = release >= 900,
-      .mixed_op_tensor = release >= 700,
       .stream_capture = release >= 803,
       .tf32 = release >= 800,
       .ranked_algorithms = release >= 700,

@@ -20,7 +20,6 @@ typedef struct cudnnConvolutionStruct *cx_conv_desc;
 typedef struct cudnnActivationStruct *cx_activation_desc;
 typedef struct cudnnPoolingStruct *cx_pooling_desc;
 typedef struct cudnnLRNStruct *cx_lrn_desc;
-typedef struct cudnnOpTensorStruct *cx_operator_desc;
 typedef void *cx_backend_desc;
 typedef struct cudnnDropoutStruct *cx_dropout_desc;
 typedef struct cudnnRNNStruct *cx_rnn_desc;
@@ -47,7 +46,6 @@ typedef struct {
   bool groups;
   bool math_types;
   bool quick_strided_sum; /* AddTensor is known to take any strides, and quickly */
-  bool mixed_op_tensor;   /* OpTensor may read float and write half, or the reverse */
   bool stream_capture;    /* its calls may be recorded in a CUDA graph */
   bool tf32;              /* float convolutions lose precision unless they ask for FMA maths */
   bool ranked_algorithms;

@@ -16,7 +16,6 @@ CX_CUDNN_FUNCTION(500, 999, cx_enum, SetTensorNdDescriptor,
   (cx_tensor_desc tensor, cx_enum type, int rank, const int *size, const int *stride))
 CX_CUDNN_FUNCTION(500, 999, cx_enum, TransformTensor,
   (cudnnHandle_t, const void *alpha, cx_tensor_desc, const void *from, const void *beta, cx_tensor_desc, void *to))
-CX_CUDNN_FUNCTION(500, 999, cx_enum, ScaleTensor, (cudnnHandle_t, cx_tensor_desc, void *values, const void *alpha))
 CX_CUDNN_FUNCTION(500, 999, cx_enum, AddTensor,
   (cudnnHandle_t, const void *alpha, cx_tensor_desc, const void *from, const void *beta, cx_tensor_desc, void *to))
 
@@ -114,12 +113,6 @@ CX_CUDNN_FUNCTION(500, 999, cx_enum, BatchNormalizationBackward,
    const void *weight, void *weight_gradient, void *bias_gradient, double epsilon, const void *batch_mean, const void *batch_scale))
 
 CX_CUDNN_FUNCTION(500, 999, cx_enum, SetTensor, (cudnnHandle_t, cx_tensor_desc, void *values, const void *value))
-CX_CUDNN_FUNCTION(500, 999, cx_enum, CreateOpTensorDescriptor, (cx_operator_desc *op))
-CX_CUDNN_FUNCTION(500, 999, cx_enum, DestroyOpTensorDescriptor, (cx_operator_desc op))
-CX_CUDNN_FUNCTION(500, 999, cx_enum, SetOpTensorDescriptor, (cx_operator_desc op, cx_enum kind, cx_enum arithmetic, cx_enum nan_rule))
-CX_CUDNN_FUNCTION(500, 999, cx_enum, OpTensor,
-  (cudnnHandle_t, cx_operator_desc, const void *a_scale, cx_tensor_desc, const void *a, const void *b_scale, cx_tensor_desc, const void *b,
-   const void *beta, cx_tensor_desc, void *to))
 
 CX_CUDNN_FUNCTION(500, 999, cx_enum, CreateDropoutDescriptor, (cx_dropout_desc *dropout))
 CX_CUDNN_FUNCTION(500, 999, cx_enum, DestroyDropoutDescriptor, (cx_dropout_desc dropout))
@@ -194,5 +187,5 @@ CX_CUDNN_FUNCTION(800, 999, cx_enum, BackendGetAttribute,
   (cx_backend_desc descriptor, cx_enum attribute, cx_enum type, int64_t room, int64_t *count, void *values))
 CX_CUDNN_FUNCTION(800, 999, cx_enum, BackendFinalize, (cx_backend_desc descriptor))
 CX_CUDNN_FUNCTION(800, 999, cx_enum, BackendExecute, (cudnnHandle_t, cx_backend_desc plan, cx_backend_desc pointers))
-/* clang-format on */
+   /* clang-format on */
 #undef CX_CUDNN_FUNCTION

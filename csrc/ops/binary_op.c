@@ -15,9 +15,13 @@ static cx_status check_shapes(const cx_view *a, const cx_view *b) {
 }
 
 static cx_status run_binary_op(cx_stream_context *ctx, void *arguments) {
+  static const cx_row rows[] = {[CX_ADD] = CX_ROW_axpby,
+                                [CX_MULTIPLY] = CX_ROW_scaled_product,
+                                [CX_MINIMUM] = CX_ROW_scaled_min,
+                                [CX_MAXIMUM] = CX_ROW_scaled_max};
   const cx_binary_op *binary = arguments;
   cx_view b = cx_expand(&binary->b, &binary->a);
-  cx_map map = {cx_operator_row(binary->op),
+  cx_map map = {rows[binary->op],
                 binary->to.type,
                 {&binary->to, &binary->a, &b},
                 {{binary->alpha}, {binary->beta}}};

@@ -28,12 +28,4 @@ enum { CX_LONGEST_ROW = 1 << 30 };
 /* A dense view's elements from `first` on, up to CX_LONGEST_ROW, as the one row of one image. */
 cx_view cx_row_at(const cx_view *view, int64_t first);
 
-/* to = op(alpha * a, beta * b) */
-static inline cx_status cx_apply(cx_stream_context *ctx, const cx_view *to, cx_operator op,
-                                 double alpha, const cx_view *a, double beta, const cx_view *b) {
-  cx_view repeated = cx_expand(b, a);
-  return cx_gpu_map(
-      ctx, &(cx_map){cx_operator_row(op), to->type, {to, a, &repeated}, {{alpha}, {beta}}});
-}
-
 #endif
