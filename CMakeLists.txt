@@ -46,6 +46,17 @@ add_custom_command(OUTPUT ${embedded_kernels} DEPENDS ${kernel_sources} cmake/em
 add_library(cudnnx_native STATIC ${native_sources} ${embedded_kernels})
 # These change no result, and let loops with a comparison or a square root vectorise.
 target_compile_options(cudnnx_native PRIVATE -fno-trapping-math -fno-math-errno)
+# On Windows, GCC spills AVX registers as if the stack were aligned for them (its bug 54412).
+if(WIN32 AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-Wa,-muse-unaligned-vector-move has_unaligned_moves)
+  if(has_unaligned_moves)
+    target_compile_options(cudnnx_native PRIVATE -Wa,-muse-unaligned-vector-move)
+    target_link_libraries(cudnnx_native INTERFACE -Wa,-muse-unaligned-vector-move) # for LTO
+  else()
+    target_compile_definitions(cudnnx_native PRIVATE CX_NO_AVX)
+  endif()
+endif()
 target_include_directories(cudnnx_native PUBLIC csrc)
 target_link_libraries(cudnnx_native PUBLIC ${CMAKE_DL_LIBS} Threads::Threads m)
 

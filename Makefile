@@ -9,7 +9,7 @@ RELEASE := $(BUILD)/release
 ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all
 FAULT_BACKENDS := cpu+faults,sim5+faults,sim6+faults,sim7+faults,sim8+faults,sim9+faults
 BUILD_PACKAGES := gcc libc6-dev cmake luajit libluajit-5.1-dev
-TEST_PACKAGES := $(BUILD_PACKAGES) lua-busted lua5.1 libopenblas0-pthread
+TEST_PACKAGES := $(BUILD_PACKAGES) lua-busted lua5.1
 
 # $(call compile,FOLDER,CMAKE FLAGS) and $(call lua,FOLDER)
 compile = cmake -S . -B $(1) -DCUDNNX_TESTS=ON $(CMAKE_FLAGS) $(2) >/dev/null && \
@@ -77,7 +77,7 @@ rock:
 	@scripts/rock $(BUILD)
 
 bench: release
-	@scripts/install-packages lua-dkjson libopenblas0-pthread
+	@scripts/install-packages lua-dkjson
 	@$(call lua,$(RELEASE)) bench/run.lua $(ARGS)
 
 lint: build

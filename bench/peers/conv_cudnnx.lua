@@ -28,10 +28,8 @@ function peer.start(settings)
   end
   cudnn, device, once = require 'cudnnx', settings.device, settings.once
   cudnn.benchmark = settings.tuning
-  local one = cudnn.tensor({ { { 1 } } }, { device = device })
-  if device == 'cpu' then
-    cudnn.conv.forward(one, one) -- opens the BLAS
-  else
+  if device == 'gpu' then
+    local one = cudnn.tensor({ { { 1 } } }, { device = device })
     cudnn.conv.backwardBias(one) -- shows that this cuDNN can run
   end
   return { cudnn = device == 'gpu' and cudnn.version or nil }

@@ -7,7 +7,7 @@ return {
   columns = lstm.COLUMNS,
   run = function(bench)
     ffi.C.setenv('CUDNNX_DEVICE', 'cpu', 1)
-    ffi.C.setenv('OPENBLAS_NUM_THREADS', tostring(bench.options.threads), 1)
+    ffi.C.setenv('OMP_NUM_THREADS', tostring(bench.options.threads), 1)
     bench.note('threads', tostring(bench.options.threads))
     lstm.run(bench, {
       device = 'cpu',

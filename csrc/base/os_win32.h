@@ -1,4 +1,4 @@
-/* What the three files of the Windows seam share. */
+/* What the files of the Windows seam share. */
 #ifndef CX_BASE_OS_WIN32_H
 #define CX_BASE_OS_WIN32_H
 

@@ -1,5 +1,4 @@
--- Checks one convolution's three passes on the CPU against plain loops. A process finds its BLAS
--- once, so the specs call this in a child.
+-- Checks one convolution's three passes on the CPU against plain loops.
 local close = require 'support.close'
 local cudnn = require 'cudnnx'
 local nested = require 'support.nested'
@@ -65,11 +64,7 @@ local function reference(case, met, ySizes, x, w, gy)
   return y, gx, gw
 end
 
-local function hasOpenBlas()
-  return assert(io.open('/proc/self/maps')):read('*a'):find('openblas') ~= nil
-end
-
----Raises at the first difference. Returns whether OpenBLAS was loaded.
+---Raises at the first difference.
 return function(case)
   local met, ySizes = meetings(case)
   local source, given = random.new(7), {}
@@ -111,5 +106,4 @@ return function(case)
     check('gradInput', gx, 'backwardData')
     check('gradWeight', gw, 'backwardFilter')
   end
-  return hasOpenBlas()
 end

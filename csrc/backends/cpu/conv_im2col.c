@@ -5,10 +5,12 @@
 #include "backends/cpu/conv_methods.h"
 #include "backends/cpu/conv_store.h"
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/parallel.h"
 #include "backends/cpu/scratch.h"
 
-/* A tile should fit the cache, yet be wide enough to repay the BLAS for packing the weights. */
+/* A tile should fit the cache, yet be wide enough to repay reading the weights. */
 enum { CACHED_ELEMENTS = 1 << 18, MIN_WIDTH = 512, MAX_ELEMENTS = 1 << 22 };
+enum { CHANNELS_PER_TASK = 8 };
 
 /* Part of one sample's plane, or the whole planes of several samples, in one group. */
 typedef struct {
@@ -71,9 +73,22 @@ static void *pointwise_x(const tile *t) {
   return element(t, t->conv->x.data, x_slab(t, 0).offset);
 }
 
+static void move_channels(const void *argument, int64_t index, int thread) {
+  (void)thread;
+  const tile *t = argument;
+  int64_t end = cx_min((index + 1) * CHANNELS_PER_TASK, t->shape->in_channels);
+  for (int64_t c = index * CHANNELS_PER_TASK; c < end; c++)
+    CX_FOR_TYPE(t->conv->x.type, move_channel)(t, c);
+}
+
+static void move_columns(const tile *t) {
+  cx_parallel_for(cx_threads_for((double)t->rows * (double)width_of(t) * CX_MOVE_COST),
+                  cx_divide_up(t->shape->in_channels, CHANNELS_PER_TASK), move_channels, t);
+}
+
 static cx_matrix read_x(const tile *t) {
   if (x_is_columns(t)) return cx_rows(pointwise_x(t), t->shape->in_plane);
-  CX_FOR_TYPE(t->conv->x.type, move_columns)(t);
+  move_columns(t);
   return cx_rows(t->columns, width_of(t));
 }
 
@@ -106,12 +121,13 @@ static void forward(const tile *t) {
   if (t->samples == 1) {
     cx_slab slab = y_slab(t, 0);
     product.alpha = conv->alpha;
-    /* Starting from the bias spares one pass to clear the result and another to add it. */
-    bool only_bias = conv->bias.data && conv->beta == 0 && !conv->residual.data && !conv->relu;
-    if (only_bias) CX_FOR_TYPE(conv->x.type, fill_with_bias)(conv, &slab);
-    void *y = element(t, conv->y.data, slab.offset);
-    multiply(t, &product, only_bias ? 1 : conv->beta, y, slab.plane);
-    if (!only_bias) cx_conv_finish(conv, &slab);
+    product.beta = conv->beta;
+    product.c = element(t, conv->y.data, slab.offset);
+    product.c_pitch = slab.plane;
+    cx_gemm_epilogue epilogue = {.relu = conv->relu};
+    if (conv->bias.data) epilogue.bias = element(t, conv->bias.data, slab.channel);
+    if (conv->residual.data) epilogue.residual = element(t, conv->residual.data, slab.offset);
+    cx_gemm_fused(conv->x.type, &product, &epilogue);
     return;
   }
   multiply(t, &product, 0, t->joined_y, product.n);
@@ -137,7 +153,7 @@ static void backward_data(const tile *t) {
       void *planes = element(t, conv->x.data, slab.offset);
       CX_FOR_TYPE(conv->x.type, scale)(planes, slab.planes * slab.plane, conv->beta);
     }
-    CX_FOR_TYPE(conv->x.type, move_columns)(t);
+    move_columns(t);
   }
   if (t->first + t->count < t->shape->out_plane) return;
   for (int64_t s = 0; s < t->samples; s++) {
@@ -161,7 +177,7 @@ static void choose_largest_tile(tile *t) {
   int64_t height = t->rows + shape->out_channels;
   int64_t width = cx_max(CACHED_ELEMENTS / height, MIN_WIDTH);
   width = cx_max(cx_min(width, MAX_ELEMENTS / height), 1);
-  /* With no im2col, the BLAS's own blocking is the better. */
+  /* With no im2col, the product's own blocking is the better. */
   t->count = is_pointwise(shape) ? shape->out_plane : cx_even_share(shape->out_plane, width);
   /* Joining samples costs a copy of y, which only narrow planes repay. */
   bool joined = shape->out_plane * 2 <= cx_min(width, MIN_WIDTH);

@@ -16,33 +16,23 @@ static CX_INLINE void TYPED(scatter_add)(real *restrict to, int64_t step, const 
     for (int64_t i = 0; i < count; i++) to[i * step] += from[i];
 }
 
-/* im2col or, for the data gradient, col2im, which adds the columns back into x. */
-CX_KERNEL static void TYPED(move_columns)(const tile *t) {
+/* One channel's im2col or, for the data gradient, col2im, which adds the columns back into x. */
+CX_KERNEL static void TYPED(move_channel)(const tile *t, int64_t c) {
   const cx_conv_shape *shape = t->shape;
   const cx_conv_run *first_run = t->runs, *runs_end = first_run + t->run_count;
   bool folding = t->conv->pass == CX_BACKWARD_DATA;
   int64_t pitch = width_of(t), step = shape->width.stride;
-  for (int64_t c = 0; c < shape->in_channels; c++) {
-    real *rows = (real *)t->columns + c * shape->taps * pitch;
-    if (!folding && is_padded(shape)) memset(rows, 0, (size_t)(shape->taps * pitch) * sizeof(real));
-    for (int64_t s = 0; s < t->samples; s++, rows += t->count) {
-      real *x = (real *)t->conv->x.data + x_slab(t, s).offset + c * shape->in_plane;
-      for (const cx_conv_run *run = first_run; run < runs_end; run++) {
-        real *column = rows + run->tap * pitch + run->out;
-        if (folding)
-          TYPED(scatter_add)(x + run->in, step, column, run->count);
-        else
-          TYPED(gather)(column, x + run->in, step, run->count);
-      }
+  real *rows = (real *)t->columns + c * shape->taps * pitch;
+  if (!folding && is_padded(shape)) memset(rows, 0, (size_t)(shape->taps * pitch) * sizeof(real));
+  for (int64_t s = 0; s < t->samples; s++, rows += t->count) {
+    real *x = (real *)t->conv->x.data + x_slab(t, s).offset + c * shape->in_plane;
+    for (const cx_conv_run *run = first_run; run < runs_end; run++) {
+      real *column = rows + run->tap * pitch + run->out;
+      if (folding)
+        TYPED(scatter_add)(x + run->in, step, column, run->count);
+      else
+        TYPED(gather)(column, x + run->in, step, run->count);
     }
-  }
-}
-
-CX_KERNEL static void TYPED(fill_with_bias)(const cx_conv *conv, const cx_slab *slab) {
-  for (int64_t p = 0; p < slab->planes; p++) {
-    real *line = (real *)conv->y.data + slab->offset + p * slab->plane;
-    real bias = ((const real *)conv->bias.data)[slab->channel + p];
-    for (int64_t i = 0, count = slab->count; i < count; i++) line[i] = bias;
   }
 }
 

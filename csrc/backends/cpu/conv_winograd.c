@@ -6,10 +6,12 @@
 #include "backends/cpu/conv_methods.h"
 #include "backends/cpu/conv_store.h"
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/parallel.h"
 #include "backends/cpu/scratch.h"
 
 enum { KERNEL = 3, TAPS = 9, TILE = 4, PATCH = 6, POINTS = 36 };
 enum { MIN_CHANNELS = 16, MAX_CHANNELS = 1024, MIN_TILES = 32, BLOCK_TILES = 256 };
+enum { TASK_CHANNELS = 16 }; /* whole cache lines, so that threads do not write to the same one */
 
 /* A square of packets, and the steps to its next row and column. */
 typedef struct {
@@ -45,7 +47,9 @@ typedef struct {
   int64_t tiles_down, tiles_across;
   int64_t first_row, rows; /* the block in hand: rows of tiles, counted through the batch */
   spectrum patches, tiles, filters;
-  void *band; /* padded rows of one packet of channels */
+  int threads;
+  void *bands; /* for each thread, padded rows of one packet of channels */
+  int64_t band_packets;
 } winograd;
 
 static void *packet_at(const winograd *w, void *packets, int64_t index) {
@@ -57,7 +61,7 @@ static square points_of(const winograd *w, const spectrum *s, int64_t row, int64
                   PATCH * s->point_step, s->point_step};
 }
 
-static cx_matrix matrix_at(const winograd *w, const spectrum *s, int point, bool transposed) {
+static cx_matrix matrix_at(const winograd *w, const spectrum *s, int64_t point, bool transposed) {
   return (cx_matrix){packet_at(w, s->data, point * s->point_step), s->row_step * w->packet_size,
                      transposed};
 }
@@ -67,21 +71,34 @@ static int64_t band_width(const winograd *w) {
 }
 
 /* The part of the block that lies in one sample, for one packet of channels. */
-typedef struct {
-  int64_t sample, channel, top, rows, first_tile;
+typedef struct band {
+  const winograd *w;
+  void (*step)(const winograd *w, const struct band *b);
+  int64_t sample, channel, channels, top, rows, first_tile;
+  void *packets;
 } band;
 
-typedef void (*band_step)(const winograd *w, const band *b);
+static void run_band(const void *argument, int64_t index, int thread) {
+  band b = *(const band *)argument;
+  b.packets = packet_at(b.w, b.w->bands, thread * b.w->band_packets);
+  for (int64_t i = 0; i < TASK_CHANNELS; i += b.w->packet_size) {
+    b.channel = index * TASK_CHANNELS + i;
+    if (b.channel < b.channels) b.step(b.w, &b);
+  }
+}
 
-static void for_each_band(const winograd *w, const image *of, band_step step) {
-  band b;
+static void for_each_band(const winograd *w, const image *of,
+                          void (*step)(const winograd *, const band *)) {
+  band b = {.w = w, .step = step, .channels = of->channels};
   for (int64_t done = 0; done < w->rows; done += b.rows) {
     int64_t row = (w->first_row + done) % w->tiles_down;
     b.sample = (w->first_row + done) / w->tiles_down;
     b.top = row * TILE;
     b.rows = cx_min(w->tiles_down - row, w->rows - done);
     b.first_tile = done * w->tiles_across;
-    for (b.channel = 0; b.channel < of->channels; b.channel += w->packet_size) step(w, &b);
+    double moved = (double)(b.rows * w->tiles_across * POINTS * b.channels);
+    int threads = (int)cx_min(w->threads, cx_threads_for(2 * moved * CX_MOVE_COST));
+    cx_parallel_for(threads, cx_divide_up(b.channels, TASK_CHANNELS), run_band, &b);
   }
 }
 
@@ -98,10 +115,11 @@ static cx_slab slab_of(const winograd *w, const image *of, const band *b, int64_
 static void load_band(const winograd *w, const image *of, const band *b, int64_t pad_top,
                       int64_t pad_left) {
   int64_t lines = b->rows * TILE + KERNEL - 1, top = b->top - pad_top;
-  memset(w->band, 0, (size_t)(lines * band_width(w)) * w->packet_bytes);
+  memset(b->packets, 0, (size_t)(lines * band_width(w)) * w->packet_bytes);
   for (int64_t line = cx_max(0, -top); line < cx_min(lines, of->height - top); line++) {
     cx_slab slab = slab_of(w, of, b, top + line, 1);
-    cx_conv_load_packets(of->view, &slab, packet_at(w, w->band, line * band_width(w) + pad_left));
+    cx_conv_load_packets(of->view, &slab,
+                         packet_at(w, b->packets, line * band_width(w) + pad_left));
   }
 }
 
@@ -110,8 +128,8 @@ static void transform_band(const winograd *w, const band *b, const spectrum *s, 
   for (int64_t row = 0; row < b->rows; row++)
     for (int64_t column = 0; column < w->tiles_across; column++) {
       square points = points_of(w, s, b->first_tile + row * w->tiles_across + column, b->channel);
-      square pixels = {packet_at(w, w->band, (row * band_width(w) + column) * TILE), band_width(w),
-                       1};
+      square pixels = {packet_at(w, b->packets, (row * band_width(w) + column) * TILE),
+                       band_width(w), 1};
       transform(recovering ? pixels : points, recovering ? points : pixels);
     }
 }
@@ -130,43 +148,62 @@ static void write_tiles(const winograd *w, const band *b) {
   transform_band(w, b, &w->tiles, true, CX_FOR_TYPE(w->type, recover_tile));
   int64_t lines = cx_min(b->rows * TILE, w->tiled.height - b->top), width = w->tiled.width;
   for (int64_t line = 1; line < lines; line++)
-    memmove(packet_at(w, w->band, line * width), packet_at(w, w->band, line * band_width(w)),
+    memmove(packet_at(w, b->packets, line * width), packet_at(w, b->packets, line * band_width(w)),
             (size_t)width * w->packet_bytes);
   cx_slab slab = slab_of(w, &w->tiled, b, b->top, lines);
-  cx_conv_store_packets(w->conv, &slab, w->band);
+  cx_conv_store_packets(w->conv, &slab, b->packets);
 }
 
-/* Transforms the weights or, for their gradient, recovers them. */
-static void move_filters(const winograd *w) {
+/* Transforms one output channel's weights or, for their gradient, recovers them. */
+static void move_filter(const void *argument, int64_t k, int thread) {
+  (void)thread;
+  const winograd *w = argument;
   const cx_conv *conv = w->conv;
   cx_packet_double taps[TAPS];
   square upright = {taps, KERNEL, 1}, flipped = {packet_at(w, taps, TAPS - 1), -KERNEL, -1};
   cx_slab slab = {.planes = w->packet_size, .count = TAPS, .plane = TAPS};
-  for (int64_t k = 0; k < conv->w.size[0]; k++)
-    for (int64_t c = 0; c < conv->w.size[1]; c += w->packet_size) {
-      square points = points_of(w, &w->filters, k, c);
-      slab.offset = (k * conv->w.size[1] + c) * TAPS;
-      if (conv->pass == CX_BACKWARD_FILTER) {
-        CX_FOR_TYPE(w->type, recover_filter)(upright, points);
-        cx_conv_store_packets(conv, &slab, taps);
-      } else {
-        cx_conv_load_packets(&conv->w, &slab, taps);
-        CX_FOR_TYPE(w->type, transform_filter)
-        (points, conv->pass == CX_FORWARD ? upright : flipped);
-      }
+  for (int64_t c = 0; c < conv->w.size[1]; c += w->packet_size) {
+    square points = points_of(w, &w->filters, k, c);
+    slab.offset = (k * conv->w.size[1] + c) * TAPS;
+    if (conv->pass == CX_BACKWARD_FILTER) {
+      CX_FOR_TYPE(w->type, recover_filter)(upright, points);
+      cx_conv_store_packets(conv, &slab, taps);
+    } else {
+      cx_conv_load_packets(&conv->w, &slab, taps);
+      CX_FOR_TYPE(w->type, transform_filter)(points, conv->pass == CX_FORWARD ? upright : flipped);
     }
+  }
+}
+
+static void move_filters(const winograd *w) {
+  const int64_t *sizes = w->conv->w.size;
+  double moved = (double)(sizes[0] * sizes[1] * POINTS);
+  cx_parallel_for(cx_threads_for(moved * CX_MOVE_COST), sizes[0], move_filter, w);
+}
+
+/* The same product at each point. */
+typedef struct {
+  const winograd *w;
+  cx_product product;
+  const spectrum *a, *b, *c;
+} point_products;
+
+static void multiply_point(const void *argument, int64_t point, int thread) {
+  (void)thread;
+  const point_products *all = argument;
+  const winograd *w = all->w;
+  cx_product product = all->product;
+  product.alpha = 1;
+  product.a = matrix_at(w, all->a, point, product.a.transposed);
+  product.b = matrix_at(w, all->b, point, product.b.transposed);
+  product.c = packet_at(w, all->c->data, point * all->c->point_step);
+  product.c_pitch = all->c->row_step * w->packet_size;
+  cx_gemm(w->type, &product);
 }
 
 static void multiply_points(const winograd *w, cx_product product, const spectrum *a,
                             const spectrum *b, const spectrum *c) {
-  product.alpha = 1;
-  product.c_pitch = c->row_step * w->packet_size;
-  for (int point = 0; point < POINTS; point++) {
-    product.a = matrix_at(w, a, point, product.a.transposed);
-    product.b = matrix_at(w, b, point, product.b.transposed);
-    product.c = packet_at(w, c->data, point * c->point_step);
-    cx_gemm(w->type, &product);
-  }
+  cx_parallel_for(w->threads, POINTS, multiply_point, &(point_products){w, product, a, b, c});
 }
 
 static void convolve_block(const winograd *w) {
@@ -194,11 +231,12 @@ static cx_buffer lay_out(const winograd *w, spectrum *s, int64_t rows, int64_t c
 }
 
 static cx_status reserve_scratch(cx_stream_context *ctx, winograd *w, int64_t rows) {
+  w->band_packets = (rows * TILE + KERNEL - 1) * band_width(w);
   const cx_buffer parts[] = {
       lay_out(w, &w->patches, rows * w->tiles_across, w->patched.channels),
       lay_out(w, &w->tiles, rows * w->tiles_across, w->tiled.channels),
       lay_out(w, &w->filters, w->conv->w.size[0], w->conv->w.size[1]),
-      {&w->band, (rows * TILE + KERNEL - 1) * band_width(w), w->packet_bytes},
+      {&w->bands, w->threads * w->band_packets, w->packet_bytes},
   };
   return cx_scratch_buffers(ctx, parts, CX_COUNT(parts));
 }
@@ -217,6 +255,8 @@ static winograd describe(const cx_conv *conv, const cx_conv_shape *shape) {
   w.packet_bytes = (size_t)w.packet_size * cx_type_bytes(w.type);
   w.tiles_down = cx_divide_up(w.tiled.height, TILE);
   w.tiles_across = cx_divide_up(w.tiled.width, TILE);
+  double tiles = (double)(shape->batch * w.tiles_down * w.tiles_across);
+  w.threads = cx_threads_for(tiles * (double)(POINTS * x.channels * y.channels));
   return w;
 }
 

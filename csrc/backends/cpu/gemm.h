@@ -1,4 +1,4 @@
-/* Matrix products on the host, in float or double: by the BLAS if there is one. */
+/* Matrix products on the host, in float or double. The threads that share one do not change it. */
 #ifndef CX_BACKENDS_CPU_GEMM_H
 #define CX_BACKENDS_CPU_GEMM_H
 
@@ -29,6 +29,14 @@ typedef struct {
   int64_t c_pitch;
 } cx_product;
 
+/* What follows a product, in this order, while each part of c is still in the cache. */
+typedef struct {
+  const void *bias;     /* one value for each row, or NULL */
+  const void *residual; /* laid out as c, and apart from it; or NULL */
+  bool relu;
+} cx_gemm_epilogue;
+
 void cx_gemm(cx_type type, const cx_product *product);
+void cx_gemm_fused(cx_type type, const cx_product *product, const cx_gemm_epilogue *epilogue);
 
 #endif

@@ -24,8 +24,10 @@
 
 #if defined(__clang__) || __GNUC__ >= 8
 #define CX_UNROLL _Pragma("GCC unroll 8")
+#define CX_UNROLL_4 _Pragma("GCC unroll 4")
 #else
 #define CX_UNROLL
+#define CX_UNROLL_4
 #endif
 
 /* A packet is as many reals as one instruction handles, at any address where a real may be.

@@ -2,9 +2,9 @@
  * the input, and all of the weights' gradient, take every step at once. */
 #include <string.h>
 
+#include "backends/cpu/gemm.h"
 #include "backends/cpu/operations.h"
 #include "backends/cpu/rnn_cells.h"
-#include "backends/cpu/rnn_product.h"
 #include "backends/cpu/scratch.h"
 
 typedef struct {
@@ -93,10 +93,10 @@ static void store_state(const pass_state *pass, int pseudo_layer, const void *fr
 static void advance(const pass_state *pass, const pseudo_layer_state *pseudo_layer,
                     const cx_cell_step *step) {
   const void *matrices = at(pass, pass->rnn->w.data, pseudo_layer->state.matrix);
-  cx_step_product(pass->type, &(cx_product){step->rows, pass->gates_size, pass->hidden, 1, 0,
-                                            cx_rows(pass->h, pass->hidden),
-                                            cx_transposed(matrices, pass->hidden), pass->recurrent,
-                                            pass->gates_size});
+  cx_gemm(pass->type,
+          &(cx_product){step->rows, pass->gates_size, pass->hidden, 1, 0,
+                        cx_rows(pass->h, pass->hidden), cx_transposed(matrices, pass->hidden),
+                        pass->recurrent, pass->gates_size});
   if (pass->rnn->reserve)
     memcpy(step->previous, pass->h, bytes_of(pass, step->rows * pass->hidden));
   pass->kernels->advance(step);
@@ -107,14 +107,13 @@ static void retreat(const pass_state *pass, const pseudo_layer_state *pseudo_lay
   int64_t hidden = pass->hidden, summed = pass->summed_size;
   const void *matrices = at(pass, pass->rnn->w.data, pseudo_layer->state.matrix);
   pass->kernels->retreat(step);
-  cx_step_product(pass->type, &(cx_product){step->rows, hidden, summed, 1, 1,
-                                            cx_rows(step->gates, pass->gates_size),
-                                            cx_rows(matrices, hidden), pass->h, hidden});
+  cx_gemm(pass->type,
+          &(cx_product){step->rows, hidden, summed, 1, 1, cx_rows(step->gates, pass->gates_size),
+                        cx_rows(matrices, hidden), pass->h, hidden});
   if (summed == pass->gates_size) return;
-  cx_step_product(pass->type,
-                  &(cx_product){step->rows, hidden, hidden, 1, 1, cx_rows(step->memo, hidden),
-                                cx_rows(at(pass, matrices, summed * hidden), hidden), pass->h,
-                                hidden});
+  cx_gemm(pass->type,
+          &(cx_product){step->rows, hidden, hidden, 1, 1, cx_rows(step->memo, hidden),
+                        cx_rows(at(pass, matrices, summed * hidden), hidden), pass->h, hidden});
 }
 
 /* A sequence that has ended, or not yet begun, is past the step's rows and so keeps its state. */

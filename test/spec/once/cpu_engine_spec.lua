@@ -1,7 +1,8 @@
 -- The CPU engine picks its method and its tiles by size, and the shared specs' shapes are too small
 -- to reach most of them.
-local entries = require 'cudnnx.entries'
+local backend = require 'support.backend'
 local process = require 'support.process'
+local skip = require 'support.skip'
 
 local CASES = {
   { 'Winograd, ragged tiles', 'x = {2, 16, 18, 15}, w = {24, 16, 3, 3}, pad = 1' },
@@ -32,18 +33,59 @@ local CASES = {
   { 'one output', 'x = {1, 6, 3, 3}, w = {5, 6, 3, 3}' },
 }
 
-for title, blas in entries({ ['with a BLAS'] = false, ['with its own GEMM'] = 'off' }) do
-  describe('the CPU engine ' .. title, function()
-    for _, named in ipairs(CASES) do
-      local name, case = unpack(named)
-      it('matches plain loops: ' .. name, function()
-        local source = ("io.write(tostring(require 'support.cpu_engine' {%s}))"):format(case)
-        local result = process.lua(source, { backend = 'cpu', env = { CUDNNX_BLAS = blas } })
-        assert.equal(0, result.code, result.output)
-        if not name:find('depthwise') then
-          assert.equal(tostring(not blas), result.stdout, 'whether OpenBLAS was loaded')
-        end
-      end)
+-- Prints every pass of convolutions that are large enough to share, then the count of threads.
+local SHARED = [[
+  local cudnn, seed = require 'cudnnx', 1
+  local function noise(...)
+    local values, count = {}, cudnn.zeros({ ... }):nElement()
+    for i = 1, count do
+      seed = seed * 48271 % 2147483647
+      values[i] = seed / 2147483647 - 0.5
     end
-  end)
+    return cudnn.tensor(values):view(...)
+  end
+  local function show(tensor)
+    local digest = 0
+    for _, value in ipairs(tensor:view(tensor:nElement()):totable()) do
+      digest = (digest * 31 + math.frexp(value) * 2 ^ 24) % 2147483647
+    end
+    print(digest)
+  end
+  for _, case in ipairs({ { 32, 64, 3, 1 }, { 24, 41, 3, 2 }, { 300, 13, 1, 2 } }) do
+    local channels, side, kernel, stride = case[1], case[2], case[3], case[4]
+    local x, w = noise(2, channels, side, side), noise(112, channels, kernel, kernel)
+    local options = { stride = stride, pad = (kernel - 1) / 2 }
+    local y = cudnn.conv.forward(x, w, options)
+    show(y)
+    show(cudnn.conv.backwardData(y, w, { 2, channels, side, side }, options))
+    show(cudnn.conv.backwardFilter(x, y, { 112, channels, kernel, kernel }, options))
+  end
+  print('threads ' .. io.open('/proc/self/status'):read('*a'):match('Threads:%s*(%d+)'))
+]]
+
+local function onCpu(source, threads)
+  local result = process.lua(source, { backend = 'cpu', env = { OMP_NUM_THREADS = threads } })
+  assert.equal(0, result.code, result.output)
+  return result.stdout
 end
+
+describe('the CPU engine', function()
+  for _, named in ipairs(CASES) do
+    local name, case = unpack(named)
+    it('matches plain loops: ' .. name, function()
+      onCpu(("require 'support.cpu_engine' {%s}"):format(case))
+    end)
+  end
+
+  it('multiplies exactly with every kernel, and after a fork', function()
+    local result = process.run({ backend.build .. '/test/check_gemm' })
+    assert.equal(0, result.code, result.output)
+  end)
+
+  it('gives the same bits on the threads that OMP_NUM_THREADS allows as on one', function()
+    local processors = process.run({ 'env', '-u', 'OMP_NUM_THREADS', 'nproc' }).stdout
+    skip.unless(tonumber(processors) > 1, 'needs two processors')
+    local alone, count = onCpu(SHARED, '1'):match('(.*)threads (%d+)')
+    assert.equal(('%sthreads %d\n'):format(alone, count + 1), onCpu(SHARED, '2'))
+  end)
+end)

@@ -54,8 +54,7 @@ for _, name in ipairs({ 'cpu', 'sim9' }) do
       it(statement .. ' is refused', function()
         local source =
           PRELUDE:format(name == 'cpu' and statement:gsub(':cuda%(%)', '') or statement)
-        local program, options =
-          process.interpreter({ backend = name, env = { OPENBLAS_NUM_THREADS = '1' } })
+        local program, options = process.interpreter({ backend = name })
         local capped = 'ulimit -v 524288 && ulimit -t 2 && exec "$0" -e "$1"'
         local result = process.run({ 'sh', '-c', capped, program, source }, options)
         assert.equal(0, result.code, result.output)

@@ -1,3 +1,6 @@
+/* Products with few rows, where packing b would cost more than the arithmetic. These kernels read
+ * it where it is, a few stored rows at a time. Each row of a is contiguous. */
+
 /* Past the last row, the last one again, so that the inner loops have one shape. */
 static CX_INLINE const real *TYPED(row_within)(cx_matrix matrix, int64_t row, int64_t rows) {
   return (const real *)matrix.data + cx_min(row, rows - 1) * matrix.pitch;
@@ -24,34 +27,42 @@ static CX_INLINE void TYPED(set_tile)(const cx_product *p, int64_t row, int64_t 
     }
   }
   CX_UNROLL for (int i = 0; i < 2 * STRIP; i++) partial[i] = sums[i];
-  for (int i = 0; i < 2 * STRIP; i++)
-    if (row + i % 2 < p->m && column + i / 2 < p->n)
-      ((real *)p->c)[(row + i % 2) * p->c_pitch + column + i / 2] =
-          TYPED(finish_dot)(&partial[i], a[i % 2], b[i / 2], t, p->k);
+  for (int i = 0; i < 2 * STRIP; i++) {
+    if (row + i % 2 >= p->m || column + i / 2 >= p->n) continue;
+    real *c = (real *)p->c + (row + i % 2) * p->c_pitch + column + i / 2;
+    real sum = (real)p->alpha * TYPED(finish_dot)(&partial[i], a[i % 2], b[i / 2], t, p->k);
+    *c = p->beta == 0 ? sum : sum + (real)p->beta * *c;
+  }
 }
 
+/* For a transposed b. */
 CX_KERNEL static void TYPED(set_dot_products)(const cx_product *p) {
   for (int64_t column = 0; column < p->n; column += STRIP)
     for (int64_t row = 0; row < p->m; row += 2) TYPED(set_tile)(p, row, column);
 }
 
 CX_KERNEL static void TYPED(add_weighted_rows)(const cx_product *p) {
-  int64_t columns = p->n, term = 0;
+  int64_t columns = p->n, pitch = p->b.pitch, term = 0;
+  real alpha = (real)p->alpha, beta = (real)p->beta;
+  for (int64_t row = 0; beta != 1 && row < p->m; row++) {
+    real *c = (real *)p->c + row * p->c_pitch;
+    for (int64_t j = 0; j < columns; j++) c[j] = beta == 0 ? 0 : beta * c[j];
+  }
   for (; term + STRIP <= p->k; term += STRIP) {
     const real *b = TYPED(row_within)(p->b, term, p->k);
-    int64_t pitch = p->b.pitch;
     for (int64_t row = 0; row < p->m; row++) {
       const real *a = TYPED(row_within)(p->a, row, p->m) + term;
+      real a0 = alpha * a[0], a1 = alpha * a[1], a2 = alpha * a[2], a3 = alpha * a[3];
       real *restrict c = (real *)p->c + row * p->c_pitch;
       for (int64_t j = 0; j < columns; j++)
-        c[j] += (a[0] * b[j] + a[1] * b[pitch + j]) +
-                (a[2] * b[2 * pitch + j] + a[3] * b[3 * pitch + j]);
+        c[j] += (a0 * b[j] + a1 * b[pitch + j]) + (a2 * b[2 * pitch + j] + a3 * b[3 * pitch + j]);
     }
   }
   for (; term < p->k; term++)
     for (int64_t row = 0; row < p->m; row++) {
       const real *b = TYPED(row_within)(p->b, term, p->k);
-      real factor = TYPED(row_within)(p->a, row, p->m)[term], *c = (real *)p->c + row * p->c_pitch;
+      real factor = alpha * TYPED(row_within)(p->a, row, p->m)[term];
+      real *c = (real *)p->c + row * p->c_pitch;
       for (int64_t j = 0; j < columns; j++) c[j] += factor * b[j];
     }
 }
