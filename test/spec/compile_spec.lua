@@ -46,7 +46,7 @@ describe('a compiled network', function()
           close(case.y, fast:forward(x), type)
           fast:forward(x:clone():zero())
         end
-        assert.equal(backend.gpu and cudnn.version >= 8300 and 1 or 0, fast:summary().graphs)
+        assert.equal(backend.kernels and cudnn.version >= 8300 and 1 or 0, fast:summary().graphs)
       end)
     end
   end

@@ -236,6 +236,6 @@ describe('without any cuDNN', function()
         },
       }
     )
-    assert.equal('gpu1324false', result.output)
+    assert.equal('gpu1324false', result.stdout)
   end)
 end)

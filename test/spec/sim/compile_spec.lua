@@ -11,6 +11,8 @@ local skip = require 'support.skip'
 local cases = records.golden()
 local residual = cases.residual
 
+local NO_KERNELS = 'without NVRTC, some steps run on the CPU'
+
 local function onHost(values)
   return cudnn.tensor(values, { type = 'float', device = 'cpu' })
 end
@@ -58,6 +60,7 @@ end)
 describe('each forward', function()
   for _, case in ipairs(cases) do
     it('makes one upload and one download, and allocates nothing: ' .. case.name, function()
+      skip.unless(backend.kernels, NO_KERNELS)
       for _, options in ipairs({ { type = 'half' }, { type = 'float', replay = false } }) do
         local calls, totals = sim.watch(select(2, settled(case, options)))
         assert.same({ 1, 1, 0 }, { totals.uploads, totals.downloads, calls.cuMemAlloc })
@@ -66,6 +69,7 @@ describe('each forward', function()
   end
 
   it('makes no transfer for an input that is on the GPU', function()
+    skip.unless(backend.kernels, NO_KERNELS)
     for _, type in ipairs({ 'float', backend.major >= 7 and 'half' or nil }) do
       local fast, x = settled(residual, { type = type }), onHost(residual.x):to('gpu')
       local _, totals = sim.watch(function()
@@ -115,6 +119,7 @@ end)
 
 describe('a CUDA graph', function()
   skip.unless(cudnn.version >= 8300, 'CUDA graphs need cuDNN 8.3')
+  skip.unless(backend.kernels, NO_KERNELS)
 
   for _, case in ipairs(cases) do
     it('replaces every call of cuDNN: ' .. case.name, function()
@@ -124,11 +129,10 @@ describe('a CUDA graph', function()
     end)
   end
 
-  -- The second window of each row starts beyond the input. Without NVRTC, only a zero needs no
-  -- transfer.
+  -- The second window of each row starts beyond the input.
   for kind, case in entries({
     Average = { y = { 1, 0 }, graphs = 1 },
-    Max = { y = { 1, -65504 }, graphs = backend.kernels and 1 or 0 },
+    Max = { y = { 1, -65504 }, graphs = 1 },
   }) do
     it('does not read the staging memory for an empty window: ' .. kind, function()
       local pooling = cudnn['Spatial' .. kind .. 'Pooling'](1, 1, 3, 1):ceil()

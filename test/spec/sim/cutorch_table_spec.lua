@@ -8,6 +8,8 @@ local refuses = require 'support.refuses'
 local sim = require 'support.sim'
 local skip = require 'support.skip'
 
+skip.unless(backend.kernels, 'cutorch needs NVRTC')
+
 local torch, cutorch = cuda.load()
 skip.unless(torch, 'CUDA tensors need LuaJIT')
 

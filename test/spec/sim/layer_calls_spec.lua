@@ -23,6 +23,7 @@ describe('a repeated step', function()
     for _, case in ipairs(golden.load(topic)) do
       it('describes, allocates and transfers nothing: ' .. modules.title(case), function()
         local module, input = modules.build(case), tensor(case.input)
+        skip.unless(backend.kernels or module.train ~= false, 'this gradient needs NVRTC')
         local gradOutput = tensor(case.gradOutput)
         step(module, input, gradOutput)
         sim.resetCounts()
