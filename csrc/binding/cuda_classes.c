@@ -219,6 +219,7 @@ void cx_open_cuda_classes(lua_State *L) {
   cx_add_device_functions(L);
   cx_add_stream_functions(L);
   cx_add_form_functions(L);
+  cx_add_maths_functions(L);
   lua_pushinteger(L, INTERFACE_VERSION);
   lua_setfield(L, -2, "version");
   lua_newtable(L);

@@ -62,5 +62,6 @@ void cx_add_storage_methods(lua_State *L);
 void cx_add_device_functions(lua_State *L);
 void cx_add_stream_functions(lua_State *L);
 void cx_add_form_functions(lua_State *L);
+void cx_add_maths_functions(lua_State *L);
 
 #endif

@@ -99,5 +99,6 @@ CX_ROW(torch_frac, REALS, "x", "x", 0, y = a - trunc(a))
 /* Steps of other functions. `limit_norm` scales a to a norm of s, if its norm b is more. */
 CX_ROW(subtract_from, ALL, "x", "x", 1, y = s - a)
 CX_ROW(cross_term, ALL, "x", "xxxx", 0, y = a * b - c * d)
+CX_ROW(keep_ordered, REALS, "x", "xww", 0, y = b <= c ? a : 0)
 CX_ROW(limit_norm, REALS, "x", "xw", 1, y = b > s ? a * (s / (b + (T)1e-7)) : a)
 /* clang-format on */

@@ -69,7 +69,21 @@ static cx_status run(cx_stream_context *ctx, cx_matmul *matmul) {
   return ctx->backend->copy(ctx, c, &result);
 }
 
+/* Puts the term in c, after saving whatever lies there and is still to be read. */
+static cx_status start_from(cx_stream_context *ctx, cx_matmul *matmul, cx_view term) {
+  cx_view *read[] = {&matmul->a, &matmul->b, &term};
+  if (term.rank == 2) cx_unsqueeze(&term, 0);
+  if (matmul->beta == 0 || cx_same_view(&term, &matmul->c)) return CX_OK;
+  for (int i = 0; i < CX_COUNT(read); i++)
+    if (cx_ranges_meet(read[i], &matmul->c)) CX_TRY(pack(ctx, read[i], read[i]->type, true));
+  return ctx->backend->copy(ctx, &term, &matmul->c);
+}
+
 cx_status cx_apply_matmul(cx_context *context, cx_matmul *matmul) {
+  return cx_add_matmul(context, matmul, NULL);
+}
+
+cx_status cx_add_matmul(cx_context *context, cx_matmul *matmul, const cx_view *term) {
   cx_view *a = &matmul->a, *b = &matmul->b, *c = &matmul->c;
   int64_t size[CX_MAX_RANK];
   CX_TRY(cx_matmul_sizes(a, b, size));
@@ -77,6 +91,7 @@ cx_status cx_apply_matmul(cx_context *context, cx_matmul *matmul) {
   CX_TRY(cx_expect_alike("the result", c, "the first factor", a));
   CX_TRY(cx_expect_sizes("the result", c, a->rank, size));
   CX_TRY(cx_expect_writable("the result", c));
+  if (term) CX_TRY(cx_expect_alike("the tensor to add to", term, "the first factor", a));
   if (a->rank == 2) {
     cx_unsqueeze(a, 0);
     cx_unsqueeze(b, 0);
@@ -86,5 +101,6 @@ cx_status cx_apply_matmul(cx_context *context, cx_matmul *matmul) {
   cx_scope scope;
   CX_TRY(cx_context_stream(context, c->device, &ctx));
   CX_TRY(cx_scope_begin(&scope, &ctx->stream));
-  return cx_scope_end(&scope, run(ctx, matmul));
+  cx_status status = term ? start_from(ctx, matmul, *term) : CX_OK;
+  return cx_scope_end(&scope, status == CX_OK ? run(ctx, matmul) : status);
 }

@@ -28,6 +28,7 @@ local ROWS = {
   { 'normalize_gradient', 'rrrprr', {}, function(dy, x, mean, factor, centre, slope) return (dy - centre - cmul(x - mean, cdiv(slope, factor))):cmul(factor) end },
   { 'subtract_from', 'r', { 3 }, function(a, s) return s - a end },
   { 'cross_term', 'rrrr', {}, function(a, b, c, d) return cmul(a, b) - cmul(c, d) end },
+  { 'keep_ordered', 'rqq', {}, function(a, b, c) return a:clone():maskedFill(b:gt(c), 0) end },
   { 'torch_add_tensor', 'rr', { 3 }, function(a, b, s) return torch.add(a, s, b) end },
   { 'torch_csub_tensor', 'rr', { 3 }, function(a, b, s) return torch.csub(a, s, b) end },
   { 'torch_addcmul', 'rrr', { 3 }, function(a, b, c, s) return torch.addcmul(a, s, b, c) end },

@@ -1,10 +1,12 @@
 -- x[key], x[key] = value, and the operators.
 local arguments = require('cudnnx.cutorch.arguments')
 local classes = require('cudnnx.cutorch.classes')
+local forms = require('cudnnx.cutorch.forms')
 local native = require('cudnnx.core').cuda.tensor
 
 local torch = classes.torch
 local getItem, setItem = native.__index__, native.__newindex__
+local subtractFrom = forms.overload('-', { { '[result] tensor number', row = 'subtract_from' } })
 
 ---@return any? mask a CudaByteTensor, or nil if the key is no mask
 local function maskOf(key, class)
@@ -62,13 +64,13 @@ local function addOperators(class)
   local methods = class.methods
 
   ---@return string kinds 't' for each tensor of the class, and 'n' for each number
-  local function kindsOf(who, forms, a, b)
+  local function kindsOf(who, expected, a, b)
     local function kind(value)
       return classes.of(value) == class and 't' or tonumber(value) and 'n' or '?'
     end
     local kinds = kind(a) .. kind(b)
     if kinds:find('?', 1, true) then
-      arguments.wrongForm(who, forms:format(class.name), a, b)
+      arguments.wrongForm(who, expected:format(class.name), a, b)
     end
     return kinds
   end
@@ -84,7 +86,7 @@ local function addOperators(class)
 
   function methods.__sub__(a, b)
     if kindsOf('-', EITHER, a, b) == 'nt' then
-      return class.new():resizeAs(b):fill(a):csub(b)
+      return subtractFrom[class.type](b, a)
     end
     return class.new():csub(a, b)
   end

@@ -50,6 +50,12 @@ function M.ofStorage(value)
   return type(value) == 'userdata' and ofStorages[getmetatable(value)] or nil
 end
 
+---@param tensor any of a real type
+---@return cudnnx.CudaClass class the one that its arithmetic is done in
+function M.wide(tensor)
+  return M.byType[ofTensors[getmetatable(tensor)].type == 'double' and 'double' or 'float']
+end
+
 local longStorage = torch.getmetatable('torch.LongStorage')
 native.useLongStorage(longStorage, longStorage.new)
 

@@ -132,6 +132,15 @@ function M.overload(name, all, isMethod)
   return core.cuda.overload(name, variants, functions)
 end
 
+---Runs a row of pointwise_rows.h on its results, inputs and scalars.
+---@param who string
+---@param row string
+---@param ... any
+---@return any result
+function M.map(who, row, ...)
+  return core.map(who, M.rows[row].number, ...)
+end
+
 ---@param name string
 ---@param forms cudnnx.Form[]
 function M.define(name, forms)

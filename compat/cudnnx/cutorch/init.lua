@@ -19,6 +19,9 @@ local FAMILIES = {
 -- Each file in maths/ defines its functions for all the classes, through cudnnx.cutorch.forms.
 local MATHS = {
   'pointwise',
+  'products',
+  'reductions',
+  'shapes',
 }
 
 -- Each file returns a function that adds to the cutorch table.

@@ -7,4 +7,5 @@ CX_FAMILY(reduce)
 CX_FAMILY(loss)
 CX_FAMILY(resample)
 CX_FAMILY(sleep)
+CX_FAMILY(sequence)
 #undef CX_FAMILY

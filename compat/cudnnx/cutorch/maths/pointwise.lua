@@ -23,7 +23,7 @@ local function checkDivisor(who, result, ...)
     if math.modf(divisor) % 2 ^ (8 * result:elementSize()) == 0 or divisor ~= divisor then
       arguments.fail(who, 'division by zero: the divisor is %s', divisor)
     end
-  elseif not divisor:all() then
+  elseif divisor:dim() > 0 and not divisor:all() then
     arguments.fail(who, 'division by zero: the divisor (%s) has a 0', arguments.describe(divisor))
   end
 end
