@@ -102,13 +102,11 @@ int cx_read_dimension(const cx_call *call, int index, int rank) {
 
 void cx_expect_current_gpu(const cx_call *call, const char *name, const cx_view *view) {
   cx_context *context = call->context;
-  bool reachable = false;
   if (view->rank == 0 || view->device == context->device) return;
-  if (view->device != CX_HOST && context->kernels_reach_peers)
-    cx_check(call, cx_peer_access(context, context->device, view->device, &reachable));
-  if (reachable) return;
-  cx_refuse(call, "%s is on %s, but the current device is gpu %d", name,
-            cx_device_text(view->device).text, context->device + 1);
+  if (view->device == CX_HOST || !context->kernels_reach_peers)
+    cx_refuse(call, "%s is on %s, but the current device is gpu %d", name,
+              cx_device_text(view->device).text, context->device + 1);
+  cx_check(call, cx_follow_peer(context, context->device, view->device));
 }
 
 bool cx_is_long_storage(const cx_call *call, int index) {

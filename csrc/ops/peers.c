@@ -49,6 +49,15 @@ cx_status cx_peer_access(cx_context *context, int device, int other, bool *on) {
   return CX_OK;
 }
 
+cx_status cx_follow_peer(cx_context *context, int device, int other) {
+  cx_stream_context *own, *peer;
+  bool on;
+  CX_TRY(cx_peer_access(context, device, other, &on));
+  if (!on) return cx_fail(CX_BAD_INPUT, "gpu %d has no access to gpu %d", device + 1, other + 1);
+  CX_TRY(open_pair(context, device, other, &own, &peer));
+  return cx_stream_wait_stream(&own->stream, &peer->stream);
+}
+
 /* The source's context is current. Without peer access, the driver goes through the host. */
 static cx_status send(cx_stream_context *source, const cx_view *from, cx_stream *target, void *to) {
   cx_stream *stream = &source->stream;

@@ -76,7 +76,7 @@ end
 ---@return integer
 function M.integer(who, name, value, least, most)
   local whole = math.modf(M.number(who, name, value))
-  local inRange = whole >= least and whole <= (most or 2 ^ 53) -- false for NaN
+  local inRange = whole >= least and whole <= (most or (2 ^ 53)) -- false for NaN
   if not inRange then
     local range = most and ('from %d to %d'):format(least, most) or 'at least ' .. least
     M.fail(who, '%s must be %s, got %s', name, range, M.describe(value))

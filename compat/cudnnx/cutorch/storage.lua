@@ -7,9 +7,9 @@ local torch = classes.torch
 
 local function asTensor(who, storage)
   local name, count = torch.type(storage):gsub('^(torch%..*)Storage$', '%1Tensor')
-  local class = count == 1 and torch.getmetatable(name)
-  if not class then
-    arguments.fail(who, 'expected a storage, got %s', arguments.describe(storage))
+  local class = torch.getmetatable(name)
+  if count ~= 1 or not class then
+    return arguments.fail(who, 'expected a storage, got %s', arguments.describe(storage))
   end
   return class.new(storage)
 end

@@ -19,9 +19,14 @@ function Tensor:type(name)
   if name == nil or name == current then
     return name and self or current
   end
+  ---@type any
   local class = type(name) == 'string' and name:find('Tensor$') and torch.getmetatable(name)
   if not class then
-    arguments.fail('type', 'expected the name of a tensor class, got %s', arguments.describe(name))
+    return arguments.fail(
+      'type',
+      'expected the name of a tensor class, got %s',
+      arguments.describe(name)
+    )
   end
   local copy = class.new()
   return self:dim() == 0 and copy or copy:resize(self:size()):copy(self)
@@ -58,7 +63,9 @@ end
 -- [result,] tensor, then numbers or a LongStorage
 function Tensor.repeatTensor(result, source, ...)
   local class, counts = classes.of(result), { ... }
-  if not classes.of(source) then
+  if not class then
+    return arguments.wrongForm('repeatTensor', 'a CUDA tensor first', result, source, ...)
+  elseif not classes.of(source) then
     result, source, counts = result.new(), result, { source, ... }
   end
   arguments.tensor('repeatTensor', 'the source', source, class)
