@@ -21,6 +21,9 @@ typedef enum {
 
 enum { CX_RESAMPLE_AXES = 3, CX_RESAMPLE_RANK = 5, CX_RESAMPLE_THREADS = 256 };
 
+/* A thread's, where they are not a packet. */
+enum { CX_RESAMPLE_CHANNELS = 4 };
+
 /* Of the forward pass. */
 typedef struct {
   cx_divisor factor; /* of nearest up-sampling */
@@ -37,7 +40,8 @@ typedef struct {
   cx_axis axes[CX_RESAMPLE_AXES];
   /* What threads count, from the innermost out. One of the two counts of channels is 1. */
   cx_divisor inner_channels, sides[CX_RESAMPLE_AXES], outer_channels;
-  int64_t count;
+  int64_t count, channels;
+  int64_t channel_step; /* between those of one thread, where they are not a packet */
   double value; /* where there are no taps */
 } cx_resample_parameters;
 

@@ -24,14 +24,14 @@ local function check(case, place, type)
   end
 end
 
--- The same case with each channel four times, so that they fill packets.
-local function widened(case)
+-- The same case with its channels repeated.
+local function widened(case, channels)
   local wide = setmetatable({}, { __index = case })
   for _, name in ipairs({ 'input', 'output', 'gradOutput', 'gradInput' }) do
     wide[name] = {}
     for n, sample in ipairs(case[name]) do
       wide[name][n] = {}
-      for c = 0, 4 * #sample - 1 do
+      for c = 0, channels - 1 do
         wide[name][n][c + 1] = sample[c % #sample + 1]
       end
     end
@@ -55,15 +55,17 @@ describe('resampling', function()
           return tensor(values, type)
         end, type)
         if #sizes == case.spatial + 2 then
-          check(widened(case), function(values)
-            return channelsLast(values, type)
-          end, type)
+          for _, channels in ipairs({ 8, 6 }) do -- whole packets, and not
+            check(widened(case, channels), function(values)
+              return channelsLast(values, type)
+            end, type)
+          end
         end
       end)
     end
 
     it(name .. ' takes any strides', function()
-      check(case, modules.scattered)
+      check(#sizes == case.spatial + 2 and widened(case, 5) or case, modules.scattered)
     end)
   end
 

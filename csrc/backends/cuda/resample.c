@@ -16,15 +16,17 @@ static cx_status launch(cx_stream *stream, const cx_resampling *resampling) {
   bool large = (cx_span(from) | cx_span(to)) > INT32_MAX;
   bool channels_last = to->stride[1] < to->stride[CX_RESAMPLE_RANK - 1];
   int width = 16 / (int)cx_type_bytes(to->type);
-  if (large || !channels_last || !has_packets_of_channels(from, width) ||
-      !has_packets_of_channels(to, width))
-    width = 1;
+  bool packed = !large && channels_last && has_packets_of_channels(from, width) &&
+                has_packets_of_channels(to, width);
+  int64_t channels = to->size[1];
+  int64_t groups = (channels - 1) / (packed ? width : CX_RESAMPLE_CHANNELS) + 1;
   cx_resample_parameters a = {.from = from->data,
                               .to = to->data,
-                              .inner_channels =
-                                  cx_divisor_of(channels_last ? to->size[1] / width : 1),
-                              .outer_channels = cx_divisor_of(channels_last ? 1 : to->size[1]),
-                              .count = cx_elements(to) / width,
+                              .inner_channels = cx_divisor_of(channels_last ? groups : 1),
+                              .outer_channels = cx_divisor_of(channels_last ? 1 : groups),
+                              .count = cx_elements(to) / channels * groups,
+                              .channels = channels,
+                              .channel_step = groups,
                               .value = resampling->value};
   for (int d = 0; d < CX_RESAMPLE_RANK; d++) {
     a.from_stride[d] = from->stride[d];
@@ -35,7 +37,7 @@ static cx_status launch(cx_stream *stream, const cx_resampling *resampling) {
     a.sides[axis] = cx_divisor_of(to->size[2 + axis]);
   }
   cx_variant variant = {
-      &kernel, {(int)resampling->mode, resampling->backward, (int)to->type, width > 1, large}};
+      &kernel, {(int)resampling->mode, resampling->backward, (int)to->type, packed, large}};
   cx_grid grid = {.blocks = {(unsigned)((a.count - 1) / CX_RESAMPLE_THREADS + 1)},
                   .threads = {CX_RESAMPLE_THREADS}};
   return cx_launch(stream, &variant, &grid, &a, sizeof a);
