@@ -5,7 +5,7 @@
 #include "backends/stream_context.h"
 #include "cuda/jit.h"
 
-enum { CX_MAX_MIRRORED = 8 };
+enum { CX_MAX_MIRRORED = 12 };
 
 typedef struct {
   cx_view *view; /* skipped when its rank is 0 */

@@ -4,8 +4,8 @@
 
 #include "backends/cpu/kernel.h"
 #include "backends/cpu/operations.h"
+#include "backends/cuda/fallback.h"
 #include "base/host_copy.h"
-#include "cuda/jit.h"
 #include "cuda/transfer.h"
 
 _Static_assert((int)CX_MAP_RANK == (int)CX_MAX_RANK, "the kernels take a view of any rank");
@@ -172,26 +172,22 @@ static cx_status launch_map(cx_stream *stream, const cx_map *map) {
   return cx_launch(stream, &variant, &grid, parameters, sizeof *parameters);
 }
 
-/* Results go back one by one, since each may lie in the gaps of another. */
+static cx_status run_on_host(cx_stream_context *ctx, void *map) {
+  return cx_cpu_map(ctx, map);
+}
+
 static cx_status map_on_host(cx_stream_context *ctx, const cx_map *map) {
+  _Static_assert((int)CX_MAP_OPERANDS <= (int)CX_MAX_MIRRORED, "each operand needs a twin");
   const cx_row_info *row = &cx_map_rows[map->row];
-  cx_stream *stream = &ctx->stream;
-  cx_view views[CX_MAP_OPERANDS], mirror;
+  cx_view views[CX_MAP_OPERANDS];
+  cx_mirrored mirrored[CX_MAP_OPERANDS];
   cx_map twin = *map;
   for (int k = 0; k < row->operands; k++) {
-    const cx_view *given = map->operands[k];
+    views[k] = *map->operands[k];
     twin.operands[k] = &views[k];
-    views[k] = cx_contiguous_view(NULL, given->type, CX_HOST, given->rank, given->size);
-    CX_TRY(k < row->results ? cx_host_scratch(stream, cx_bytes(given), &views[k].data)
-                            : cx_mirror_on_host(stream, given, true, &views[k]));
+    mirrored[k] = (cx_mirrored){&views[k], .read = k >= row->results, .written = k < row->results};
   }
-  CX_TRY(cx_cpu_map(ctx, &twin));
-  for (int k = 0; k < row->results; k++) {
-    CX_TRY(cx_mirror_on_host(stream, map->operands[k], false, &mirror));
-    cx_host_copy(&views[k], &mirror);
-    CX_TRY(cx_write_back(stream, &mirror, map->operands[k]));
-  }
-  return CX_OK;
+  return cx_run_on_host(ctx, mirrored, row->operands, run_on_host, &twin);
 }
 
 cx_status cx_gpu_map(cx_stream_context *ctx, const cx_map *map) {
