@@ -7,7 +7,8 @@ static const char *operand_name(const cx_row_info *row, int k) {
   static const char *const inputs[] = {"the first tensor", "the second tensor",
                                        "the third tensor", "the fourth tensor",
                                        "the fifth tensor", "the sixth tensor"};
-  return k < row->results ? results[k] : inputs[k - row->results];
+  return k < row->results ? results[(unsigned)k % CX_MAX_RESULTS]
+                          : inputs[(unsigned)(k - row->results) % CX_MAX_INPUTS];
 }
 
 static cx_status expect_count(const cx_map *map, int k, int model) {
@@ -86,7 +87,8 @@ static cx_status run(cx_stream_context *ctx, const cx_map *given) {
   for (int k = 0; k < row->results; k++) {
     const cx_view *to = given->operands[k];
     if (map.operands[k]->data == to->data) continue;
-    cx_view dense = cx_contiguous_view(views[k].data, to->type, to->device, to->rank, to->size);
+    cx_view dense =
+        cx_contiguous_view(map.operands[k]->data, to->type, to->device, to->rank, to->size);
     CX_TRY(ctx->backend->copy(ctx, &dense, to));
   }
   return CX_OK;

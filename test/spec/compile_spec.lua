@@ -46,7 +46,9 @@ describe('a compiled network', function()
           close(case.y, fast:forward(x), type)
           fast:forward(x:clone():zero())
         end
-        assert.equal(backend.kernels and cudnn.version >= 8300 and 1 or 0, fast:summary().graphs)
+        if backend.kernels or not backend.gpu then -- without NVRTC, it depends on the steps
+          assert.equal(backend.gpu and cudnn.version >= 8300 and 1 or 0, fast:summary().graphs)
+        end
       end)
     end
   end

@@ -89,7 +89,7 @@ function sweep.cases()
   end
 
   for _, case in ipairs(selftest.cases()) do
-    cases[#cases + 1] = not case.name:find('^conv ') and case or nil
+    cases[#cases + 1] = not (case.redundant or case.name:find('^conv ')) and case or nil
   end
   return cases
 end

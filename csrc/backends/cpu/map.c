@@ -60,7 +60,7 @@ static void map_line(const cx_map *map, const cx_map_layout *layout, const int64
   cx_number buffers[CX_MAP_OPERANDS][PIECE];
   for (int64_t first = 0; first < layout->size[0]; first += PIECE) {
     int64_t count = cx_min(PIECE, layout->size[0] - first);
-    void *places[CX_MAP_OPERANDS], *data[CX_MAP_OPERANDS];
+    void *places[CX_MAP_OPERANDS] = {0}, *data[CX_MAP_OPERANDS] = {0};
     for (int k = 0; k < row->operands; k++) {
       cx_type stored = map->operands[k]->type;
       places[k] = (char *)map->operands[k]->data +

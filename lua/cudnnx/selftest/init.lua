@@ -8,6 +8,7 @@ local entries = require('cudnnx.entries')
 ---@field run fun(make: any): any[] make(sizes) gives a random tensor of make.type on make.device
 ---@field types? string[] all three by default
 ---@field tolerance? number|table<string, number> of the largest value; for all types, or each
+---@field redundant? boolean it makes the same calls as another case, so the fault sweeps skip it
 ---@field settings? table fields of `cudnn` to set meanwhile
 
 -- Each file returns a list of cases.

@@ -35,6 +35,7 @@ for index, name in ipairs(names) do
   cases[index] = {
     name = 'map ' .. name,
     types = { 'float' },
+    redundant = index > 1,
     run = function(make)
       return apply(name, make)
     end,
@@ -59,6 +60,7 @@ for _, typeName in ipairs({ 'byte', 'char', 'short', 'int', 'long' }) do
   cases[#cases + 1] = {
     name = 'maps of ' .. typeName,
     types = { 'double' },
+    redundant = true,
     run = function(make)
       return walk(make, typeName)
     end,
