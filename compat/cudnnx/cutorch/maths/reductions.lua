@@ -1,4 +1,4 @@
--- Reductions: to a Lua number, which waits for the GPU, or along a dimension, which stays at size 1.
+-- Reductions: to a Lua number, which waits for the GPU, or along a dimension, kept at size 1.
 local arguments = require('cudnnx.cutorch.arguments')
 local classes = require('cudnnx.cutorch.classes')
 local forms = require('cudnnx.cutorch.forms')
