@@ -1,5 +1,6 @@
 #include "ops/matmul.h"
 #include "binding/call.h"
+#include "cuda/jit.h"
 
 /* matmul(who, alpha, a, b, beta, c). With a beta of 0, c is resized. */
 static int matmul(lua_State *L) {
@@ -23,7 +24,8 @@ static int matmul(lua_State *L) {
   return 0;
 }
 
-/* hasBlas(who, tensor): whether the machine has what matmul needs on that tensor's device. */
+/* hasBlas(who, tensor): whether the machine has what matmul needs on that tensor's device,
+ * and whether kernels run there too. */
 static int has_blas(lua_State *L) {
   cx_call call;
   cx_begin(&call, L);
@@ -34,7 +36,8 @@ static int has_blas(lua_State *L) {
   cx_status status = view.device == CX_HOST ? CX_OK : cx_find_cublas(ctx);
   if (status != CX_UNSUPPORTED) cx_check(&call, status);
   lua_pushboolean(L, status == CX_OK);
-  return 1;
+  lua_pushboolean(L, view.device == CX_HOST || cx_has_nvrtc(&ctx->stream));
+  return 2;
 }
 
 void cx_open_matmul(lua_State *L) {

@@ -25,11 +25,12 @@ describe('a matrix product', function()
 end)
 
 describe('a compiled Linear', function()
-  it('is a product', function()
+  it('is a product, or without NVRTC a convolution', function()
     local fast = cudnn.compile(records.new('Linear', { weight = cudnn.tensor({ { 1, 2 } }) }))
     sim.resetCounts()
     assert.same({ 11 }, fast:forward(cudnn.tensor({ 3, 4 })):totable())
-    assert.same({ 1, 0 }, { sim.totals().products, sim.totals().convolutions })
+    local expected = backend.kernels and { 1, 0 } or { 0, 1 }
+    assert.same(expected, { sim.totals().products, sim.totals().convolutions })
   end)
 
   it('still runs without cuBLAS, where a product names the cause', function()

@@ -1,5 +1,4 @@
--- Convolution, with whatever was fused into it. A Linear is a matrix product, or without cuBLAS a
--- 1x1 convolution.
+-- Convolution, with whatever was fused into it. A Linear is a matrix product, where it can be.
 local core = require('cudnnx.core')
 
 ---@type table<string, cudnnx.Operation>
@@ -27,6 +26,12 @@ local function convolvePlanes(plan, step, x, residualAs, target)
     plan:call('convolve', 'forward', x, step.weight, y, step.geometry, bias, residual, step.relu)
   end
   return y
+end
+
+-- Without NVRTC a product's bias would go through the CPU, so a 1x1 convolution is better.
+local function canMultiply(plan, step)
+  local hasBlas, hasKernels = core.hasBlas(plan:who(), step.weight)
+  return hasBlas and hasKernels
 end
 
 -- The result starts as the bias and the residual, and the product is added to that.
@@ -62,7 +67,7 @@ function M.convolve(plan, step, x, second)
   local y = plan:batched(x, form and form.rank or step.rank, function(batch)
     if not form then
       return convolvePlanes(plan, step, batch, residualAs, target)
-    elseif step.form == 'vector' and core.hasBlas(plan:who(), step.weight) then
+    elseif step.form == 'vector' and canMultiply(plan, step) then
       return linear(plan, step, batch, residualAs)
     end
     return convolvePlanes(plan, step, batch:arrange(form.there), residualAs):arrange(form.back)
