@@ -6,9 +6,11 @@
 #define CX_BACKENDS_BACKEND_H
 
 #include "backends/conv.h"
+#include "backends/index.h"
 #include "backends/layers.h"
 #include "backends/map.h"
 #include "backends/matmul.h"
+#include "backends/order.h"
 #include "backends/reduce.h"
 #include "backends/resample.h"
 #include "backends/rnn.h"
@@ -25,6 +27,12 @@ typedef struct cx_backend {
   cx_status (*reduce)(cx_stream_context *ctx, const cx_reduction *reduction);
   cx_status (*resample)(cx_stream_context *ctx, const cx_resampling *resampling);
   cx_status (*nll_loss)(cx_stream_context *ctx, const cx_nll_loss *nll);
+
+  /* Only a GPU has these, and they need NVRTC. */
+  cx_status (*sort)(cx_stream_context *ctx, const cx_sort *sort);
+  cx_status (*scan)(cx_stream_context *ctx, const cx_scan *scan);
+  cx_status (*index)(cx_stream_context *ctx, const cx_indexing *indexing);
+  cx_status (*mask)(cx_stream_context *ctx, const cx_masking *masking);
 
   /* Tensor cores want channels last, and transpose anything else on every call. NULL for never. */
   bool (*prefers_channels_last)(cx_stream_context *ctx, cx_type type, int rank,

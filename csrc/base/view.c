@@ -160,6 +160,11 @@ static void swap_with_previous(cx_view *view, int d) {
   view->stride[d - 1] = stride;
 }
 
+void cx_move_dimension(cx_view *view, int from, int to) {
+  for (int d = from; d < to; d++) swap_with_previous(view, d + 1);
+  for (int d = from; d > to; d--) swap_with_previous(view, d);
+}
+
 void cx_sort_dimensions(cx_view *a, cx_view *b) {
   for (int sorted = 1; sorted < b->rank; sorted++)
     for (int d = sorted; d > 0 && b->stride[d] > b->stride[d - 1]; d--) {

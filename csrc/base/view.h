@@ -64,6 +64,8 @@ void cx_set_channels_last_strides(cx_view *view);
 cx_view cx_narrow(const cx_view *view, int dimension, int64_t first, int64_t length);
 /* Inserts a dimension of size 1. The rank must be below CX_MAX_RANK. */
 void cx_unsqueeze(cx_view *view, int dimension);
+/* Takes a dimension to another place. The others keep their order. */
+void cx_move_dimension(cx_view *view, int from, int to);
 /* Reorders the dimensions of two views of one shape so that b's strides descend. */
 void cx_sort_dimensions(cx_view *a, cx_view *b);
 /* Rewrites two views of one shape with the fewest dimensions that pair the same elements. */

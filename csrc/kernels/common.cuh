@@ -89,6 +89,28 @@ template <> inline half convert<half, half>(half x) {
   return x;
 }
 
+/* For an array whose type is known only at run time. */
+template <class T> inline T load_as(const void *array, int type, int64_t i) {
+  switch (type) {
+  case CX_FLOAT:
+    return (T)((const float *)array)[i];
+  case CX_DOUBLE:
+    return (T)((const double *)array)[i];
+  case CX_HALF:
+    return (T)widen(((const half *)array)[i]);
+  case CX_BYTE:
+    return (T)((const uint8_t *)array)[i];
+  case CX_CHAR:
+    return (T)((const int8_t *)array)[i];
+  case CX_SHORT:
+    return (T)((const int16_t *)array)[i];
+  case CX_INT:
+    return (T)((const int32_t *)array)[i];
+  default:
+    return (T)((const int64_t *)array)[i];
+  }
+}
+
 /* Unsigned, of 64 bits or of 32. The narrow one is for counts and offsets below 2^31. */
 template <int LARGE> struct index_of { typedef uint64_t type; };
 template <> struct index_of<0> { typedef uint32_t type; };

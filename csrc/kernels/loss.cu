@@ -2,27 +2,6 @@
 #include "kernels/loss.h"
 #include "kernels/reduce.cuh"
 
-template <class T> inline T load_as(const void *array, int type, int64_t i) {
-  switch (type) {
-  case CX_FLOAT:
-    return (T)((const float *)array)[i];
-  case CX_DOUBLE:
-    return (T)((const double *)array)[i];
-  case CX_HALF:
-    return (T)widen(((const half *)array)[i]);
-  case CX_BYTE:
-    return (T)((const uint8_t *)array)[i];
-  case CX_CHAR:
-    return (T)((const int8_t *)array)[i];
-  case CX_SHORT:
-    return (T)((const int16_t *)array)[i];
-  case CX_INT:
-    return (T)((const int32_t *)array)[i];
-  default:
-    return (T)((const int64_t *)array)[i];
-  }
-}
-
 template <class T> struct loss_sums {
   T loss, weight;
   void add(const loss_sums &other) {

@@ -12,6 +12,7 @@ CX_ROW(copy, ALL, "*", "x", 0, y = a)
 CX_ROW(fill, ALL, "x", "", 1, y = s)
 CX_ROW(scale, ALL, "x", "x", 1, y = s * a)
 CX_ROW(axpby, ALL, "x", "xx", 2, y = s * a + t * b)
+CX_ROW(masked_fill, ALL, "x", "xm", 1, y = b != 0 ? s : a)
 
 /* As cudnnOpTensor, with a NaN on either side as the result. */
 CX_ROW(scaled_product, REALS, "x", "xx", 2, y = (s * a) * (t * b))

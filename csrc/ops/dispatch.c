@@ -127,10 +127,10 @@ static bool all_are_ready(const dispatch *call) {
   return true;
 }
 
-static cx_status perform(dispatch *call, cx_work work, void *arguments) {
+static cx_status perform(dispatch *call, bool is_layer, cx_work work, void *arguments) {
   const cx_backend *backend = call->ctx->backend;
   bool takes_channels_last = false;
-  if (backend->prepare) CX_TRY(backend->prepare(call->ctx, &takes_channels_last));
+  if (is_layer && backend->prepare) CX_TRY(backend->prepare(call->ctx, &takes_channels_last));
   if (all_are_ready(call)) return work(call->ctx, arguments);
   call->channels_last = takes_channels_last && runs_channels_last(call);
   unsigned staged = operands_to_stage(call);
@@ -147,14 +147,8 @@ static cx_status perform(dispatch *call, cx_work work, void *arguments) {
   return CX_OK;
 }
 
-cx_status cx_dispatch(cx_context *context, const cx_operand *operands, int count, cx_work work,
-                      void *arguments) {
-  CX_TRY(check_operands(operands, count));
-  return cx_dispatch_checked(context, operands, count, work, arguments);
-}
-
-cx_status cx_dispatch_checked(cx_context *context, const cx_operand *operands, int count,
-                              cx_work work, void *arguments) {
+static cx_status run(cx_context *context, const cx_operand *operands, int count, bool is_layer,
+                     cx_work work, void *arguments) {
   const cx_operand *first = operands;
   while (first->view->rank == 0) first++;
   dispatch call; /* not zeroed: `given` is large, and this is the hot path */
@@ -165,8 +159,26 @@ cx_status cx_dispatch_checked(cx_context *context, const cx_operand *operands, i
   call.count = count;
   call.staged = 0;
   CX_TRY(cx_scope_begin(&scope, &call.ctx->stream));
-  cx_status status = perform(&call, work, arguments);
+  cx_status status = perform(&call, is_layer, work, arguments);
   for (int i = 0; call.staged && i < count; i++)
     if (call.staged >> i & 1) *operands[i].view = call.given[i];
   return cx_scope_end(&scope, status);
+}
+
+cx_status cx_dispatch(cx_context *context, const cx_operand *operands, int count, cx_work work,
+                      void *arguments) {
+  CX_TRY(check_operands(operands, count));
+  return cx_dispatch_checked(context, operands, count, work, arguments);
+}
+
+cx_status cx_dispatch_checked(cx_context *context, const cx_operand *operands, int count,
+                              cx_work work, void *arguments) {
+  return run(context, operands, count, true, work, arguments);
+}
+
+cx_status cx_dispatch_kernels(cx_context *context, const cx_operand *operands, int count,
+                              cx_work work, void *arguments) {
+  for (int i = 0; i < count; i++)
+    if (operands[i].use & CX_WRITE) CX_TRY(cx_expect_writable(operands[i].name, operands[i].view));
+  return run(context, operands, count, false, work, arguments);
 }

@@ -39,5 +39,8 @@ cx_status cx_dispatch(cx_context *context, const cx_operand *operands, int count
 /* The same for operands that the caller has checked. */
 cx_status cx_dispatch_checked(cx_context *context, const cx_operand *operands, int count,
                               cx_work work, void *arguments);
+/* The same for work that needs no cuDNN. The caller has checked the types and devices. */
+cx_status cx_dispatch_kernels(cx_context *context, const cx_operand *operands, int count,
+                              cx_work work, void *arguments);
 
 #endif

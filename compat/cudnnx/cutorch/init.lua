@@ -18,9 +18,11 @@ local FAMILIES = {
 
 -- Each file in maths/ defines its functions for all the classes, through cudnnx.cutorch.forms.
 local MATHS = {
+  'order',
   'pointwise',
   'products',
   'reductions',
+  'selection',
   'shapes',
 }
 

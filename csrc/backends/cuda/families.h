@@ -2,6 +2,10 @@
  * the instantiations that its launcher can ask for. Define CX_FAMILY(name), then include this. */
 CX_FAMILY(depthwise)
 CX_FAMILY(map)
+CX_FAMILY(sort)
+CX_FAMILY(scan)
+CX_FAMILY(index)
+CX_FAMILY(mask)
 CX_FAMILY(epilogue)
 CX_FAMILY(reduce)
 CX_FAMILY(loss)

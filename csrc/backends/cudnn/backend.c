@@ -1,7 +1,11 @@
 #include "backends/cuda/blas.h"
+#include "backends/cuda/index.h"
 #include "backends/cuda/loss.h"
+#include "backends/cuda/mask.h"
 #include "backends/cuda/reduce.h"
 #include "backends/cuda/resample.h"
+#include "backends/cuda/scan.h"
+#include "backends/cuda/sort.h"
 #include "backends/cudnn/errata.h"
 #include "backends/cudnn/operations.h"
 
@@ -29,6 +33,11 @@ const cx_backend cx_gpu_backend = {
     .reduce = cx_gpu_reduce,
     .resample = cx_gpu_resample,
     .nll_loss = cx_gpu_nll_loss,
+
+    .sort = cx_gpu_sort,
+    .scan = cx_gpu_scan,
+    .index = cx_gpu_index,
+    .mask = cx_gpu_mask,
 
     .prefers_channels_last = prefers_channels_last,
     .prepare = prepare,
