@@ -17,7 +17,7 @@ local ROWS = {
   { 'scale', 'r', { -1.5 }, function(a, s) return a * s end },
   { 'axpby', 'rr', { 2, -0.75 }, function(a, b, s, t) return (a * s):add(t, b) end },
   { 'axpby', 'ii', { 3, -2 }, function(a, b, s, t) return (a * s):add(t, b) end },
-  { 'masked_fill', 'rm', { 2.5 }, function(a, b, s) return a:clone():maskedFill(b:byte(), s) end },
+  { 'masked_fill', 'rm', { 2.5 }, function(a, b, s) a = a:clone(); a[b:byte()] = s; return a end },
   { 'scaled_product', 'rr', { 2, -3 }, function(a, b, s, t) return cmul(a * s, b * t) end },
   { 'scaled_min', 'rr', { 2, -3 }, function(a, b, s, t) return torch.cmin(a * s, b * t) end },
   { 'scaled_max', 'rr', { 2, -3 }, function(a, b, s, t) return torch.cmax(a * s, b * t) end },
