@@ -49,7 +49,7 @@ static int reduce(lua_State *L) {
                             .q = cx_read_number_or(&call, Q, "q", 0),
                             .alpha = cx_read_number_or(&call, ALPHA, "alpha", 1),
                             .beta = cx_read_number_or(&call, BETA, "beta", 0)};
-  for (int i = 0; i < cx_reductions[reduction.row].inputs; i++)
+  for (int i = 0; i < CX_REDUCE_INPUTS && i < cx_reductions[reduction.row].inputs; i++)
     cx_read_tensor_as(&call, X + i, inputs[i], CX_MAY_BE_INTEGER, &reduction.inputs[i]);
   if (lua_isnil(L, RESULT)) return push_number(&call, &reduction);
 

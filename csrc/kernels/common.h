@@ -43,6 +43,7 @@ static inline cx_divisor cx_divisor_of(int64_t value) {
   if (value > INT32_MAX) return (cx_divisor){value, 0, 31};
   while (((int64_t)1 << divisor.shift) < value) divisor.shift++;
   uint64_t excess = ((uint64_t)1 << divisor.shift) - (uint64_t)value;
+  /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the value is positive */
   divisor.multiplier = (uint32_t)((excess << 32) / (uint64_t)value + 1);
   return divisor;
 }

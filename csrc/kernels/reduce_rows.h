@@ -5,6 +5,7 @@
  * may use the caller's numbers p and q. All are integers of 64 bits, or reals no narrower than
  * float. Write constants as integers, since a double would slow a float kernel. */
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-branch-clone): rows may share an expression */
 CX_REDUCTION(sum,     ANY,  1, SUM,     x,       total)
 CX_REDUCTION(mean,    ANY,  1, SUM,     x,       total / count)
 CX_REDUCTION(prod,    ANY,  1, PRODUCT, x,       total)
@@ -25,5 +26,6 @@ CX_REDUCTION(normInf, REAL, 1, MAX,     fabs(x), total)
 /* For any finite p. */
 CX_REDUCTION(norm,    REAL, 1, SUM,     p == 0 ? x != 0 : pow(fabs(x), p),     p == 0 ? total : pow(total, 1 / p))
 CX_REDUCTION(dist,    REAL, 2, SUM,     p == 0 ? x != y : pow(fabs(x - y), p), p == 0 ? total : pow(total, 1 / p))
+/* NOLINTEND(bugprone-branch-clone) */
 /* clang-format on */
 #undef CX_REDUCTION

@@ -21,7 +21,7 @@ static cx_status check_inputs(const cx_reduction *reduction, bool indexed) {
                                 reduction->q > -0x1p63 && reduction->q < 0x1p63))
     return cx_fail(CX_BAD_INPUT, "p and q must fit a long, got %g and %g", reduction->p,
                    reduction->q);
-  for (int i = 1; i < row->inputs; i++) {
+  for (int i = 1; i < CX_REDUCE_INPUTS && i < row->inputs; i++) {
     const cx_view *other = &reduction->inputs[i];
     CX_TRY(cx_expect_alike(input_names[i], other, input_names[0], x));
     if (cx_elements(other) != cx_elements(x))

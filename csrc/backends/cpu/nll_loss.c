@@ -21,6 +21,7 @@ static double weigh(const cx_nll_loss *nll, int64_t classes, int64_t plane, int6
   double label = cx_load_real(nll->target.data, nll->target.type, place);
   if (label == nll->ignored) return 0;
   int64_t chosen = (int64_t)label - 1;
+  /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no tensor here is empty */
   *score = (place / plane * classes + chosen) * plane + place % plane;
   return weights->rank ? cx_load_real(weights->data, weights->type, chosen) : 1;
 }

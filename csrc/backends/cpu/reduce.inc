@@ -86,7 +86,7 @@ static void NAMED(reduce)(const cx_reduction *reduction, const cx_reduce_shape *
   for (int64_t n = 0, length; n < shape->terms; n += length) {
     offsets first = locate(shape, 0, shape->reduced, n, base);
     length = cx_min(RUN, inner->size.value - n % inner->size.value);
-    for (int i = 0; i < row->inputs; i++) {
+    for (int i = 0; i == 0 || i < row->inputs; i++) { /* there is always a first */
       cx_view from = line(&reduction->inputs[i], first.of[i], length, inner->stride[i]);
       cx_view to = cx_contiguous_view(run[i], NUMBER_TYPE, CX_HOST, 1, &length);
       cx_host_copy(&from, &to);
