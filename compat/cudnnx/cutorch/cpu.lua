@@ -2,6 +2,7 @@
 -- so streams, events and BLAS handles are only counted and checked.
 local entries = require('cudnnx.entries')
 local ffi = require('ffi')
+local rngState = require('cudnnx.cutorch.rng_state')
 local torch = require('torch')
 
 require('cudnnx.cutorch.cpu_classes')
@@ -192,18 +193,15 @@ function cutorch.getRNGState()
   return torch.getRNGState()
 end
 
----A state that a GPU saved cannot be continued here, so it becomes a seed.
+---A state that a GPU saved cannot be continued here, so only its seed is taken.
 function cutorch.setRNGState(state)
-  if torch.type(state) ~= 'torch.ByteTensor' or state:nElement() == 0 then
+  local seed = torch.type(state) == 'torch.ByteTensor' and rngState.read(state:contiguous())
+  if not seed then
     error('cutorch.setRNGState: expected the ByteTensor that getRNGState gave', 0)
-  elseif state:nElement() == torch.getRNGState():nElement() then
-    return torch.setRNGState(state)
+  elseif state:nElement() == rngState.BYTES then
+    return torch.manualSeed(seed)
   end
-  local seed = 0
-  state:apply(function(byte)
-    seed = (seed * 257 + byte) % (2 ^ 31 - 1)
-  end)
-  torch.manualSeed(seed)
+  torch.setRNGState(state)
 end
 
 -- Pinned and managed memory are ordinary memory.

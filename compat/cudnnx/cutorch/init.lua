@@ -19,8 +19,10 @@ local FAMILIES = {
 -- Each file in maths/ defines its functions for all the classes, through cudnnx.cutorch.forms.
 local MATHS = {
   'order',
+  'multinomial',
   'pointwise',
   'products',
+  'random',
   'reductions',
   'selection',
   'shapes',
@@ -29,6 +31,7 @@ local MATHS = {
 -- Each file returns a function that adds to the cutorch table.
 local TABLE_PARTS = {
   'devices',
+  'seeds',
   'streams',
 }
 

@@ -10,6 +10,7 @@ CX_FAMILY(epilogue)
 CX_FAMILY(reduce)
 CX_FAMILY(loss)
 CX_FAMILY(resample)
+CX_FAMILY(random)
 CX_FAMILY(sleep)
 CX_FAMILY(sequence)
 #undef CX_FAMILY

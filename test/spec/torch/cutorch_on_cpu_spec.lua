@@ -97,7 +97,10 @@ describe('under CUDNNX_DEVICE=cpu', function()
       start(value)
       return torch.CudaTensor(2):uniform():totable()
     end
-    local gpuState = torch.ByteTensor(100):fill(3)
+    local gpuState = torch.ByteTensor(64 * 4112 + 8):zero() -- the generators, and the seed
+    gpuState[-8] = 9
+    cutorch.setRNGState(gpuState)
+    assert.equal(9, cutorch.initialSeed())
     for _, case in ipairs({
       { cutorch.manualSeed, 5 },
       { cutorch.setRNGState, cutorch.getRNGState() },
