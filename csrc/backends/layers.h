@@ -54,6 +54,7 @@ typedef struct {
 typedef struct {
   cx_layer_io io;
   bool log;
+  bool without_cudnn; /* a GPU then runs our own kernel */
 } cx_softmax;
 
 /* y = x / (k + alpha / size * (the sum of x^2 over `size` channels))^beta, on N, C, H, W.

@@ -102,7 +102,7 @@ static int pool_sizes(lua_State *L) {
   return 1;
 }
 
-/* softmax(who, 'channel' or 'instance', x, y, log, spatial dimensions) */
+/* softmax(who, 'channel' or 'instance', x, y, log, spatial dimensions, withoutCudnn) */
 static int softmax(lua_State *L, int tensors) {
   static const char *const extents[] = {"channel", "instance", NULL};
   cx_call call;
@@ -111,6 +111,7 @@ static int softmax(lua_State *L, int tensors) {
   cx_softmax layer = {0};
   int next = read_io(&call, 3, tensors, &layer.io);
   layer.log = lua_toboolean(L, next);
+  layer.without_cudnn = lua_toboolean(L, next + 2);
   int spatial = (int)cx_read_integer(&call, next + 1, "the spatial dimensions", 2, 3);
   cx_check(&call, cx_apply_softmax(call.context, &layer, spatial, over_whole_sample));
   return 0;

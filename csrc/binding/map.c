@@ -17,7 +17,8 @@ static cx_number read_scalar(const cx_call *call, int index, const cx_map *work)
   double value = lua_isnumber(call->L, index) ? lua_tonumber(call->L, index)
                                               : cx_read_number(call, index, "the value");
   /* A half must compare as equal to the number that it was made from. */
-  if (work->type == CX_HALF && cx_map_rows[work->row].letters[0] == 'm') {
+  char letter = cx_map_rows[work->row].letters[0];
+  if (work->type == CX_HALF && (letter == 'm' || letter == 'r')) {
     cx_number element;
     cx_store_real(&element, CX_HALF, 0, value);
     value = cx_load_real(&element, CX_HALF, 0);
@@ -61,6 +62,26 @@ static int map(lua_State *L) {
   return 1;
 }
 
+/* As `map`, for a row whose one result is among its inputs. That keeps its sizes, and may repeat
+ * elements. */
+static int map_in_place(lua_State *L) {
+  cx_call call;
+  cx_view views[CX_MAP_OPERANDS];
+  cx_begin(&call, L);
+  cx_map work = {.row = (cx_row)cx_read_integer(&call, 2, "the row", 0, CX_ROW_COUNT - 1)};
+  const cx_row_info *row = &cx_map_rows[work.row];
+  if (row->results > 1) cx_refuse(&call, "%s has several results", row->name);
+  for (int k = 0; k < row->operands; k++) {
+    cx_read_tensor_as(&call, FIRST_OPERAND + k, "an operand", ANY_TENSOR, &views[k]);
+    work.operands[k] = &views[k];
+  }
+  cx_check(&call, cx_check_map(&work));
+  for (int i = 0; i < row->scalars; i++)
+    work.scalars[i] = read_scalar(&call, FIRST_OPERAND + row->operands + i, &work);
+  cx_check(&call, cx_apply_map_in_order(call.context, &work));
+  return 0;
+}
+
 static void set_number(lua_State *L, const char *name, int value) {
   lua_pushinteger(L, value);
   lua_setfield(L, -2, name);
@@ -94,6 +115,7 @@ static int rows(lua_State *L) {
 }
 
 void cx_open_map(lua_State *L) {
-  static const luaL_Reg functions[] = {{"map", map}, {"rows", rows}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"map", map}, {"mapInPlace", map_in_place}, {"rows", rows}, {NULL, NULL}};
   cx_register(L, functions);
 }

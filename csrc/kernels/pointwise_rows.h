@@ -6,7 +6,8 @@
  * take any real type. A row's number is its place here, and must never be saved.
  *
  * Each result and input is a letter for the type that it is stored in:
- *   x  the row's type      w  T      m  byte, or the row's type      *  any */
+ *   x  the row's type      w  T      m  byte, or the row's type      *  any
+ * A first result of r is x too. Under m and r, scalars are rounded as the row's elements are. */
 /* clang-format off */
 CX_ROW(copy, ALL, "*", "x", 0, y = a)
 CX_ROW(fill, ALL, "x", "", 1, y = s)
@@ -28,5 +29,6 @@ CX_ROW(normalize_terms, REALS, "xxx", "xxxx", 1, y = a * b; z = s * c; w = s * d
 CX_ROW(normalize_gradient, REALS, "x", "xxwwww", 0, y = (a - e) * d - (b - c) * f)
 /* clang-format on */
 
+#include "kernels/nn_rows.h"
 #include "kernels/torch_rows.h"
 #undef CX_ROW

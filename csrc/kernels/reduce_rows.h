@@ -26,6 +26,18 @@ CX_REDUCTION(normInf, REAL, 1, MAX,     fabs(x), total)
 /* For any finite p. */
 CX_REDUCTION(norm,    REAL, 1, SUM,     p == 0 ? x != 0 : pow(fabs(x), p),     p == 0 ? total : pow(total, 1 / p))
 CX_REDUCTION(dist,    REAL, 2, SUM,     p == 0 ? x != y : pow(fabs(x - y), p), p == 0 ? total : pow(total, 1 / p))
+
+/* nn's losses, of the input x and the target y. p is a margin, or what guards a logarithm. */
+CX_REDUCTION(abs_loss,          REAL, 2, SUM, fabs(x - y), total)
+CX_REDUCTION(mse_loss,          REAL, 2, SUM, (x - y) * (x - y), total)
+CX_REDUCTION(smooth_l1_loss,    REAL, 2, SUM, fabs(x - y) < 1 ? (x - y) * (x - y) : 2 * fabs(x - y) - 1, total / 2)
+CX_REDUCTION(kl_loss,           REAL, 2, SUM, y > 0 ? y * (log(y) - x) : 0, total)
+CX_REDUCTION(margin_loss,       REAL, 2, SUM, x * y < p ? p - x * y : 0, total)
+CX_REDUCTION(soft_margin_loss,  REAL, 2, SUM, log1p(exp(-fabs(x * y))) - (x * y < 0 ? x * y : 0), total)
+CX_REDUCTION(bce_loss,          REAL, 2, SUM, (y - 1) * log(1 - x + p) - y * log(x + p), total)
+CX_REDUCTION(weighted_bce_loss, REAL, 3, SUM, z * ((y - 1) * log(1 - x + p) - y * log(x + p)), total)
+/* The gradient of PReLU's slope, where y is that of its output. */
+CX_REDUCTION(prelu_slope,       REAL, 2, SUM, x <= 0 ? x * y : 0, total)
 /* NOLINTEND(bugprone-branch-clone) */
 /* clang-format on */
 #undef CX_REDUCTION

@@ -1,3 +1,4 @@
+#include "backends/cuda/softmax.h"
 #include "ops/layer_io.h"
 #include "ops/layers.h"
 
@@ -8,7 +9,10 @@ typedef struct {
 
 static cx_status run_softmax(cx_stream_context *ctx, void *arguments) {
   const softmax_call *call = arguments;
-  cx_softmax folded = {cx_reshaped_io(&call->softmax->io, 3, call->size), call->softmax->log};
+  cx_softmax folded = *call->softmax;
+  folded.io = cx_reshaped_io(&call->softmax->io, 3, call->size);
+  if (folded.without_cudnn && cx_ordinal(ctx) != CX_HOST)
+    return cx_launch_softmax(&ctx->stream, &folded);
   return ctx->backend->softmax(ctx, &folded);
 }
 
@@ -27,5 +31,12 @@ cx_status cx_apply_softmax(cx_context *context, cx_softmax *softmax, int spatial
     call.size[2] = 1;
   }
   if (cx_is_backward(io)) io->x = (cx_view){0};
-  return cx_dispatch_io(context, io, 0, run_softmax, &call);
+  if (!softmax->without_cudnn) return cx_dispatch_io(context, io, 0, run_softmax, &call);
+  cx_operand operands[CX_IO_OPERANDS];
+  cx_io_operands(io, 0, operands);
+  for (int i = 1; i < CX_IO_OPERANDS; i++)
+    if (operands[i].view->rank)
+      CX_TRY(
+          cx_expect_alike(operands[i].name, operands[i].view, operands[0].name, operands[0].view));
+  return cx_dispatch_kernels(context, operands, CX_IO_OPERANDS, run_softmax, &call);
 }

@@ -29,7 +29,7 @@ local ROWS = {
   { 'normalize_gradient', 'rrrprr', {}, function(dy, x, mean, factor, centre, slope) return (dy - centre - cmul(x - mean, cdiv(slope, factor))):cmul(factor) end },
   { 'subtract_from', 'r', { 3 }, function(a, s) return s - a end },
   { 'cross_term', 'rrrr', {}, function(a, b, c, d) return cmul(a, b) - cmul(c, d) end },
-  { 'keep_ordered', 'rqq', {}, function(a, b, c) return a:clone():maskedFill(b:gt(c), 0) end },
+  { 'keep_ordered', 'rqq', {}, function(a, b, c) return cmul(a, b:le(c):double()) end },
   { 'torch_add_tensor', 'rr', { 3 }, function(a, b, s) return torch.add(a, s, b) end },
   { 'torch_csub_tensor', 'rr', { 3 }, function(a, b, s) return torch.csub(a, s, b) end },
   { 'torch_addcmul', 'rrr', { 3 }, function(a, b, c, s) return torch.addcmul(a, s, b, c) end },
@@ -68,6 +68,10 @@ for _, group in ipairs(NAMED) do
   for name in group[3]:gmatch('%S+') do
     ROWS[#ROWS + 1] = { 'torch_' .. name, group[1], group[2], torch[name:match('%w+')] }
   end
+end
+
+for _, row in ipairs(require 'golden.nn_rows') do
+  ROWS[#ROWS + 1] = row
 end
 
 -- Eleven elements are two packets of floats and a remainder.

@@ -2,20 +2,10 @@
 local THNN = require('nn.THNN')
 local cutorch = require('cutorch')
 local entries = require('cudnnx.entries')
+local kernels = require('cudnnx.cunn.kernels')
 local nn = require('nn')
 local torch = require('torch')
 local unpack = require('cudnnx.unpack')
-
--- The files of this folder that hold THNN's functions. Each returns a table of them by name, such
--- as Threshold_updateOutput, which serves float, double and half.
-local KERNEL_FILES = {}
-
-local kernels = {}
-for _, file in ipairs(KERNEL_FILES) do
-  for name, kernel in entries(require('cudnnx.cunn.' .. file)) do
-    kernels[name] = kernel
-  end
-end
 
 local HOST_CLASSES = {
   ['torch.CudaTensor'] = torch.FloatTensor,
@@ -40,6 +30,20 @@ for _, class in ipairs({ nn.Module, nn.Criterion }) do
       return self:type('torch.Cuda' .. method .. 'Tensor', ...)
     end
   end
+end
+
+-- A probability out of range makes the loss NaN, so only then need it be sought.
+local bceLoss = nn.BCECriterion.updateOutput
+function nn.BCECriterion:updateOutput(input, target)
+  local loss = bceLoss(self, input, target)
+  if loss ~= loss and HOST_CLASSES[torch.typename(input)] then
+    local lowest, highest = input:min(), input:max()
+    local worst = lowest >= 0 and highest or lowest
+    if worst ~= worst or worst < 0 or worst > 1 then
+      error(('cudnnx: nn.BCECriterion: each input must be from 0 to 1, got %.9g'):format(worst), 0)
+    end
+  end
+  return loss
 end
 
 -- On a GPU, nn's own version loses the clone and returns nothing.

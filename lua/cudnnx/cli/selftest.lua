@@ -3,6 +3,7 @@ local cli = require('cudnnx.cli')
 local unpack = require('cudnnx.unpack')
 
 local ROW = '%-62s %-13s %-13s %s'
+local CUNN = 'cudnnx.cunn.selftest'
 
 ---@param line string
 local function say(line)
@@ -18,6 +19,26 @@ local function printHeader(core)
   say('\nLargest difference from the CPU engine, relative to the largest value:\n')
 end
 
+---@return integer passed
+local function runCase(case, compare, failures)
+  local cells, passed = { float = '-', double = '-', half = '-' }, 0
+  for _, typeName in ipairs(case.types or require('cudnnx.selftest').TYPES) do
+    local ran, close, difference = pcall(compare, case, typeName)
+    if not ran and tostring(close):find('interrupted!', 1, true) then
+      error(close, 0)
+    end
+    cells[typeName] = ran and ('%.0e %s'):format(difference, close and 'ok' or 'WRONG') or 'ERROR'
+    if ran and close then
+      passed = passed + 1
+    else
+      local why = ran and cells[typeName] or tostring(close)
+      failures[#failures + 1] = ('%s, %s: %s'):format(case.name, typeName, why)
+    end
+  end
+  say(ROW:format(case.name, cells.float, cells.double, cells.half))
+  return passed
+end
+
 ---@param args string[]
 ---@return integer exitCode
 return function(args)
@@ -26,24 +47,18 @@ return function(args)
   end
   local selftest = require('cudnnx.selftest')
   printHeader(require('cudnnx.core'))
-  say(ROW:format('', unpack(selftest.TYPES)))
   local passed, failures = 0, {}
-  for _, case in ipairs(selftest.cases()) do
-    local cells = { float = '-', double = '-', half = '-' }
-    for _, typeName in ipairs(case.types or selftest.TYPES) do
-      local ran, close, difference = pcall(selftest.compare, case, typeName)
-      if not ran and tostring(close):find('interrupted!', 1, true) then
-        error(close, 0)
-      end
-      cells[typeName] = ran and ('%.0e %s'):format(difference, close and 'ok' or 'WRONG') or 'ERROR'
-      if ran and close then
-        passed = passed + 1
-      else
-        local why = ran and cells[typeName] or tostring(close)
-        failures[#failures + 1] = ('%s, %s: %s'):format(case.name, typeName, why)
-      end
+  local function run(cases, compare)
+    say(ROW:format('', unpack(selftest.TYPES)))
+    for _, case in ipairs(cases) do
+      passed = passed + runCase(case, compare, failures)
     end
-    say(ROW:format(case.name, cells.float, cells.double, cells.half))
+  end
+  run(selftest.cases(), selftest.compare)
+  -- The second rock brings its own cases.
+  if rawget(_G, 'jit') and package.searchpath(CUNN, package.path) then
+    say("\nLargest difference of cunn from Torch's nn:\n")
+    run(require(CUNN).families(), require(CUNN).compare)
   end
   say(#failures > 0 and '\n' .. table.concat(failures, '\n') .. '\n' or '')
   say(('%d passed, %d failed, 0 skipped'):format(passed, #failures))
