@@ -14,6 +14,7 @@
 #include "backends/reduce.h"
 #include "backends/resample.h"
 #include "backends/rnn.h"
+#include "backends/samples.h"
 #include "backends/stream_context.h"
 
 typedef struct cx_backend {
@@ -29,6 +30,8 @@ typedef struct cx_backend {
   cx_status (*nll_loss)(cx_stream_context *ctx, const cx_nll_loss *nll);
 
   /* Only a GPU has these, and they need NVRTC. */
+  cx_status (*own_softmax)(cx_stream_context *ctx, const cx_softmax *softmax);
+  cx_status (*sample_layer)(cx_stream_context *ctx, const cx_sample_layer *layer);
   cx_status (*sort)(cx_stream_context *ctx, const cx_sort *sort);
   cx_status (*scan)(cx_stream_context *ctx, const cx_scan *scan);
   cx_status (*index)(cx_stream_context *ctx, const cx_indexing *indexing);

@@ -8,7 +8,7 @@ const char *const cx_sample_operands[] = {
 };
 
 static cx_status run(cx_stream_context *ctx, void *layer) {
-  return cx_launch_sample_layer(&ctx->stream, layer);
+  return ctx->backend->sample_layer(ctx, layer);
 }
 
 cx_status cx_apply_sample_layer(cx_context *context, cx_sample_layer *layer,

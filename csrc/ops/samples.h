@@ -2,7 +2,6 @@
 #ifndef CX_OPS_SAMPLES_H
 #define CX_OPS_SAMPLES_H
 
-#include "backends/cuda/samples.h"
 #include "ops/context.h"
 
 /* By row: the letters of kernels/samples_rows.h, three places for each operand. */

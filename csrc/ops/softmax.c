@@ -1,4 +1,3 @@
-#include "backends/cuda/softmax.h"
 #include "ops/layer_io.h"
 #include "ops/layers.h"
 
@@ -11,8 +10,8 @@ static cx_status run_softmax(cx_stream_context *ctx, void *arguments) {
   const softmax_call *call = arguments;
   cx_softmax folded = *call->softmax;
   folded.io = cx_reshaped_io(&call->softmax->io, 3, call->size);
-  if (folded.without_cudnn && cx_ordinal(ctx) != CX_HOST)
-    return cx_launch_softmax(&ctx->stream, &folded);
+  if (folded.without_cudnn && ctx->backend->own_softmax)
+    return ctx->backend->own_softmax(ctx, &folded);
   return ctx->backend->softmax(ctx, &folded);
 }
 

@@ -1,13 +1,13 @@
 #include "backends/cuda/samples.h"
 
-#include "backends/layers.h"
 #include "cuda/jit.h"
 
 static const cx_kernel kernel = {"kernels/samples.cu", "each_sample", 2};
 
 enum { WARP = 32 };
 
-cx_status cx_launch_sample_layer(cx_stream *stream, const cx_sample_layer *layer) {
+cx_status cx_gpu_sample_layer(cx_stream_context *ctx, const cx_sample_layer *layer) {
+  cx_stream *stream = &ctx->stream;
   const cx_view *first = &layer->operands[0];
   cx_sample_parameters a = layer->parameters;
   for (int k = 0; k < CX_SAMPLE_OPERANDS; k++) a.data[k] = layer->operands[k].data;

@@ -19,7 +19,7 @@ static void share_block(cx_softmax_parameters *a) {
   while (a->sharers * a->owners < (a->owners < a->lines ? ENOUGH_THREADS : WARP)) a->owners *= 2;
 }
 
-cx_status cx_launch_softmax(cx_stream *stream, const cx_softmax *softmax) {
+cx_status cx_gpu_softmax(cx_stream_context *ctx, const cx_softmax *softmax) {
   const cx_layer_io *io = &softmax->io;
   bool backward = cx_is_backward(io);
   cx_softmax_parameters a = {.result = backward ? io->dx.data : io->y.data,
@@ -32,7 +32,7 @@ cx_status cx_launch_softmax(cx_stream *stream, const cx_softmax *softmax) {
   share_block(&a);
   cx_grid grid = {.blocks = {(unsigned)cx_divide_up(a.lines, a.owners)},
                   .threads = {(unsigned)(a.sharers * a.owners)}};
-  return cx_launch(stream, &(cx_variant){&kernel, {(int)io->y.type, backward}}, &grid, &a,
+  return cx_launch(&ctx->stream, &(cx_variant){&kernel, {(int)io->y.type, backward}}, &grid, &a,
                    sizeof a);
 }
 

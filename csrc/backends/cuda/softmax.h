@@ -2,9 +2,8 @@
 #ifndef CX_BACKENDS_CUDA_SOFTMAX_H
 #define CX_BACKENDS_CUDA_SOFTMAX_H
 
-#include "backends/layers.h"
-#include "cuda/stream.h"
+#include "backends/backend.h"
 
-cx_status cx_launch_softmax(cx_stream *stream, const cx_softmax *softmax);
+cx_status cx_gpu_softmax(cx_stream_context *ctx, const cx_softmax *softmax);
 
 #endif

@@ -4,7 +4,9 @@
 #include "backends/cuda/mask.h"
 #include "backends/cuda/reduce.h"
 #include "backends/cuda/resample.h"
+#include "backends/cuda/samples.h"
 #include "backends/cuda/scan.h"
+#include "backends/cuda/softmax.h"
 #include "backends/cuda/sort.h"
 #include "backends/cudnn/errata.h"
 #include "backends/cudnn/operations.h"
@@ -34,6 +36,8 @@ const cx_backend cx_gpu_backend = {
     .resample = cx_gpu_resample,
     .nll_loss = cx_gpu_nll_loss,
 
+    .own_softmax = cx_gpu_softmax,
+    .sample_layer = cx_gpu_sample_layer,
     .sort = cx_gpu_sort,
     .scan = cx_gpu_scan,
     .index = cx_gpu_index,
