@@ -42,9 +42,10 @@ end
 local function runSuite(name, suite)
   local lua, paths = places.lua(suite.torch and chosen.torch or nil)
   local cache = { CUDNNX_CACHE_DIR = chosen.scratch .. '/cache-' .. name }
+  local device = suite.gpu and variables or suite.simulator and counted or {}
   local running = child.start(
     { lua, places.bench .. '/frame/suite.lua', name, json.encode(chosen) },
-    places.merged(paths, cache, suite.gpu and variables or suite.simulator and counted or {})
+    places.merged(paths, cache, device, suite.variables or {})
   )
   for message in running:each('receive', timing.now() + chosen.budget + GRACE_SECONDS) do
     local kind, content = next(message)

@@ -32,6 +32,8 @@ options.SUITES = {
   'bandwidth',
   'restart',
   'overhead',
+  'maths',
+  'maths-host',
   'cpu',
   'discovery',
   'rnn',

@@ -12,6 +12,7 @@ local timing = require 'frame.timing'
 ---@field goal? string what is reported as not measured when there is none
 ---@field simulator? boolean it always runs on the simulator
 ---@field torch? boolean it runs under Torch where there is one
+---@field variables? table more of the environment for its process
 ---@field run fun(bench: bench.Frame)
 
 ---@class bench.Frame

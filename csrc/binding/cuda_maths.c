@@ -14,11 +14,11 @@ static int sequence(lua_State *L) {
   cx_read_tensor_as(&call, 2, "the result", CX_MAY_BE_INTEGER, &to);
   if (to.device == CX_HOST || !cx_is_contiguous(&to))
     cx_refuse(&call, "the result must be contiguous, and on a GPU");
-  cx_sequence work = {to.data, cx_elements(&to), cx_read_number(&call, 3, "the start"),
-                      cx_read_number(&call, 4, "the span"), cx_read_number(&call, 5, "the steps")};
+  double first = cx_read_number(&call, 3, "the start"), span = cx_read_number(&call, 4, "the span"),
+         steps = cx_read_number(&call, 5, "the steps");
   cx_check(&call, cx_context_stream(call.context, to.device, &ctx));
   cx_check(&call, cx_scope_begin(&scope, &ctx->stream));
-  cx_check(&call, cx_scope_end(&scope, cx_launch_sequence(&ctx->stream, to.type, &work)));
+  cx_check(&call, cx_scope_end(&scope, cx_gpu_sequence(&ctx->stream, &to, first, span, steps)));
   return 0;
 }
 
@@ -38,13 +38,13 @@ static int add_product(lua_State *L) {
   product.beta = cx_read_number(&call, BETA, "beta");
   cx_read_tensor(&call, A, "the first factor", a);
   cx_read_tensor(&call, B, "the second factor", b);
-  cx_read_tensor_as(&call, TERM, "the tensor to add to", CX_MAY_BE_NIL, &term);
+  cx_read_tensor_as(&call, TERM, "the added tensor", CX_MAY_BE_NIL, &term);
   bool gives_vector = a->rank == 2 && b->rank == 1;
   if (b->rank == 1) cx_unsqueeze(b, gives_vector);
   if (a->rank == 1) cx_unsqueeze(a, 1);
   cx_check(&call, cx_matmul_sizes(a, b, size));
   int rank = a->rank - gives_vector;
-  if (term.rank) cx_check(&call, cx_expect_sizes("the tensor to add to", &term, rank, size));
+  if (term.rank) cx_check(&call, cx_expect_sizes("the added tensor", &term, rank, size));
   cx_read_output(&call, RESULT, "the result", rank, size, &product.c);
   if (gives_vector) cx_unsqueeze(&product.c, 1);
   if (gives_vector && term.rank) cx_unsqueeze(&term, 1);

@@ -13,4 +13,9 @@ typedef struct {
   double first, span, steps;
 } cx_sequence;
 
+static inline double cx_sequence_at(const cx_sequence *sequence, int64_t i) {
+  double distance = (double)i * sequence->span;
+  return sequence->first + (sequence->steps == 1 ? distance : distance / sequence->steps);
+}
+
 #endif

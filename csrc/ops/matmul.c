@@ -91,7 +91,7 @@ cx_status cx_add_matmul(cx_context *context, cx_matmul *matmul, const cx_view *t
   CX_TRY(cx_expect_alike("the result", c, "the first factor", a));
   CX_TRY(cx_expect_sizes("the result", c, a->rank, size));
   CX_TRY(cx_expect_writable("the result", c));
-  if (term) CX_TRY(cx_expect_alike("the tensor to add to", term, "the first factor", a));
+  if (term) CX_TRY(cx_expect_alike("the added tensor", term, "the first factor", a));
   if (a->rank == 2) {
     cx_unsqueeze(a, 0);
     cx_unsqueeze(b, 0);

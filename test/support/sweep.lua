@@ -74,15 +74,30 @@ local function cudaTensors(make)
   return { cudnn.tensor(ok and y or error(y, 0)) }
 end
 
+-- Through an overlapping operand, a sequence, repeated elements, a product and a reduction.
+local function cudaMaths(make)
+  local x = make({ 2, 2 })
+  if x:device() == 'cpu' then
+    local a, b, c, d = unpack(require('support.nested').flatten(x:totable()))
+    local p, q = 1 + 2 * a + b + c, 2 + b + c + 2 * d
+    return { cudnn.tensor({ p + q + (p - 1) * p + (q - 2) * q }) }
+  end
+  local y = require('cudnnx.cutorch.classes').byType[x:type()].new(2, 2):copy(x)
+  local v = y.new():range(1, 2)
+  v:view(1, 2):expand(2, 2):add(y:add(y:t()))
+  return { cudnn.tensor({ cuda.addmv(v, y, v):sum() }) }
+end
+
 -- A sweep costs the square of its calls, and planning a graph or tuning makes hundreds. So those
 -- are swept on the small cases here, which replace the selftest's own for bare convolutions, and
--- the other operations convolve through the legacy API.
+-- the other operations convolve through the legacy API. Torch's rows fail as the other maps do.
 function sweep.cases()
   local cases = {
     { name = 'tuning', run = forward, settings = { benchmark = true, api = 'auto' } },
     { name = 'transfers', run = transfers, tolerance = 1e-6 },
   }
   cases[#cases + 1] = cuda and { name = 'CUDA tensors', run = cudaTensors }
+  cases[#cases + 1] = cuda and { name = 'CUDA maths', run = cudaMaths }
   for _, api in ipairs({ 'legacy', (backend.major or 0) >= 8 and 'graph' or nil }) do
     cases[#cases + 1] = { name = 'fusion, ' .. api, run = fused, settings = { api = api } }
     cases[#cases + 1] = { name = 'gradients, ' .. api, run = gradients, settings = { api = api } }

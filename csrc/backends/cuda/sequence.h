@@ -3,8 +3,9 @@
 #define CX_BACKENDS_CUDA_SEQUENCE_H
 
 #include "cuda/stream.h"
-#include "kernels/sequence.h"
 
-cx_status cx_launch_sequence(cx_stream *stream, cx_type type, const cx_sequence *sequence);
+/* Fills a dense view with first + i * span / steps. */
+cx_status cx_gpu_sequence(cx_stream *stream, const cx_view *to, double first, double span,
+                          double steps);
 
 #endif

@@ -15,7 +15,8 @@ local names = inNewState([[
   for position, case in ipairs(require('support.sweep').cases()) do
     names[position] = case.name .. '\n'
   end
-  require('cudnnx').zeros({ 1 }):mul(2)
+  local x = require('cudnnx').zeros({ 1, 1 }):mul(2)
+  require('cudnnx.core').matmul('loading', 1, x, x, 0, x)
   return table.concat(names)]])
 
 local SWEEP = [[

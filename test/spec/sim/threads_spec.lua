@@ -64,6 +64,8 @@ local SHARE = [[
   for i = 1, 4 do
     shared:retain()
     sum = sum + shared:t()[i]:clone()[2] + torch.CudaStorage(shared:storage(), i)[1]
+    local copy = shared:clone()
+    sum = sum + torch.mv(copy:add(i):mul(2), torch.CudaTensor():range(0, 3)):max()
     cutorch.streamBarrierMultiDevice({ { 0, 1 }, { 1 } })
     shared:free()
   end
@@ -81,7 +83,7 @@ describe('CUDA tensors on threads', function()
       workers[number] = states.spawn(SHARE, address, number)
     end
     for _, worker in ipairs(workers) do
-      assert.equal('36', worker:join())
+      assert.equal(tostring(36 + 2 * (4 * 44 + 6 * 10)), worker:join())
     end
     owner:close()
     assert.equal('', faults.leftOnDevice())

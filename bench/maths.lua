@@ -1,0 +1,24 @@
+-- The rows of the suite `maths`. Each: a family, a call on CUDA tensors, and the same in PyTorch.
+-- x and y are square float matrices in [0.5, 1.5), and v is a row of x. r is a result of x's sizes,
+-- s a float result, m a byte one (PyTorch's is bool), and i a long one.
+-- Each call gives a tensor or a number, and the sums must agree.
+-- stylua: ignore
+return {
+  { 'fill', 'r:fill(2)', 'r.fill_(2)' },
+  { 'fill', 's:range(1, x:nElement())', 'torch.arange(1, x.numel() + 1, out=s)' },
+  { 'scalar', 'r:mul(x, 2)', 'torch.mul(x, 2, out=r)' },
+  { 'scalar', 'r:clamp(x, 0.75, 1)', 'torch.clamp(x, 0.75, 1, out=r)' },
+  { 'tensors', 'r:add(x, y)', 'torch.add(x, y, out=r)' },
+  { 'tensors', 'r:addcmul(x, 2, x, y)', 'torch.addcmul(x, x, y, value=2, out=r)' },
+  { 'tensors', 'r:add(x, y:t())', 'torch.add(x, y.t(), out=r)' },
+  { 'unary', 'r:exp(x)', 'torch.exp(x, out=r)' },
+  { 'unary', 'r:tanh(x)', 'torch.tanh(x, out=r)' },
+  { 'compare', 'm:lt(x, y)', 'torch.lt(x, y, out=m)' },
+  { 'reduce', 'x:sum()', 'x.sum().item()' },
+  { 'reduce', 's:sum(x, 1)', 'torch.sum(x, 0, keepdim=True, out=s)' },
+  { 'reduce', 's:max(i, x, 2)', 'torch.max(x, 1, keepdim=True, out=(s, i))[0]' },
+  { 'reduce', 's:std(x, 2)', 'torch.std(x, 1, keepdim=True, out=s)' },
+  { 'shape', 'r:tril(x)', 'torch.tril(x, out=r)' },
+  { 'product', 'r:mm(x, y)', 'torch.mm(x, y, out=r)' },
+  { 'product', 's:mv(x, v)', 'torch.mv(x, v, out=s)' },
+}
