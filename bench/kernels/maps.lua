@@ -2,7 +2,7 @@
 local core = require 'cudnnx.core'
 local cudnn = require 'cudnnx'
 
-local BYTES = { float = 4, double = 8, half = 2, byte = 1, long = 8 }
+local BYTES = { float = 4, double = 8, half = 2, byte = 1, int = 4, long = 8 }
 local ROWS = core.rows()
 
 local cases = {}
@@ -53,12 +53,12 @@ end
 
 -- A dense copy of one type is the driver's.
 local names = {}
-for name, row in require('cudnnx.entries')(ROWS) do
-  names[#names + 1] = name ~= 'copy' and row.types.float and name or nil
+for name in require('cudnnx.entries')(ROWS) do
+  names[#names + 1] = name ~= 'copy' and name or nil
 end
 table.sort(names)
 for _, name in ipairs(names) do
-  packed(name, 'float')
+  packed(name, ROWS[name].types.float and 'float' or 'int')
 end
 for _, typeName in ipairs({ 'half', 'double', 'byte', 'long' }) do
   packed('axpby', typeName)
