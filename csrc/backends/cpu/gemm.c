@@ -3,9 +3,8 @@
 #include "backends/cpu/gemm_kernels.h"
 #include "backends/cpu/parallel.h"
 
-/* The most rows for the thin kernels. Packing costs more for a transposed b. */
-enum { FEW_ROWS = 4, FEW_ROWS_TRANSPOSED = 12 };
-enum { STRIP = 4, THIN_COLUMNS = 64, THIN_COLUMNS_IN_A_ROW = 2048 };
+/* For the thin kernels: the most rows, the stored rows of b in hand, and the columns in a task. */
+enum { FEW_ROWS = 12, STRIP = 4, DOT_COLUMNS = 64, WEIGHTED_COLUMNS = 2048 };
 
 #define CX_TEMPLATE "backends/cpu/gemm_thin.inc"
 #include "backends/cpu/for_reals.h"
@@ -80,11 +79,11 @@ static cx_product as_row(const cx_product *p) {
 void cx_gemm(cx_type type, const cx_product *product) {
   bool column = product->n == 1 && product->c_pitch == 1 && cx_row_step(product->b) == 1;
   cx_product p = column ? as_row(product) : *product;
-  if (p.a.transposed || p.m > (p.b.transposed ? FEW_ROWS_TRANSPOSED : FEW_ROWS)) {
+  if (p.a.transposed || p.m > FEW_ROWS) {
     cx_gemm_fused(type, &p, &(cx_gemm_epilogue){0});
     return;
   }
   partition cut = {.type = type, .product = &p};
-  cut.columns = p.b.transposed ? THIN_COLUMNS : THIN_COLUMNS_IN_A_ROW;
+  cut.columns = p.b.transposed ? DOT_COLUMNS : WEIGHTED_COLUMNS;
   cx_parallel_for(threads_for(&p), cx_divide_up(p.n, cut.columns), multiply_thin, &cut);
 }

@@ -1,7 +1,6 @@
 /* One block of a product. Its part of b is packed into narrow panels. A few rows of a at a time
  * are copied to the nearest cache and swept across them, with a tile of c in registers. */
 
-/* Unlike packets these are not may_alias, which makes GCC spill the sums. */
 typedef real NAMED(vector)
     __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
 typedef real NAMED(quad)
@@ -15,7 +14,8 @@ typedef real NAMED(quad)
 #define A_PITCH (CX_BLOCK_TERMS + LINE)
 #define HELPER TARGET static CX_INLINE
 #define EACH_ROW CX_UNROLL for (int i = 0; i < TILE_ROWS; i++)
-#define EACH_SUM EACH_ROW CX_UNROLL for (int v = 0; v < vectors; v++)
+/* With a bound that is not constant, clang leaves the sums in memory. */
+#define EACH_SUM EACH_ROW CX_UNROLL for (int v = 0; v < TILE_VECTORS; v++) if (v < vectors)
 
 /* Where a tile goes, and what happens to it on the way. */
 typedef struct {
@@ -100,8 +100,10 @@ HELPER void NAMED(prefetch_a)(const real *a, cx_matrix layout, int64_t terms, in
 
 HELPER void NAMED(sum_vectors)(vector *tile, const real *a, const vector *panel, int64_t terms,
                                int vectors) {
-  vector sums[TILE_ROWS][TILE_VECTORS];
-  EACH_SUM sums[i][v] = (vector){0};
+  /* GCC spills sums whose type has any other attribute. */
+  typedef real sum __attribute__((vector_size(VECTOR_BYTES)));
+  sum sums[TILE_ROWS][TILE_VECTORS];
+  EACH_SUM sums[i][v] = (sum){0};
   CX_UNROLL_4 for (int64_t t = 0; t < terms; t++, panel += TILE_VECTORS) {
     EACH_SUM sums[i][v] += a[i * A_PITCH + t] * panel[v];
   }

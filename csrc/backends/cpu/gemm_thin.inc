@@ -19,7 +19,9 @@ static CX_INLINE void TYPED(set_tile)(const cx_product *p, int64_t row, int64_t 
   const real *a[2], *b[STRIP];
   for (int i = 0; i < 2; i++) a[i] = TYPED(row_within)(p->a, row + i, p->m);
   for (int j = 0; j < STRIP; j++) b[j] = TYPED(row_within)(p->b, column + j, p->n);
-  packet sums[2 * STRIP] = {0}, partial[2 * STRIP];
+  typedef real sum __attribute__((vector_size(sizeof(packet)))); /* as in gemm_packed.inc */
+  sum sums[2 * STRIP] = {0};
+  packet partial[2 * STRIP];
   int64_t t = 0;
   for (; t + PACKET_SIZE <= p->k; t += PACKET_SIZE) {
     CX_UNROLL for (int i = 0; i < 2 * STRIP; i++) {
@@ -30,8 +32,8 @@ static CX_INLINE void TYPED(set_tile)(const cx_product *p, int64_t row, int64_t 
   for (int i = 0; i < 2 * STRIP; i++) {
     if (row + i % 2 >= p->m || column + i / 2 >= p->n) continue;
     real *c = (real *)p->c + (row + i % 2) * p->c_pitch + column + i / 2;
-    real sum = (real)p->alpha * TYPED(finish_dot)(&partial[i], a[i % 2], b[i / 2], t, p->k);
-    *c = p->beta == 0 ? sum : sum + (real)p->beta * *c;
+    real dot = (real)p->alpha * TYPED(finish_dot)(&partial[i], a[i % 2], b[i / 2], t, p->k);
+    *c = p->beta == 0 ? dot : dot + (real)p->beta * *c;
   }
 }
 
