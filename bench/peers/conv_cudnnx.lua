@@ -32,7 +32,7 @@ function peer.start(settings)
     local one = cudnn.tensor({ { { 1 } } }, { device = device })
     cudnn.conv.backwardBias(one) -- shows that this cuDNN can run
   end
-  return { cudnn = device == 'gpu' and cudnn.version or nil }
+  return { device = device, cudnn = device == 'gpu' and cudnn.version or nil }
 end
 
 local function noiseOf(type, count)

@@ -96,7 +96,7 @@ static bool check(const cx_gemm_kernel *kernel, sizes s, int variant) {
   void *all[] = {(void *)p.a.data, (void *)p.b.data, p.c, bias, residual, expected};
   for (int i = 0; i < 6; i++) free(all[i]);
   if (wrong)
-    printf("%d wrong in %d x %d x %d, variant %d, tiles of %d bytes\n", (int)wrong, (int)s.m,
+    fprintf(stderr, "%d wrong in %d x %d x %d, variant %d, tiles of %d bytes\n", (int)wrong, (int)s.m,
            (int)s.n, (int)s.k, variant, kernel ? kernel->tile_bytes : 0);
   return wrong == 0;
 }
@@ -124,9 +124,8 @@ int main(void) {
   for (int rank = 0; cx_gemm_kernel_at(rank); rank++)
     right &= check_shapes(cx_gemm_kernel_at(rank));
 #ifndef _WIN32
-  fflush(stdout);
   int status = 1;
-  if (fork() == 0) exit(!check_shared());
+  if (fork() == 0) _exit(!check_shared());
   wait(&status);
   right &= status == 0;
 #endif
