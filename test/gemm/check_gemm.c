@@ -96,8 +96,8 @@ static bool check(const cx_gemm_kernel *kernel, sizes s, int variant) {
   void *all[] = {(void *)p.a.data, (void *)p.b.data, p.c, bias, residual, expected};
   for (int i = 0; i < 6; i++) free(all[i]);
   if (wrong)
-    fprintf(stderr, "%d wrong in %d x %d x %d, variant %d, tiles of %d bytes\n", (int)wrong, (int)s.m,
-           (int)s.n, (int)s.k, variant, kernel ? kernel->tile_bytes : 0);
+    fprintf(stderr, "%d wrong in %d x %d x %d, variant %d, tiles of %d bytes\n", (int)wrong,
+            (int)s.m, (int)s.n, (int)s.k, variant, kernel ? kernel->tile_bytes : 0);
   return wrong == 0;
 }
 
