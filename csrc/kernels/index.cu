@@ -8,6 +8,15 @@ inline int64_t index_at(const cx_index_parameters &a, int64_t i) {
   return convert<int64_t>(load_as<double>(a.indices, a.index_type, i));
 }
 
+inline void raise_to(uint32_t *most, uint32_t value) {
+  atomicMax(most, value);
+}
+
+/* The oldest GPUs have no atomicMax of 64 bits. */
+inline void raise_to(uint64_t *most, uint64_t value) {
+  for (uint64_t seen = 0; seen < value;) seen = atomicCAS(most, seen, value);
+}
+
 /* This thread's offset in each operand. */
 template <class Index> struct place {
   Index at[CX_INDEX_OPERANDS];
@@ -51,7 +60,7 @@ template <class Index> struct place {
 };
 
 template <int ACTION, int BYTES, int LARGE>
-__global__ void __launch_bounds__(CX_INDEX_THREADS) move_indexed(const cx_index_parameters a) {
+__global__ void move_indexed(const cx_index_parameters a) {
   typedef typename word_of<BYTES>::type word;
   typedef index_type<LARGE> Index;
   place<Index> p;
@@ -64,7 +73,7 @@ __global__ void __launch_bounds__(CX_INDEX_THREADS) move_indexed(const cx_index_
     *walked = found;
   }
   if (!p.index) return;
-  if (ACTION == CX_CLAIM) atomicMax((Index *)a.winners + p.at[CX_WINNERS], p.at[CX_POSITION]);
+  if (ACTION == CX_CLAIM) raise_to((Index *)a.winners + p.at[CX_WINNERS], p.at[CX_POSITION]);
   if (ACTION == CX_SCATTER && p.wins(a)) *indexed = *walked;
   if (ACTION == CX_INDEX_FILL) {
     union {
@@ -76,8 +85,7 @@ __global__ void __launch_bounds__(CX_INDEX_THREADS) move_indexed(const cx_index_
 }
 
 /* The first of each run of equal indices adds the whole run, so sums have the host's order. */
-template <int TYPE, int LARGE>
-__global__ void __launch_bounds__(CX_INDEX_THREADS) add_indexed(const cx_index_parameters a) {
+template <int TYPE, int LARGE> __global__ void add_indexed(const cx_index_parameters a) {
   typedef element<TYPE> stored;
   place<index_type<LARGE>> p;
   if (!p.find(a) || !p.index) return;

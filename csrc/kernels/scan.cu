@@ -39,8 +39,8 @@ __global__ void __launch_bounds__(CX_SCAN_THREADS) scan_columns(const cx_scan_pa
   if (!a.to) ((T *)a.totals)[id] = total;
 }
 
-/* A warp sums a part of a dense line. */
-template <int TYPE>
+/* A warp sums a part of a dense line, which may be whole, aligned packets. */
+template <int TYPE, int PACKETS>
 __global__ void __launch_bounds__(CX_SCAN_THREADS) scan_rows(const cx_scan_parameters a) {
   enum { N = CX_SCAN_PACKET };
   typedef element<TYPE> stored;
@@ -52,12 +52,11 @@ __global__ void __launch_bounds__(CX_SCAN_THREADS) scan_rows(const cx_scan_param
   for (int64_t left = find_part(a, id, at, total); left > 0; left -= 32 * N, at += 32 * N) {
     const stored *from = (const stored *)a.from + at + lane * N;
     int mine = (int)min(left, (int64_t)32 * N) - lane * N;
-    bool whole = a.in_packets && mine > 0;
     packet<stored, N> x = {};
-    if (whole) x = load_packet<N>(from);
+    if (PACKETS && mine > 0) x = load_packet<N>(from);
 #pragma unroll
     for (int k = 0; k < N; k++)
-      if (!whole && k < mine) x.at[k] = from[k];
+      if (!PACKETS && k < mine) x.at[k] = from[k];
     T sums[N];
 #pragma unroll
     for (int k = 0; k < N; k++) sums[k] = k ? sums[k - 1] + (T)widen(x.at[k]) : (T)widen(x.at[0]);
@@ -75,9 +74,9 @@ __global__ void __launch_bounds__(CX_SCAN_THREADS) scan_rows(const cx_scan_param
 #pragma unroll
     for (int k = 0; k < N; k++) {
       x.at[k] = convert<stored>(before + sums[k]);
-      if (!whole && k < mine) to[k] = x.at[k];
+      if (!PACKETS && k < mine) to[k] = x.at[k];
     }
-    if (whole) store_packet<N>(to, x);
+    if (PACKETS && mine > 0) ((packet<stored, N> *)a.to)[(uint64_t)at / N + lane] = x;
   }
   if (!a.to && lane == 0) ((T *)a.totals)[id] = total;
 }

@@ -15,7 +15,6 @@ typedef struct {
   void *totals;
   int64_t count; /* of all the lines' parts */
   int64_t length, inner, parts, part_length;
-  int in_packets; /* for scan_rows: every part is whole, aligned packets */
 } cx_scan_parameters;
 
 #endif

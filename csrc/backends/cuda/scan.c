@@ -5,7 +5,7 @@
 #include "kernels/scan.h"
 
 static const cx_kernel columns_kernel = {"kernels/scan.cu", "scan_columns", 2};
-static const cx_kernel rows_kernel = {"kernels/scan.cu", "scan_rows", 1};
+static const cx_kernel rows_kernel = {"kernels/scan.cu", "scan_rows", 2};
 
 /* Cutting lines costs a second read, so it is done only while there are few threads. The cuts do
  * not depend on the GPU, and so neither does the rounding. */
@@ -25,10 +25,11 @@ cx_status cx_gpu_scan(cx_stream_context *ctx, const cx_scan *scan) {
   a.parts = cx_divide_up(a.length, a.part_length);
   a.count = lines * a.parts;
   uintptr_t addresses = (uintptr_t)from->data | (uintptr_t)scan->to.data;
-  a.in_packets = addresses % 16 == 0 && a.length % CX_SCAN_PACKET == 0;
+  bool in_packets = addresses % 16 == 0 && a.length % CX_SCAN_PACKET == 0;
 
   int type = from->type == CX_CHAR ? CX_BYTE : (int)from->type; /* they wrap alike */
-  cx_variant variant = {rows ? &rows_kernel : &columns_kernel, {type, scan->product}};
+  cx_variant variant = {rows ? &rows_kernel : &columns_kernel,
+                        {type, rows ? in_packets : scan->product}};
   cx_grid grid = {.blocks = {(unsigned)cx_divide_up(a.count * sharers, CX_SCAN_THREADS)},
                   .threads = {CX_SCAN_THREADS}};
   if (cut) {
@@ -44,10 +45,9 @@ cx_status cx_gpu_scan(cx_stream_context *ctx, const cx_scan *scan) {
 }
 
 void cx_list_scan_kernels(cx_variants *list) {
-  for (int type = 0; type < CX_TYPE_COUNT; type++) {
-    if (type == CX_CHAR) continue;
-    cx_add_variant(list, (cx_variant){&rows_kernel, {type}});
-    cx_add_variant(list, (cx_variant){&columns_kernel, {type, false}});
-    cx_add_variant(list, (cx_variant){&columns_kernel, {type, true}});
-  }
+  for (int type = 0; type < CX_TYPE_COUNT; type++)
+    for (int choice = 0; choice < 2 && type != CX_CHAR; choice++) {
+      cx_add_variant(list, (cx_variant){&rows_kernel, {type, choice}});
+      cx_add_variant(list, (cx_variant){&columns_kernel, {type, choice}});
+    }
 }

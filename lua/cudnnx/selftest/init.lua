@@ -18,6 +18,7 @@ local FILES = {
   'layers',
   'maps',
   'matmul',
+  'order',
   'reduce',
   'rnn',
   'compile',
