@@ -10,6 +10,7 @@
 #include "backends/layers.h"
 #include "backends/map.h"
 #include "backends/matmul.h"
+#include "backends/nn_pool.h"
 #include "backends/order.h"
 #include "backends/reduce.h"
 #include "backends/resample.h"
@@ -32,6 +33,7 @@ typedef struct cx_backend {
   /* Only a GPU has these, and they need NVRTC. */
   cx_status (*own_softmax)(cx_stream_context *ctx, const cx_softmax *softmax);
   cx_status (*sample_layer)(cx_stream_context *ctx, const cx_sample_layer *layer);
+  cx_status (*nn_pool)(cx_stream_context *ctx, const cx_nn_pooling *pooling);
   cx_status (*sort)(cx_stream_context *ctx, const cx_sort *sort);
   cx_status (*scan)(cx_stream_context *ctx, const cx_scan *scan);
   cx_status (*index)(cx_stream_context *ctx, const cx_indexing *indexing);

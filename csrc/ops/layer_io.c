@@ -13,8 +13,7 @@ static cx_status expect_if_present(const char *name, const cx_view *view, int ra
   return view->rank == 0 ? CX_OK : cx_expect_sizes(name, view, rank, size);
 }
 
-/* Scripts squeeze an output for their criterion, and hand its gradient back in that shape. */
-static void match_single_dimensions(cx_view *view, int rank, const int64_t *size) {
+void cx_match_single_dimensions(cx_view *view, int rank, const int64_t *size) {
   cx_view matched = cx_contiguous_view(view->data, view->type, view->device, rank, size);
   if (cx_elements(view) != cx_elements(&matched)) return;
   for (int d = 0, from = 0; d < rank; d++) {
@@ -28,7 +27,8 @@ static void match_single_dimensions(cx_view *view, int rank, const int64_t *size
 
 cx_status cx_check_io(cx_layer_io *io, const int64_t *output_size) {
   int rank = io->x.rank;
-  if (io->dy.rank > 0 && io->dy.rank != rank) match_single_dimensions(&io->dy, rank, output_size);
+  if (io->dy.rank > 0 && io->dy.rank != rank)
+    cx_match_single_dimensions(&io->dy, rank, output_size);
   CX_TRY(expect_if_present("gradOutput", &io->dy, rank, output_size));
   CX_TRY(expect_if_present("the output", &io->y, rank, output_size));
   return expect_if_present("gradInput", &io->dx, rank, io->x.size);

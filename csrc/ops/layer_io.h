@@ -11,6 +11,9 @@ cx_status cx_expect_batch_or_sample(const cx_view *x, int batched_rank);
 /* Fails unless y and dy have these sizes, in x's rank, and dx has x's. Absent views pass, and
  * dy may gain or lose dimensions of size 1. */
 cx_status cx_check_io(cx_layer_io *io, const int64_t *output_size);
+/* Gives a view these sizes if it differs only by dimensions of size 1. Scripts squeeze an output
+ * for their criterion, and hand its gradient back in that shape. */
+void cx_match_single_dimensions(cx_view *view, int rank, const int64_t *size);
 /* Gives a single sample a batch dimension. */
 void cx_batch_io(cx_layer_io *io, int batched_rank);
 /* The same elements of contiguous views, under other sizes. */

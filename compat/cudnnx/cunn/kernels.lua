@@ -6,8 +6,12 @@ local entries = require('cudnnx.entries')
 local KERNEL_FILES = {
   'activations',
   'cells',
+  'convolution',
   'criteria',
   'embeddings',
+  'normalization',
+  'pooling',
+  'resampling',
 }
 
 local kernels = {}

@@ -4,7 +4,7 @@ local classes = require('cudnnx.cutorch.classes')
 local entries = require('cudnnx.entries')
 local unpack = require('cudnnx.unpack')
 
-local FILES = { 'layers' }
+local FILES = { 'layers', 'spatial' }
 local TOLERANCES = { float = 1e-5, double = 1e-9, half = 1e-2 }
 local WORDS = { ['true'] = true, ['false'] = false }
 

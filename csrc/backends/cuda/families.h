@@ -1,6 +1,7 @@
 /* Every family of kernels. Each has `void cx_list_NAME_kernels(cx_variants *list)`, which adds all
  * the instantiations that its launcher can ask for. Define CX_FAMILY(name), then include this. */
 CX_FAMILY(depthwise)
+CX_FAMILY(nn_pool)
 CX_FAMILY(map)
 CX_FAMILY(sort)
 CX_FAMILY(scan)

@@ -2,6 +2,7 @@
 #include "backends/cuda/index.h"
 #include "backends/cuda/loss.h"
 #include "backends/cuda/mask.h"
+#include "backends/cuda/nn_pool.h"
 #include "backends/cuda/reduce.h"
 #include "backends/cuda/resample.h"
 #include "backends/cuda/samples.h"
@@ -38,6 +39,7 @@ const cx_backend cx_gpu_backend = {
 
     .own_softmax = cx_gpu_softmax,
     .sample_layer = cx_gpu_sample_layer,
+    .nn_pool = cx_gpu_nn_pool,
     .sort = cx_gpu_sort,
     .scan = cx_gpu_scan,
     .index = cx_gpu_index,
