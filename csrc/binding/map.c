@@ -3,13 +3,27 @@
 
 #include "base/host_copy.h"
 #include "ops/map.h"
+#include "ops/peers.h"
 
 enum { ANY_TENSOR = CX_MAY_BE_EMPTY | CX_MAY_BE_INTEGER, FIRST_OPERAND = 3 };
 
-/* Torch's operands have been checked: any that are on another GPU, the current one can reach. */
-static void reach_peers(const cx_call *call, cx_view *views, int count) {
-  for (int k = 0; call->context->kernels_reach_peers && k < count; k++)
+/* Torch's operands have been checked: any that are on another GPU, the current one can reach.
+ * Gives a bit for each such GPU. */
+static uint64_t reach_peers(const cx_call *call, cx_view *views, int count) {
+  uint64_t peers = 0;
+  for (int k = 0; call->context->kernels_reach_peers && k < count; k++) {
+    if (views[k].rank && views[k].device != call->context->device)
+      peers |= UINT64_C(1) << views[k].device;
     views[k].device = call->context->device;
+  }
+  return peers;
+}
+
+/* Even work that failed may have queued a kernel. */
+static cx_status lead_peers(cx_context *context, uint64_t peers, cx_status status) {
+  for (int other = 0; peers; other++, peers >>= 1)
+    if (peers & 1) CX_TRY(cx_lead_peer(context, context->device, other));
+  return status;
 }
 
 static cx_number read_scalar(const cx_call *call, int index, const cx_map *work) {
@@ -31,23 +45,25 @@ void cx_call_map(cx_call *call, cx_row number, const int *tensors, const int *sc
   cx_view views[CX_MAP_OPERANDS];
   cx_map work = {.row = number};
   const cx_row_info *row = &cx_map_rows[number];
-  bool has_inputs = row->operands > row->results;
-  for (int k = 0; k < row->operands; k++) {
+  int count = row->operands;
+  bool has_inputs = count > row->results;
+  for (int k = 0; k < count; k++) {
     bool is_resized = has_inputs && k < row->results; /* so its storage may be too small for now */
     if (!is_resized || !cx_peek_tensor(call, tensors[k], &views[k]))
       cx_read_tensor_as(call, tensors[k], k < row->results ? "the result" : "an operand",
                         ANY_TENSOR, &views[k]);
     work.operands[k] = &views[k];
   }
-  if (as_torch) reach_peers(call, views, row->operands);
+  uint64_t peers = as_torch ? reach_peers(call, views, count) : 0;
   cx_check(call, cx_check_map(&work));
   for (int i = 0; i < row->scalars; i++) work.scalars[i] = read_scalar(call, scalars[i], &work);
   const cx_view *first = &views[row->results];
   for (int k = 0; has_inputs && k < row->results; k++)
     if (row->results > 1 || !views[k].data || !cx_same_shape(&views[k], first))
       cx_read_any_output(call, tensors[k], "the result", first->rank, first->size, &views[k]);
-  if (as_torch) reach_peers(call, views, row->operands);
-  cx_check(call, (as_torch ? cx_apply_map_in_order : cx_apply_map)(call->context, &work));
+  if (as_torch) peers |= reach_peers(call, views, count);
+  cx_status status = (as_torch ? cx_apply_map_in_order : cx_apply_map)(call->context, &work);
+  cx_check(call, lead_peers(call->context, peers, status));
 }
 
 /* who, a row's number, its results, its inputs, its scalars. Gives the first result. */
@@ -71,7 +87,7 @@ static int map_in_place(lua_State *L) {
   cx_map work = {.row = (cx_row)cx_read_integer(&call, 2, "the row", 0, CX_ROW_COUNT - 1)};
   const cx_row_info *row = &cx_map_rows[work.row];
   if (row->results > 1) cx_refuse(&call, "%s has several results", row->name);
-  for (int k = 0; k < row->operands; k++) {
+  for (int k = 0; k < count; k++) {
     cx_read_tensor_as(&call, FIRST_OPERAND + k, "an operand", ANY_TENSOR, &views[k]);
     work.operands[k] = &views[k];
   }

@@ -58,6 +58,18 @@ cx_status cx_follow_peer(cx_context *context, int device, int other) {
   return cx_stream_wait_stream(&own->stream, &peer->stream);
 }
 
+/* Where one stream cannot be made to wait for the other, the host does. */
+static cx_status lead(cx_stream *leader, const cx_stream *follower) {
+  return cx_stream_wait_stream(follower, leader) == CX_OK ? CX_OK
+                                                          : cx_device_synchronize(&leader->device);
+}
+
+cx_status cx_lead_peer(cx_context *context, int device, int other) {
+  cx_stream_context *own, *peer;
+  CX_TRY(open_pair(context, device, other, &own, &peer));
+  return lead(&own->stream, &peer->stream);
+}
+
 /* The source's context is current. Without peer access, the driver goes through the host. */
 static cx_status send(cx_stream_context *source, const cx_view *from, cx_stream *target, void *to) {
   cx_stream *stream = &source->stream;
@@ -70,7 +82,7 @@ static cx_status send(cx_stream_context *source, const cx_view *from, cx_stream 
   CX_TRY(CX_CUDA(MemcpyPeerAsync, (uintptr_t)to, target->device.context, (uintptr_t)dense.data,
                  stream->device.context, cx_bytes(from), stream->handle));
   /* Until the copy has run, the target must neither read nor reuse what it writes. */
-  return cx_stream_wait_stream(target, stream) == CX_OK ? CX_OK : cx_stream_synchronize(stream);
+  return lead(stream, target);
 }
 
 static cx_status receive(cx_stream_context *source, const cx_view *from, cx_stream_context *target,

@@ -11,16 +11,6 @@ local GPUS = { 1, math.min(2, cutorch.getDeviceCount()) }
 
 torch.manualSeed(1)
 
--- All that the table needs of cutorch's maths and streams, where cutorch lacks them.
-cutorch.getStream = cutorch.getStream or function()
-  return 0
-end
-torch.CudaTensor.add = torch.CudaTensor.add
-  or function(self, other)
-    require('cudnnx.core').axpby('add', 1, other, 1, self)
-    return self
-  end
-
 local function reference()
   local net = nn.Sequential():add(nn.SpatialConvolution(1, 2, 2, 2))
   net:add(nn.SpatialBatchNormalization(2)):add(nn.SpatialConvolution(2, 2, 1, 1)):add(nn.ReLU(true))
@@ -138,11 +128,9 @@ describe('nn.DataParallelTable', function()
   end)
 
   it('splits nested tables from the host, on another stream', function()
-    if cutorch.reserveStreams then
-      cutorch.reserveStreams(1, true)
-      cutorch.setStream(1)
-      finally(cutorch.setDefaultStream)
-    end
+    cutorch.reserveStreams(1, true)
+    cutorch.setStream(1)
+    finally(cutorch.setDefaultStream)
     local dpt = nn.DataParallelTable(2):add(nn.Identity():cuda(), GPUS)
     local a, b = torch.range(1, 6):view(2, 3):float(), torch.range(1, 4):view(1, 4):float()
     local output = dpt:forward({ a, { b, a.new() } })
