@@ -49,6 +49,7 @@ for _, file in ipairs(TABLE_PARTS) do
 end
 if classes.hasTorch then
   require('cudnnx.cutorch.torch.host')()
+  require('cudnnx.cutorch.torch.on_host')()
   require('cudnnx.cutorch.torch.pinned')(cutorch)
   require('cudnnx.cutorch.torch.files')()
 end
