@@ -25,7 +25,8 @@ end
 ---@param count number
 ---@return number
 function M.hash(seed, count)
-  return tonumber(scramble(scramble(Word(ffi.cast('int64_t', seed))) + count) / 2 ^ 32) --[[@as number]]
+  local word = scramble(scramble(Word(ffi.cast('int64_t', seed))) + count)
+  return tonumber(word / 2 ^ 32) --[[@as number]]
 end
 
 ---@param bytes any a contiguous host tensor of M.BYTES

@@ -12,7 +12,7 @@ local MAX_REMEMBERED = 2 ^ 14
 
 local M = {}
 
-local seeding, due, ownSeedings = 0, true, 0
+local seeding, torchVisits, seenVisits = 0, 0, {}
 
 -- A repeat must seed wherever the first run did, so the seeds of those passes are remembered.
 local recent, older, recentCount = {}, {}, 0
@@ -28,27 +28,32 @@ end
 for _, name in ipairs(torch and { 'seed', 'manualSeed', 'getRNGState', 'setRNGState' } or {}) do
   local original = torch[name]
   torch[name] = function(...)
-    due = true
+    torchVisits = torchVisits + 1
     return original(...)
   end
 end
 
+-- Gives a seed, its generator's name, and how often that has been seeded, saved or restored.
 local function drawFor(tensor)
   if tensors.isNative(tensor) then
     local number = native.zeros({ 1 }, { type = 'double', device = 'cpu' })
-    return math.floor(number:uniform(0, 2 ^ 32 - 1):totable()[1])
+    return math.floor(number:uniform(0, 2 ^ 32 - 1):totable()[1]), 'own', core.seedings()
   end
-  return torch.random()
+  local generator = package.loaded['cudnnx.cutorch.generator']
+  if generator and torch.type(tensor):find('^torch%.Cuda') then
+    return generator.drawSeed(), 'cutorch', generator.visits
+  end
+  return torch.random(), 'torch', torchVisits
 end
 
----Draws from the generator that fills tensors of this kind: Torch's, or our own.
+---Draws from the generator that fills tensors of this kind: Torch's, our cutorch's, or our own.
 ---@param tensor any
 ---@return integer seed
 ---@return integer seeding which changes whenever cuDNN must take the seed
 function M.draw(tensor)
-  local seed = drawFor(tensor)
-  if due or ownSeedings ~= core.seedings() or recent[seed] or older[seed] then
-    seeding, due, ownSeedings = seeding % 2 ^ 31 + 1, false, core.seedings()
+  local seed, generator, visits = drawFor(tensor)
+  if seenVisits[generator] ~= visits or recent[seed] or older[seed] then
+    seeding, seenVisits[generator] = seeding % 2 ^ 31 + 1, visits
     remember(seed)
   end
   return seed, seeding

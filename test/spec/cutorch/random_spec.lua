@@ -1,8 +1,12 @@
 -- Random numbers on CUDA tensors. torch/sim/cutorch_random_spec.lua has the generators' states.
+local backend = require 'support.backend'
 local refuses = require 'support.refuses'
 local torch, cutorch = require('support.cuda').load()
 
 require('support.skip').unless(torch, 'CUDA tensors need a GPU and LuaJIT')
+if backend.simulated and backend.name ~= 'sim9' then
+  return -- no cuDNN is involved
+end
 
 local bit, ffi = require 'bit', require 'ffi'
 local Tensor, Doubles, Longs = torch.CudaTensor, torch.CudaDoubleTensor, torch.CudaLongTensor
