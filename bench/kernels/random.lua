@@ -4,11 +4,10 @@ local cudnn = require 'cudnnx'
 
 local cases = {}
 
-local function add(name, typeName, bytes, instructions)
+local function add(name, typeName, bytes)
   cases[#cases + 1] = {
     name = ('%s, %s'):format(name, typeName),
     ratio = 1.05,
-    instructions = instructions,
     wide = bytes >= 4,
     prepare = function(scale)
       local x = cudnn.zeros({ 2 ^ 20 * scale }, { type = typeName })
@@ -20,10 +19,10 @@ local function add(name, typeName, bytes, instructions)
   }
 end
 
-add('uniform', 'float', 4, 40)
-add('uniform', 'double', 8, 80)
-add('normal', 'float', 4, 80)
-add('bernoulli', 'float', 4, 40)
-add('bernoulli', 'half', 2, 40)
+add('uniform', 'float', 4)
+add('uniform', 'double', 8)
+add('normal', 'float', 4)
+add('bernoulli', 'float', 4)
+add('bernoulli', 'half', 2)
 
 return cases

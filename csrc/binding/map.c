@@ -87,7 +87,7 @@ static int map_in_place(lua_State *L) {
   cx_map work = {.row = (cx_row)cx_read_integer(&call, 2, "the row", 0, CX_ROW_COUNT - 1)};
   const cx_row_info *row = &cx_map_rows[work.row];
   if (row->results > 1) cx_refuse(&call, "%s has several results", row->name);
-  for (int k = 0; k < count; k++) {
+  for (int k = 0; k < row->operands; k++) {
     cx_read_tensor_as(&call, FIRST_OPERAND + k, "an operand", ANY_TENSOR, &views[k]);
     work.operands[k] = &views[k];
   }
