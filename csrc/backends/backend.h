@@ -12,6 +12,7 @@
 #include "backends/matmul.h"
 #include "backends/nn_pool.h"
 #include "backends/order.h"
+#include "backends/random.h"
 #include "backends/reduce.h"
 #include "backends/resample.h"
 #include "backends/rnn.h"
@@ -36,6 +37,7 @@ typedef struct cx_backend {
   cx_status (*nn_pool)(cx_stream_context *ctx, const cx_nn_pooling *pooling);
   cx_status (*sort)(cx_stream_context *ctx, const cx_sort *sort);
   cx_status (*scan)(cx_stream_context *ctx, const cx_scan *scan);
+  cx_status (*draw)(cx_stream_context *ctx, const cx_draw *draw);
   cx_status (*index)(cx_stream_context *ctx, const cx_indexing *indexing);
   cx_status (*mask)(cx_stream_context *ctx, const cx_masking *masking);
 

@@ -45,21 +45,21 @@ void cx_call_map(cx_call *call, cx_row number, const int *tensors, const int *sc
   cx_view views[CX_MAP_OPERANDS];
   cx_map work = {.row = number};
   const cx_row_info *row = &cx_map_rows[number];
-  int count = row->operands;
-  bool has_inputs = count > row->results;
+  int count = row->operands, results = row->results;
+  bool has_inputs = count > results;
   for (int k = 0; k < count; k++) {
-    bool is_resized = has_inputs && k < row->results; /* so its storage may be too small for now */
+    bool is_resized = has_inputs && k < results; /* so its storage may be too small for now */
     if (!is_resized || !cx_peek_tensor(call, tensors[k], &views[k]))
-      cx_read_tensor_as(call, tensors[k], k < row->results ? "the result" : "an operand",
-                        ANY_TENSOR, &views[k]);
+      cx_read_tensor_as(call, tensors[k], k < results ? "the result" : "an operand", ANY_TENSOR,
+                        &views[k]);
     work.operands[k] = &views[k];
   }
   uint64_t peers = as_torch ? reach_peers(call, views, count) : 0;
   cx_check(call, cx_check_map(&work));
   for (int i = 0; i < row->scalars; i++) work.scalars[i] = read_scalar(call, scalars[i], &work);
-  const cx_view *first = &views[row->results];
-  for (int k = 0; has_inputs && k < row->results; k++)
-    if (row->results > 1 || !views[k].data || !cx_same_shape(&views[k], first))
+  const cx_view *first = &views[results];
+  for (int k = 0; has_inputs && k < results; k++)
+    if (results > 1 || !views[k].data || !cx_same_shape(&views[k], first))
       cx_read_any_output(call, tensors[k], "the result", first->rank, first->size, &views[k]);
   if (as_torch) peers |= reach_peers(call, views, count);
   cx_status status = (as_torch ? cx_apply_map_in_order : cx_apply_map)(call->context, &work);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "backends/cuda/random.h"
 #include "binding/call.h"
 
 static double read_parameter(const cx_call *call, int index, const char *name, double limit) {

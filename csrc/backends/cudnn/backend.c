@@ -3,6 +3,7 @@
 #include "backends/cuda/loss.h"
 #include "backends/cuda/mask.h"
 #include "backends/cuda/nn_pool.h"
+#include "backends/cuda/random.h"
 #include "backends/cuda/reduce.h"
 #include "backends/cuda/resample.h"
 #include "backends/cuda/samples.h"
@@ -42,6 +43,7 @@ const cx_backend cx_gpu_backend = {
     .nn_pool = cx_gpu_nn_pool,
     .sort = cx_gpu_sort,
     .scan = cx_gpu_scan,
+    .draw = cx_gpu_draw,
     .index = cx_gpu_index,
     .mask = cx_gpu_mask,
 

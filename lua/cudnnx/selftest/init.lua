@@ -19,6 +19,7 @@ local FILES = {
   'maps',
   'matmul',
   'order',
+  'random',
   'reduce',
   'rnn',
   'compile',
