@@ -13,9 +13,9 @@ local LAYERS = {
 
 local cases = {}
 
-local function prepare(layer, backward)
+local function prepare(layer, backward, scale)
   local name, mode = layer[1], layer[2]
-  local large, small = cudnn.zeros({ CHANNELS, SIDE, SIDE }), cudnn.zeros({ 1 })
+  local large, small = cudnn.zeros({ CHANNELS * scale, SIDE, SIDE }), cudnn.zeros({ 1 })
   local indices = cudnn.zeros({ 1 }, { type = 'long' })
   local first = mode == 'unpool' and LAYERS[1] or layer
   core.nnPool(name, first[2], large, small, nil, indices, unpack(first, 3))
@@ -36,8 +36,8 @@ for _, layer in ipairs(LAYERS) do
   for _, backward in ipairs({ false, true }) do
     cases[#cases + 1] = {
       name = layer[1] .. (backward and ', gradient' or ''),
-      prepare = function()
-        return prepare(layer, backward)
+      prepare = function(scale)
+        return prepare(layer, backward, scale)
       end,
     }
   end

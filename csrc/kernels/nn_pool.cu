@@ -5,6 +5,9 @@
 
 typedef cx_nn_pool_parameters parameters;
 
+#define LOWEST_FLOAT -3.4028234663852886e38
+#define LOWEST_DOUBLE -1.7976931348623157e308
+
 /* A thread's element: its number, its plane, and its offset there. False past the last. */
 inline bool locate(const parameters &a, const cx_divisor &size, int64_t &n, int64_t &plane,
                    uint32_t &offset) {
@@ -41,11 +44,16 @@ template <int MODE, int TYPE> struct pooler {
   Index found;
   bool any;
 
-  /* In float, as nn rounds it. */
-  static range adaptive_window(const cx_pool_axis &axis, int output) {
+  /* In float, and in nn's order for each, since the rounding decides some windows. */
+  static float adaptive_edge(const cx_pool_axis &axis, int output) {
     float inputs = (float)(int)axis.inputs.value, outputs = (float)(int)axis.outputs.value;
-    int first = (int)((float)output / outputs * inputs);
-    return {first, (int)ceilf((float)(output + 1) / outputs * inputs) - first};
+    return MEAN ? (float)output * inputs / outputs : (float)output / outputs * inputs;
+  }
+
+  static range adaptive_window(const cx_pool_axis &axis, int output) {
+    int first = (int)adaptive_edge(axis, output);
+    return {first,
+            min((int)ceilf(adaptive_edge(axis, output + 1)), (int)axis.inputs.value) - first};
   }
 
   static range fractional_window(const cx_pool_axis &axis, int output, T sample) {
@@ -75,7 +83,7 @@ template <int MODE, int TYPE> struct pooler {
   }
 
   /* As on the host, the first of equals wins and NaN is passed over. Unlike there, a window with
-   * nothing above -inf still names an element. */
+   * nothing above the lowest number still names an element. */
   __forceinline__ void scan(along<CX_NN_POOL_AXES>, uint32_t offset, Index index) {
     T value = widen(from[offset]);
     if (value > result || !any) found = BY_PLANE ? offset : index;
@@ -90,7 +98,10 @@ template <int MODE, int TYPE> struct pooler {
       ranges[d] = window(d, plane);
     }
     from = (const stored *)a.from + plane * a.input_plane.value;
-    result = MEAN ? (T)0 : (T)__int_as_float(0xff800000);
+    result = MEAN ? (T)0
+                  : (T)(TYPE == CX_HALF    ? -65504.
+                        : TYPE == CX_FLOAT ? LOWEST_FLOAT
+                                           : LOWEST_DOUBLE);
     scan(along<FIRST>(), 0, 0);
     if (MEAN) result /= (T)(ranges[1].count * ranges[2].count);
     ((stored *)a.to)[n] = convert<stored>(result);

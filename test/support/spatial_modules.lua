@@ -53,6 +53,8 @@ return function()
       { 2, 1, 3, 4, 4 } },
     { nn.SpatialAdaptiveMaxPooling(3, 2), { 2, 1, 3, 7 } },
     { nn.SpatialAdaptiveAveragePooling(2, 4), { 2, 1, 3, 5 } },
+    { nn.SpatialAdaptiveAveragePooling(7, 1), { 1, 1, 1, 21 }, name = 'AdaptiveAverage/rounding' },
+    { nn.SpatialAdaptiveMaxPooling(7, 1), { 1, 1, 1, 21 }, name = 'AdaptiveMax/rounding' },
     { nn.SpatialFractionalMaxPooling(3, 2, 4, 3):fixPoolingRegions(), { 1, 2, 6, 8 } },
     { unpooling(), { 2, 1, 4, 4 },
       name = 'SpatialMaxUnpooling' },

@@ -8,6 +8,7 @@ local torch, cutorch = require('support.cuda').load()
 require('support.skip').unless(torch, 'CUDA tensors need a GPU and LuaJIT')
 
 local Tensor, Longs, INF, NAN = torch.CudaTensor, torch.CudaLongTensor, math.huge, 0 / 0
+local LOWEST = 2 ^ 104 - 2 ^ 128 -- of floats
 
 -- THNN's functions, taking tensors.
 local THNN = {}
@@ -43,14 +44,14 @@ describe('max pooling', function()
   it('takes the first of equals, passes over NaN, and names an element among infinities', function()
     local x = Tensor({ { { 3, 3, NAN, -1, -INF, -INF, NAN, NAN, 1, INF } } })
     local y, indices = maxPool(x, unpack(PAIRS))
-    assert.same({ { { 3, -1, -INF, -INF, INF } } }, y:totable())
+    assert.same({ { { 3, -1, LOWEST, LOWEST, INF } } }, y:totable())
     assert.same({ { { 1, 4, 5, 7, 10 } } }, indices:totable())
   end)
 
   it('has no index for a window past the end, which then has no gradient', function()
     local x, geometry = Tensor({ { { 1, 2 } } }), { 1, 1, 2, 1, 0, 0, true }
     local y, indices = maxPool(x, unpack(geometry))
-    assert.same({ { { { 1, -INF } } }, { { { 1, 0 } } } }, { y:totable(), indices:totable() })
+    assert.same({ { { { 1, LOWEST } } }, { { { 1, 0 } } } }, { y:totable(), indices:totable() })
     close({ { { 5, 0 } } }, maxPoolGradient(x, Tensor({ { { 5, 7 } } }), indices, unpack(geometry)))
   end)
 

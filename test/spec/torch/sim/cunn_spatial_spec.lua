@@ -161,6 +161,22 @@ describe('a convolution', function()
     close({ { { 7 } } }, module:forward(x))
   end)
 
+  it('is replayed as cudnn.SpatialConvolution is, and asks for no memory', function()
+    local sim, x = require 'support.sim', torch.CudaTensor(2, 4, 6, 6):fill(1)
+    local function steadyCalls(library)
+      local module = library.SpatialConvolution(4, 4, 3, 3):cuda()
+      for _ = 1, 20 do
+        cutorch.synchronize()
+        sim.resetCounts()
+        module:backward(x, module:forward(x))
+      end
+      return { sim.calls('cudnn.*'), sim.calls('cuGraphLaunch'), sim.calls('.*Alloc.*') }
+    end
+    local calls = steadyCalls(nn)
+    assert.same(steadyCalls(require 'cudnn'), calls)
+    assert.is_true(calls[2] >= 3 and calls[3] == 0)
+  end)
+
   it('keeps no tensor of a module that is gone', function()
     local module = nn.SpatialConvolution(1, 1, 1, 1):cuda()
     local seen = setmetatable({ module.weight }, { __mode = 'v' })
