@@ -17,7 +17,8 @@ inline bool locate(const parameters &a, const cx_divisor &size, int64_t &n, int6
   return n < a.threads;
 }
 
-template <int MODE, int TYPE> struct pooler {
+/* SIDE is 0, or says that the windows are square, undilated and two apart, as most are. */
+template <int MODE, int TYPE, int SIDE> struct pooler {
   typedef wide<TYPE> T;
   typedef element<TYPE> stored;
   enum {
@@ -26,6 +27,7 @@ template <int MODE, int TYPE> struct pooler {
     ADAPTIVE = MODE == CX_NN_POOL_ADAPTIVE || MEAN,
     FIXED = !ADAPTIVE && MODE != CX_NN_POOL_FRACTIONAL,
     BY_PLANE = MODE == CX_NN_POOL_SPATIAL || MODE == CX_NN_POOL_FRACTIONAL,
+    UNROLLED = SIDE ? SIDE : 1,
     FIRST_INDEX = BY_PLANE || ADAPTIVE
   };
   /* Within a plane, an offset fits 32 bits. */
@@ -66,6 +68,7 @@ template <int MODE, int TYPE> struct pooler {
 
   __forceinline__ range window(int d, int64_t plane) const {
     const cx_pool_axis &axis = a.axes[d];
+    if (SIDE) return {place[d] * 2 - axis.pad, SIDE};
     if (ADAPTIVE) return adaptive_window(axis, place[d]);
     if (FIXED) return {place[d] * (int)axis.stride.value - axis.pad, axis.window};
     return fractional_window(axis, place[d], widen(((const stored *)a.samples)[2 * plane + 2 - d]));
@@ -73,9 +76,9 @@ template <int MODE, int TYPE> struct pooler {
 
   template <int D> __forceinline__ void scan(along<D>, uint32_t offset, Index index) {
     const cx_pool_axis &axis = a.axes[D];
-#pragma unroll 1
-    for (int k = 0; k < ranges[D].count; k++) {
-      uint32_t at = ranges[D].first + k * (FIXED ? (int)axis.dilation.value : 1);
+#pragma unroll UNROLLED
+    for (int k = 0; k < (SIDE ? SIDE : ranges[D].count); k++) {
+      uint32_t at = ranges[D].first + k * (FIXED && !SIDE ? (int)axis.dilation.value : 1);
       if (at < (uint32_t)axis.inputs.value)
         scan(along<D + 1>(), offset * (uint32_t)axis.inputs.value + at,
              index + (Index)k * (Index)axis.index_step);
@@ -117,7 +120,10 @@ template <int MODE, int TYPE> struct pooler {
   __forceinline__ range candidates(int d) const {
     const cx_pool_axis &axis = a.axes[d];
     int last = (int)axis.outputs.value - 1, first, end;
-    if (FIXED) {
+    if (SIDE) {
+      first = max(place[d] + axis.pad - SIDE + 2, 0) >> 1;
+      end = (place[d] + axis.pad) >> 1;
+    } else if (FIXED) {
       int padded = place[d] + axis.pad;
       int before = padded - (axis.window - 1) * (int)axis.dilation.value - 1;
       first = before < 0 ? 0 : (int)quotient((uint32_t)before, axis.stride) + 1;
@@ -133,8 +139,10 @@ template <int MODE, int TYPE> struct pooler {
 
   template <int D> __forceinline__ void gather(along<D>, uint32_t offset, Index index, int area) {
     const cx_pool_axis &axis = a.axes[D];
-#pragma unroll 1
-    for (int output = ranges[D].first; output < ranges[D].first + ranges[D].count; output++) {
+#pragma unroll UNROLLED
+    for (int i = 0; i < (SIDE ? SIDE - 1 : ranges[D].count); i++) {
+      if (i >= ranges[D].count) break;
+      int output = ranges[D].first + i;
       uint32_t k = 0;
       int count = 1;
       if (ADAPTIVE) {
@@ -175,11 +183,11 @@ template <int MODE, int TYPE> struct pooler {
   }
 };
 
-template <int MODE, int BACKWARD, int TYPE> __global__ void nn_pool(const parameters a) {
+template <int MODE, int BACKWARD, int TYPE, int SIDE> __global__ void nn_pool(const parameters a) {
   int64_t n, plane;
   uint32_t offset;
   if (!locate(a, BACKWARD ? a.input_plane : a.output_plane, n, plane, offset)) return;
-  pooler<MODE, TYPE> thread = {a};
+  pooler<MODE, TYPE, SIDE> thread = {a};
   if (BACKWARD)
     thread.backward(n, plane, offset);
   else

@@ -46,6 +46,8 @@ return function()
       name = 'SpatialAveragePooling/without-padding' },
     { nn.VolumetricAveragePooling(1, 2, 3, 2, 1, 3), { 2, 1, 3, 3, 3 } },
     { nn.SpatialMaxPooling(3, 2, 2, 1, 1, 0):ceil(), { 2, 2, 3, 4 }, types = 'all' },
+    { nn.SpatialMaxPooling(2, 2, 2, 2, 1, 0):ceil(), { 2, 1, 3, 4 }, name = 'MaxPooling/2x2' },
+    { nn.SpatialMaxPooling(3, 3, 2, 2, 0, 1), { 2, 1, 4, 6 }, name = 'MaxPooling/3x3' },
     { nn.SpatialDilatedMaxPooling(2, 3, 1, 2, 0, 1, 3, 2), { 2, 1, 5, 5 } },
     { nn.TemporalMaxPooling(3, 2), { 2, 6, 3 } },
     { nn.VolumetricMaxPooling(2, 3, 2, 1, 2, 3, 0, 1, 0):ceil(), { 2, 1, 3, 4, 3 } },
