@@ -6,6 +6,7 @@ local refuses = require 'support.refuses'
 local torch, cutorch = require('support.cuda').load()
 
 require('support.skip').unless(torch, 'CUDA tensors need a GPU and LuaJIT')
+require('support.skip').unless(require('support.backend').kernels, 'cunn needs NVRTC')
 
 local Tensor, Longs, INF, NAN = torch.CudaTensor, torch.CudaLongTensor, math.huge, 0 / 0
 local LOWEST = 2 ^ 104 - 2 ^ 128 -- of floats

@@ -2,6 +2,7 @@
 local torch = require('support.cuda').load()
 
 require('support.skip').unless(torch, 'CUDA tensors need a GPU and LuaJIT')
+require('support.skip').unless(require('support.backend').kernels, 'cunn needs NVRTC')
 
 local selftest = require 'cudnnx.cunn.selftest'
 

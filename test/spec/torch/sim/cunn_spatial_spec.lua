@@ -4,6 +4,8 @@ local entries = require 'cudnnx.entries'
 local random = require 'support.random'
 local refuses = require 'support.refuses'
 
+require('support.skip').unless(require('support.backend').kernels, 'cunn needs NVRTC')
+
 package.path = require('support.cuda').path .. package.path
 require 'cunn'
 
@@ -109,6 +111,22 @@ describe('a module with no kernel', function()
       assert.matches('^cudnnx: nn.' .. name .. ' has no GPU kernel[^\n]*\n$', text)
     end)
   end
+
+  it('is one that the manual lists as on the CPU', function()
+    local manual = require('support.files').read(require('support.backend').root .. '/docs/cunn.md')
+    local listed, found = {}, {}
+    for name in manual:match('%*%*On the CPU,.-\n\n'):gmatch('`(%w+)`') do
+      listed[name] = true
+    end
+    for name in entries(torch.FloatTensor.THNN) do
+      local family = name:match('^[^_]*')
+      -- nn.Linear does not call THNN's function of its name.
+      if nn[family] and family ~= 'Linear' and not require('cudnnx.cunn.kernels')[name] then
+        found[family] = true
+      end
+    end
+    assert.same(listed, found)
+  end)
 
   it('takes an expanded input, and passes errors on', function()
     local module, x = nn.FeatureLPPooling(2, 2, 2, false):cuda(), torch.CudaTensor({ 3 }):expand(4)
