@@ -71,7 +71,7 @@ static int nn_pool(lua_State *L) {
   }
   if (indices.rank) read_indices(&call, &pooling, &indices);
   if (pooling.backward)
-    cx_read_output(&call, INPUT_GRADIENT, "gradInput", x.rank, x.size, &pooling.input);
+    cx_read_output(&call, INPUT_GRADIENT, "gradInput", input->rank, input->size, &pooling.input);
   else
     cx_read_output(&call, OUTPUT, "the output", output.rank, output.size, &pooling.output);
   cx_check(&call, cx_nn_pool(call.context, &pooling));
