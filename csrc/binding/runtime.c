@@ -1,4 +1,5 @@
 /* The library, the GPUs and their memory, as Lua sees them. */
+#include "base/os.h"
 #include "binding/state.h"
 
 /* Loads cuDNN, and tells whether there is one: under CUDNNX_DEVICE=cpu there is not. */
@@ -81,6 +82,21 @@ static int memory(lua_State *L) {
   return 3;
 }
 
+/* A monotonic clock, and the bytes that this Lua state has sent to GPUs and fetched from them. */
+static int counters(lua_State *L) {
+  cx_call call;
+  uint64_t uploaded = 0, downloaded = 0;
+  cx_begin(&call, L);
+  for (int i = 0; i < call.context->stream_count; i++) {
+    uploaded += call.context->streams[i]->stream.uploaded;
+    downloaded += call.context->streams[i]->stream.downloaded;
+  }
+  lua_pushnumber(L, cx_seconds());
+  lua_pushnumber(L, (double)uploaded);
+  lua_pushnumber(L, (double)downloaded);
+  return 3;
+}
+
 static int act(lua_State *L, cx_status (*action)(cx_context *context)) {
   cx_call call;
   cx_begin(&call, L);
@@ -104,7 +120,7 @@ void cx_open_runtime(lua_State *L) {
                                        {"preferCpu", prefer_cpu},
                                        {"memory", memory},
                                        {"synchronize", synchronize},
-
+                                       {"counters", counters},
                                        {"reset", reset},
                                        {NULL, NULL}};
   cx_register(L, functions);

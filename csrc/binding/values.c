@@ -1,4 +1,6 @@
 /* Numbers into and out of our tensor: nested tables, and random draws. */
+#include <string.h>
+
 #include "base/host_copy.h"
 #include "binding/state.h"
 #include "ops/host_random.h"
@@ -130,10 +132,24 @@ static int seedings(lua_State *L) {
   return 1;
 }
 
+/* Gives the generator's state, as a string. Given such a string, it goes back there. */
+static int random_state(lua_State *L) {
+  uint64_t *random = &cx_state_of(L)->random;
+  size_t length = 0;
+  const char *saved = luaL_optlstring(L, 1, NULL, &length);
+  if (length == sizeof *random) memcpy(random, saved, length);
+  lua_pushlstring(L, (const char *)random, sizeof *random);
+  return 1;
+}
+
 void cx_open_values(lua_State *L) {
-  static const luaL_Reg functions[] = {{"fromTable", from_table}, {"toTable", to_table},
-                                       {"randomize", randomize},  {"seed", seed},
-                                       {"seedings", seedings},    {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"fromTable", from_table},
+                                       {"toTable", to_table},
+                                       {"randomize", randomize},
+                                       {"seed", seed},
+                                       {"seedings", seedings},
+                                       {"randomState", random_state},
+                                       {NULL, NULL}};
   cx_register(L, functions);
   cx_state *state = cx_find_state(L);
   state->random = (uint64_t)(cx_seconds() * 1e9) ^ (uintptr_t)state;

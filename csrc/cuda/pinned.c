@@ -128,6 +128,7 @@ cx_status cx_pinned_copy(cx_stream *stream, bool upward, void *host, void *gpu, 
     return cx_fail(CX_UNSUPPORTED, "a transfer to or from the host cannot be captured");
   CX_TRY(upward ? CX_CUDA(MemcpyHtoDAsync, (uintptr_t)gpu, host, bytes, stream->handle)
                 : CX_CUDA(MemcpyDtoHAsync, host, (uintptr_t)gpu, bytes, stream->handle));
+  *(upward ? &stream->uploaded : &stream->downloaded) += bytes;
   copy *queued = malloc(sizeof *queued);
   if (!queued || cx_event_record(&queued->done, stream) != CX_OK) {
     free(queued);

@@ -25,7 +25,8 @@ typedef struct {
   size_t graph_scratch_end; /* the value of scratch.bytes at which that is used up */
   cx_block *staging;        /* pinned blocks that queued uploads may still be reading */
   size_t staging_bytes;
-  cx_block *bad_index; /* a pinned cx_bad_index, once a kernel has needed one */
+  uint64_t uploaded, downloaded; /* bytes so far, for cudnn.profile */
+  cx_block *bad_index;           /* a pinned cx_bad_index, once a kernel has needed one */
   bool sought_nvrtc, lacks_nvrtc;
 } cx_stream;
 

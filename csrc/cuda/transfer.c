@@ -6,6 +6,8 @@
 
 /* Uploads go in small chunks, so that packing one overlaps with sending the one before. */
 enum { UPLOAD_CHUNK_BYTES = 4 << 20, DOWNLOAD_CHUNK_BYTES = 64 << 20 };
+/* Below this, packing takes less time than waiting for the GPU. */
+enum { MIN_DIRECT_BYTES = 64 << 10 };
 
 cx_status cx_memcpy(cx_stream *stream, void *to, const void *from, size_t bytes) {
   if (stream->device.ordinal != CX_HOST)
@@ -62,11 +64,24 @@ static cx_status move_chunks(cx_stream *stream, bool upward, const cx_view *host
   return CX_OK;
 }
 
+/* The driver is asked, since it also knows the memory that other libraries have pinned. */
+static bool can_go_directly(const cx_stream *stream, const cx_view *host, const cx_view *gpu) {
+  unsigned flags;
+  return cx_bytes(gpu) >= MIN_DIRECT_BYTES && host->type == gpu->type && cx_is_contiguous(host) &&
+         !cx_is_capturing(stream) && cx_cuda->MemHostGetFlags(&flags, host->data) == 0;
+}
+
 cx_status cx_upload(cx_stream *stream, const cx_view *host, const cx_view *gpu) {
-  return move_chunks(stream, true, host, gpu, 0);
+  stream->uploaded += cx_bytes(gpu);
+  if (!can_go_directly(stream, host, gpu)) return move_chunks(stream, true, host, gpu, 0);
+  CX_TRY(CX_CUDA(MemcpyHtoDAsync, (uintptr_t)gpu->data, host->data, cx_bytes(gpu), stream->handle));
+  cx_status status = cx_stream_synchronize(stream); /* the caller may then change its tensor */
+  if (status != CX_OK) cx_cuda->StreamSynchronize(stream->home); /* the copy may still be queued */
+  return status;
 }
 
 cx_status cx_download(cx_stream *stream, const cx_view *gpu, const cx_view *host) {
+  stream->downloaded += cx_bytes(gpu);
   return move_chunks(stream, false, host, gpu, 0);
 }
 

@@ -1,5 +1,5 @@
 /* Moving bytes within a stream's device, and elements between a GPU and the host. All of it needs
- * a scope. Only downloads wait. */
+ * a scope. Only downloads wait, and uploads that read the caller's pinned memory in place. */
 #ifndef CX_CUDA_TRANSFER_H
 #define CX_CUDA_TRANSFER_H
 

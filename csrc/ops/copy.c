@@ -1,6 +1,7 @@
 #include "ops/copy.h"
 
 #include "base/host_copy.h"
+#include "cuda/jit.h"
 #include "cuda/transfer.h"
 #include "ops/checks.h"
 #include "ops/peers.h"
@@ -24,16 +25,59 @@ static cx_status keep_apart(cx_stream_context *ctx, cx_view *from, const cx_view
   return ctx->backend->copy(ctx, &given, from);
 }
 
+/* The host converts fewer elements than this in the time of a launch. */
+enum { MIN_KERNEL_ELEMENTS = 4096 };
+/* The most of an upload that waits in scratch memory to be converted or rearranged. */
+enum { MAX_LANDING_BYTES = 64 << 20 };
+
+/* Sends the elements as `type`, in row-major order. The GPU makes any change that remains. */
+static cx_status upload_as(cx_stream_context *ctx, cx_type type, const cx_view *from,
+                           const cx_view *to) {
+  if (type == to->type && cx_is_contiguous(to)) return cx_upload(&ctx->stream, from, to);
+  cx_view sent = *to, landing;
+  sent.type = type;
+  if (cx_bytes(&sent) > MAX_LANDING_BYTES) {
+    int d = 0;
+    while (to->size[d] == 1) d++;
+    int64_t half = to->size[d] / 2, rest = to->size[d] - half;
+    cx_view sources[] = {cx_narrow(from, d, 0, half), cx_narrow(from, d, half, rest)};
+    cx_view targets[] = {cx_narrow(to, d, 0, half), cx_narrow(to, d, half, rest)};
+    CX_TRY(upload_as(ctx, type, &sources[0], &targets[0]));
+    return upload_as(ctx, type, &sources[1], &targets[1]);
+  }
+  cx_scratch_mark mark = ctx->stream.scratch;
+  CX_TRY(cx_scratch_like(&ctx->stream, &sent, false, &landing));
+  CX_TRY(cx_upload(&ctx->stream, from, &landing));
+  CX_TRY(ctx->backend->copy(ctx, &landing, to));
+  cx_release_scratch(&ctx->stream, mark);
+  return CX_OK;
+}
+
+/* Where kernels can do the rest, the host only moves bytes, in the order in which they lie. */
+static cx_status upload(cx_stream_context *ctx, const cx_view *from, const cx_view *to) {
+  cx_view source = *from, target = *to;
+  if (!cx_is_contiguous(from)) cx_sort_dimensions(&target, &source);
+  bool permuted = !cx_is_contiguous(from) && cx_is_contiguous(&source);
+  bool converts = from->type != to->type && cx_is_real(to->type);
+  if (!(permuted || converts) || cx_elements(to) < MIN_KERNEL_ELEMENTS ||
+      !cx_has_nvrtc(&ctx->stream))
+    return upload_as(ctx, to->type, from, to);
+  return upload_as(ctx, converts ? from->type : to->type, permuted ? &source : from,
+                   permuted ? &target : to);
+}
+
+static cx_status download(cx_stream_context *ctx, const cx_view *from, const cx_view *to) {
+  cx_view dense = *from;
+  if (!cx_is_contiguous(from)) { /* the GPU rearranges far faster than the host would */
+    CX_TRY(cx_scratch_like(&ctx->stream, from, false, &dense));
+    CX_TRY(ctx->backend->copy(ctx, from, &dense));
+  }
+  return cx_download(&ctx->stream, &dense, to);
+}
+
 cx_status cx_transfer(cx_stream_context *ctx, const cx_view *from, const cx_view *to) {
   if (from->device == to->device) return ctx->backend->copy(ctx, from, to);
-  bool upward = from->device == CX_HOST;
-  const cx_view *gpu = upward ? to : from;
-  cx_view dense = *gpu;
-  bool strided = !cx_is_contiguous(gpu); /* the GPU rearranges far faster than the host would */
-  if (strided) CX_TRY(cx_scratch_like(&ctx->stream, gpu, false, &dense));
-  if (upward) CX_TRY(cx_upload(&ctx->stream, from, &dense));
-  if (strided) CX_TRY(ctx->backend->copy(ctx, upward ? &dense : from, upward ? to : &dense));
-  return upward ? CX_OK : cx_download(&ctx->stream, &dense, to);
+  return (from->device == CX_HOST ? upload : download)(ctx, from, to);
 }
 
 cx_status cx_copy(cx_context *context, const cx_view *from, const cx_view *to) {

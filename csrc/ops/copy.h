@@ -1,4 +1,4 @@
-/* Moving elements between views. Only writes to the host are waited for. */
+/* Moving elements between views. The host's side is finished with when a call returns. */
 #ifndef CX_OPS_COPY_H
 #define CX_OPS_COPY_H
 

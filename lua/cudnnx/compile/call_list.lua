@@ -26,8 +26,14 @@ local function runCalls(calls)
   end
 end
 
-function CallList:run()
-  if self.cudaGraph then
+---@param lap? cudnnx.Lap makes the calls run one by one
+function CallList:run(lap)
+  if lap then
+    for _, call in ipairs(self.calls) do
+      core[call.name](unpack(call.arguments, 1, call.arguments.n))
+      lap(call.step)
+    end
+  elseif self.cudaGraph then
     self.launched =
       core.runAsGraph('compiled model', self.cudaGraph, self.arena, runCalls, self.calls)
   else

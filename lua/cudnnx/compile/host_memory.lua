@@ -18,6 +18,7 @@ local values = require('cudnnx.compile.values')
 ---@field private used integer
 ---@field private callers table<any, boolean>
 ---@field private copies table<any, any>
+---@field private pixels any the input, if it is one tensor of bytes: host modules get it as reals
 local HostMemory = {}
 HostMemory.__index = HostMemory
 
@@ -28,6 +29,7 @@ HostMemory.__index = HostMemory
 function HostMemory.new(target, buffers, input)
   local self = { target = target, buffers = buffers, used = 0, callers = {}, copies = {} }
   self.model = host.tensor(target)
+  self.pixels = core.describeAny(input) == 'byte' and input
   values.mapTensors(input, function(tensor)
     self.callers[tensor] = true
   end)
@@ -43,13 +45,17 @@ local function copyOfIntegers(tensor)
   return copy
 end
 
-local function copyOf(tensor, memory)
-  if not core.describe(tensor) then
-    return copyOfIntegers(tensor)
-  end
+local function copyAsReals(tensor, memory)
   memory.used = memory.used + 1
-  memory.buffers[memory.used] = values.copyInto(memory.buffers[memory.used], tensor, memory.model)
+  memory.buffers[memory.used] = values.copyTensor(memory.buffers[memory.used], tensor, memory.model)
   return memory.buffers[memory.used]
+end
+
+local function copyOf(tensor, memory)
+  if core.describe(tensor) or rawequal(tensor, memory.pixels) then
+    return copyAsReals(tensor, memory)
+  end
+  return copyOfIntegers(tensor)
 end
 
 -- Where a tensor of Torch's lies: its storage, and its first and last element there.
@@ -121,6 +127,9 @@ function steps.host(self, step, value)
 end
 
 function steps.store(self, _, home, value)
+  if core.describeAny(self.copies[home] or home) == 'byte' then
+    self.copies[home] = copyAsReals(home, self) -- bytes could not hold the result
+  end
   home = writable(home, self)
   if home:isContiguous() then
     core.copy('compiled model', value, home)

@@ -5,7 +5,12 @@ local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local host = require('cudnnx.compile.host')
 local operations = require('cudnnx.compile.operations')
+local tensors = require('cudnnx.nn.tensors')
+local torch = require('cudnnx.environment').torch
 local values = require('cudnnx.compile.values')
+
+---Called after each piece of work, with its step; with 'input' once a segment has its inputs.
+---@alias cudnnx.Lap fun(work: cudnnx.Step|'input')
 
 ---@class cudnnx.Program
 ---@field steps cudnnx.Step[]
@@ -16,6 +21,7 @@ local values = require('cudnnx.compile.values')
 ---@field tasks table[] the segments, and the steps between them
 ---@field hostBuffers any[]
 ---@field hostTensor any of the kind that host steps take
+---@field realsForBytes table<integer, any> by kind and device
 ---@field private scratch? {known: table, inputs: any[]} reused, and empty between runs
 local Program = {}
 Program.__index = Program
@@ -61,7 +67,7 @@ local function empty(items)
   end
 end
 
-local function runTask(task, known, inputs, memory)
+local function runTask(task, known, inputs, memory, lap)
   if task.op then
     local first, second = task.inputs[1], task.inputs[2]
     known[task] = HostMemory.steps[task.op](
@@ -70,8 +76,11 @@ local function runTask(task, known, inputs, memory)
       valueOf(first, known),
       second and valueOf(second, known)
     )
+    if lap then
+      lap(task)
+    end
   else
-    for i, output in ipairs(task:run(valuesOf(task.sources, known, inputs))) do
+    for i, output in ipairs(task:run(valuesOf(task.sources, known, inputs), lap)) do
       known[task.results[i]] = output
     end
     empty(inputs)
@@ -126,7 +135,7 @@ end
 function Program.new(steps, target, options)
   local self = setmetatable({ steps = steps, target = target, options = options }, Program)
   self.tasks, self.segments, self.segmentOf = {}, {}, {}
-  self.hostBuffers, self.hostTensor = {}, host.tensor(target)
+  self.hostBuffers, self.hostTensor, self.realsForBytes = {}, host.tensor(target), {}
   markLoads(steps)
   local segment
   for _, step in ipairs(steps) do
@@ -149,15 +158,34 @@ function Program.new(steps, target, options)
   return self
 end
 
-local function firstTensor(input)
+local function firstTensor(input, suits)
   if not values.isTable(input) then
-    return core.describe(input) and input
+    return suits(input) and input
   end
-  local found = firstTensor(input[1])
+  local found = firstTensor(input[1], suits)
   for _, item in entries(input) do
-    found = found or firstTensor(item)
+    found = found or firstTensor(item, suits)
   end
   return found
+end
+
+-- What the output's tensors are like. Bytes give reals, of their kind and on their device.
+local function outputModel(self, input)
+  local real = firstTensor(input, core.describe)
+  local bytes = not real and firstTensor(input, values.isNumeric)
+  if not bytes then
+    return real or self.hostTensor
+  end
+  local native, _, device, gpu = tensors.isNative(bytes), core.describeAny(bytes)
+  local kind = (gpu or 0) * 2 + (native and 1 or 0)
+  if not self.realsForBytes[kind] then
+    local wide = self.target.wideType
+    local cuda = wide == 'double' and 'CudaDoubleTensor' or 'CudaTensor'
+    self.realsForBytes[kind] = native and core.like(bytes):resize(1):zero():to(wide)
+      or device == 'gpu' and torch[cuda](1)
+      or self.hostTensor
+  end
+  return self.realsForBytes[kind]
 end
 
 local function passesOn(result, input)
@@ -175,8 +203,9 @@ end
 
 ---@param input any
 ---@param output any the last result, whose tensors are reused
+---@param lap? cudnnx.Lap
 ---@return any output tensors of the input's kind, type and device
-function Program:run(input, output)
+function Program:run(input, output, lap)
   if input == nil then
     error('cudnnx: compiled model: expected an input, got nil', 0)
   end
@@ -187,7 +216,7 @@ function Program:run(input, output)
   local memory = #self.tasks > #self.segments
     and HostMemory.new(self.target, self.hostBuffers, input)
   for _, task in ipairs(self.tasks) do
-    runTask(task, known, scratch.inputs, memory)
+    runTask(task, known, scratch.inputs, memory, lap)
   end
   local result = valueOf(self.steps[#self.steps].inputs[1], known)
   empty(known)
@@ -195,7 +224,7 @@ function Program:run(input, output)
   if values.isTable(result) and passesOn(result, input) then
     output = nil -- it may be the input, which must not change before it has been read
   end
-  return values.copyInto(output, result, firstTensor(input) or self.hostTensor)
+  return values.copyInto(output, result, outputModel(self, input))
 end
 
 ---Drops the plans and the activations.

@@ -32,13 +32,13 @@ end
 
 local function describe(value)
   if tensors.is(value) then
-    return core.describe(value) and 'an empty tensor' or value:type()
+    return values.isNumeric(value) and 'an empty tensor' or value:type()
   end
   return value == nil and 'nothing' or 'a ' .. type(value)
 end
 
 local function regionFor(value)
-  local usable = core.describe(value) and value:dim() > 0
+  local usable = values.isNumeric(value) and value:dim() > 0
   return usable and Region.new(tensors.sizes(value)) or describe(value)
 end
 
@@ -60,7 +60,7 @@ local function operandsOf(plan, step, regions)
   for _, operand in ipairs(operands) do
     if not Region.is(operand) then
       local found = type(operand) == 'table' and 'a table' or operand
-      plan:refuse('expected a float, double or half tensor, got %s', found)
+      plan:refuse('expected a float, double, half or byte tensor, got %s', found)
     end
   end
   return operands
@@ -97,7 +97,7 @@ end
 -- Whether a value has the structure and the sizes that were planned for.
 local function fits(planned, value)
   if Region.is(planned) then
-    return core.describe(value) ~= nil and tensors.hasSizes(value, planned.sizes)
+    return values.isNumeric(value) and tensors.hasSizes(value, planned.sizes)
   end
   local same = values.isTable(value) and value[#planned + 1] == nil
   for i = 1, #planned do
@@ -170,12 +170,16 @@ local function copyIn(value, places, used)
 end
 
 ---@param inputs any[] one for each of `sources`
+---@param lap? cudnnx.Lap
 ---@return any[] outputs one for each of `results`, valid until the next run
-function Segment:run(inputs)
+function Segment:run(inputs, lap)
   local plan = planFor(self, inputs)
   plan.bound = plan.bound or bind(self, plan)
   copyIn(inputs, plan.bound.inputs, 0)
-  plan.bound.callList:run()
+  if lap then
+    lap('input')
+  end
+  plan.bound.callList:run(lap)
   return plan.bound.outputs
 end
 

@@ -11,6 +11,13 @@ function M.isTable(value)
   return type(value) == 'table' and not tensors.is(value)
 end
 
+---Whether a device step can read it: a real tensor, or bytes, which it takes as reals.
+---@param value any
+---@return boolean
+function M.isNumeric(value)
+  return core.describe(value) ~= nil or core.describeAny(value) == 'byte'
+end
+
 ---A value of the same structure, with `change` applied to each item that is not a table.
 ---@param value any
 ---@param change fun(item: any): any
@@ -67,9 +74,17 @@ function M.copyInto(holder, value, model)
       copy[key] = M.copyInto(M.isTable(holder) and holder[key] or nil, item, model)
     end
     return copy
-  elseif not core.describe(value) then
-    return value
-  elseif value:dim() == 0 then
+  end
+  return core.describe(value) and M.copyTensor(holder, value, model) or value
+end
+
+---The same for one tensor, of any type.
+---@param holder any
+---@param value any
+---@param model any
+---@return any
+function M.copyTensor(holder, value, model)
+  if value:dim() == 0 then
     return core.like(model)
   end
   holder = tensors.isLike(holder, model) and holder or core.like(model)

@@ -30,6 +30,14 @@ return function()
     return self.output
   end
 
+  ---A forward that runs the steps one by one, for cudnn.profile.
+  ---@param input any
+  ---@param lap cudnnx.Lap
+  function Compiled:forwardInLaps(input, lap)
+    self.output = programOf(self):run(input, self.output, lap)
+    return self.output
+  end
+
   Compiled.backward = refuseTraining
   Compiled.updateGradInput = refuseTraining
   Compiled.accGradParameters = refuseTraining

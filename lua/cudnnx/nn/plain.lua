@@ -31,7 +31,7 @@ end
 local function deepCopy(value, copies)
   if copies[value] then
     return copies[value]
-  elseif tensors.is(value) then
+  elseif tensors.is(value) or type(value) == 'table' and value.__typename == 'cudnn.Compiled' then
     copies[value] = value:clone()
   elseif type(value) == 'table' then
     local copy = setmetatable({}, getmetatable(value))

@@ -213,6 +213,15 @@ SIM_EXPORT int cuMemHostGetDevicePointer_v2(void **address, void *memory, unsign
   return 0;
 }
 
+/* Asking about other memory is no misuse. With unified addressing, all of it is mapped. */
+SIM_EXPORT int cuMemHostGetFlags(unsigned *flags, void *memory) {
+  enum { CU_MEMHOSTALLOC_DEVICEMAP = 2 };
+  ENTER(NEEDS_CONTEXT);
+  if (host_memory_kind(memory, 1) != PINNED) return CU_INVALID_VALUE;
+  *flags = CU_MEMHOSTALLOC_DEVICEMAP;
+  return 0;
+}
+
 SIM_EXPORT int cuMemFreeHost(void *memory) {
   ENTER(NEEDS_CONTEXT | RELEASES);
   return memory ? free_block(memory, false) : 0;
