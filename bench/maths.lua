@@ -1,6 +1,7 @@
 -- The rows of the suite `maths`. Each: a family, a call on CUDA tensors, and the same in PyTorch.
 -- x and y are square float matrices in [0.5, 1.5), and v is a row of x. r is a result of x's sizes,
 -- s a float result, m a byte one (PyTorch's is bool), and i a long one.
+-- k is the indices of the rows from last to first, g has k as each row, and b is the mask x < y.
 -- Each call gives a tensor or a number, and the sums must agree.
 -- stylua: ignore
 return {
@@ -19,6 +20,17 @@ return {
   { 'reduce', 's:max(i, x, 2)', 'torch.max(x, 1, keepdim=True, out=(s, i))[0]' },
   { 'reduce', 's:std(x, 2)', 'torch.std(x, 1, keepdim=True, out=s)' },
   { 'shape', 'r:tril(x)', 'torch.tril(x, out=r)' },
+  { 'shape', 's:cat(x, y, 2)', 'torch.cat((x, y), 1, out=s)' },
+  { 'scan', 'r:cumsum(x, 1)', 'torch.cumsum(x, 0, out=r)' },
+  { 'scan', 'r:cumsum(x, 2)', 'torch.cumsum(x, 1, out=r)' },
+  { 'order', 'r:sort(i, x, 2)', 'torch.sort(x, stable=True, dim=1, out=(r, i))[0]' },
+  { 'order', 's:topk(i, x, 3, 2, true)', 'torch.topk(x, 3, 1, out=(s, i))[0]' },
+  { 'index', 'r:index(x, 1, k) and r', 'torch.index_select(x, 0, k, out=r)' },
+  { 'index', 'r:indexAdd(1, k, x) and r', 'r.index_add_(0, k, x)' },
+  { 'index', 'r:gather(x, 2, g)', 'torch.gather(x, 1, g, out=r)' },
+  { 'index', 'r:scatter(2, g, x)', 'r.scatter_(1, g, x)' },
+  { 'mask', 'r:maskedFill(b, 2)', 'r.masked_fill_(b, 2)' },
+  { 'mask', 's:maskedSelect(x, b)', 'torch.masked_select(x, b, out=s)' },
   { 'product', 'r:mm(x, y)', 'torch.mm(x, y, out=r)' },
   { 'product', 's:mv(x, v)', 'torch.mv(x, v, out=s)' },
 }

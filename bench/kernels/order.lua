@@ -81,5 +81,11 @@ add('maskedSelect of 50%', { 2 ^ 18 }, 7, { ratio = 1.5 }, function(x, y)
     core.maskedSelect('maskedSelect', y, x, mask)
   end
 end)
+add('cat of rows', { 64, 256 }, 16, { ratio = 1.05, wide = true }, function(x)
+  local part = require('support.cuda').load().CudaTensor(64, 256):copy(x)
+  return function()
+    part:cat(part)
+  end
+end)
 
 return cases

@@ -23,6 +23,8 @@ class Peer:
     def case(self, call, side):
         x, y = self.pattern(side, 7), self.pattern(side, 31)
         names = {"torch": torch, "x": x, "y": y, "v": x[0], "r": x.clone()}
+        k = torch.arange(side - 1, -1, -1, device=self.device)
+        names.update(k=k, g=k.repeat(side, 1), b=x < y)
         for name, dtype in [("s", torch.float), ("m", torch.bool), ("i", torch.long)]:
             names[name] = x.new_empty(0, dtype=dtype)
         self.work = eval("lambda: " + call, names)  # a row of bench/maths.lua

@@ -18,9 +18,20 @@ local function pattern(torch, side, step)
 end
 
 local function prepare(torch, call, x, y)
-  local source = ('local x, y, v, r, s, m, i = ... return function() return %s end'):format(call)
+  local source = 'local x, y, v, k, g, b, r, s, m, i = ... return function() return '
+    .. call
+    .. ' end'
   local results = { x:clone(), x.new(), torch.CudaByteTensor(), torch.CudaLongTensor() }
-  return assert(loadstring(source, call))(x, y, x[1], unpack(results))
+  local k = torch.CudaLongTensor():range(x:size(1), 1, -1)
+  return assert(loadstring(source, call))(
+    x,
+    y,
+    x[1],
+    k,
+    k:repeatTensor(x:size(1), 1),
+    x:lt(y),
+    unpack(results)
+  )
 end
 
 local function measure(cutorch, work, peer, case, side)

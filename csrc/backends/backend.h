@@ -40,6 +40,7 @@ typedef struct cx_backend {
   cx_status (*draw)(cx_stream_context *ctx, const cx_draw *draw);
   cx_status (*index)(cx_stream_context *ctx, const cx_indexing *indexing);
   cx_status (*mask)(cx_stream_context *ctx, const cx_masking *masking);
+  cx_status (*cat)(cx_stream_context *ctx, const cx_cat *cat);
 
   /* Tensor cores want channels last, and transpose anything else on every call. NULL for never. */
   bool (*prefers_channels_last)(cx_stream_context *ctx, cx_type type, int rank,

@@ -1,8 +1,9 @@
-/* Reads and writes through indices and masks. */
+/* Reads and writes through indices and masks, and joining tensors. */
 #ifndef CX_BACKENDS_INDEX_H
 #define CX_BACKENDS_INDEX_H
 
 #include "base/view.h"
+#include "kernels/cat.h"
 #include "kernels/index.h"
 #include "kernels/mask.h"
 
@@ -10,7 +11,7 @@
  * nothing. A bad index reads 0, writes nothing, and is reported by the next wait. */
 typedef struct {
   cx_index_action action;
-  const char *index_name;  /* a literal, such as "gather's index" */
+  const char *index_name;  /* a literal, such as "gather: an index" */
   cx_view indexed, walked; /* any strides; CX_INDEX_FILL has no `walked` */
   /* Of any type, from 1. A vector names whole slices, and is dense for CX_INDEX_ADD, which takes
    * nothing else. Any other has the sizes of `walked`. */
@@ -25,5 +26,13 @@ typedef struct {
   cx_mask_action action;
   cx_view mask, ends, spread, packed;
 } cx_masking;
+
+/* The parts fill the result along the dimension, from `first` on. They have its type and rank, and
+ * are apart from it. Any strides will do. */
+typedef struct {
+  cx_view result, parts[CX_CAT_PARTS];
+  int64_t first;
+  int count, dimension;
+} cx_cat;
 
 #endif

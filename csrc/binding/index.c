@@ -18,6 +18,7 @@ static void begin_indexing(cx_call *call, lua_State *L, int first, cx_indexing *
     cx_refuse(call, "the indices must be longs, or on the GPU floats or the tensor's type, got %s",
               cx_argument_text(call, first + 2).text);
   cx_read_tensor_as(call, first + 2, "the index tensor", CX_MAY_BE_INTEGER, indices);
+  cx_reach_peer(call, indices);
   if (indices->device != CX_HOST)
     cx_check(call, cx_expect_type("the index tensor", indices, indices->type, "the tensor", x));
 }

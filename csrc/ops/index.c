@@ -100,3 +100,12 @@ cx_status cx_move_chosen(cx_context *context, cx_masking *masking) {
                                  {"the result", &masking->packed, spreads ? CX_READ : CX_WRITE}};
   return cx_dispatch_kernels(context, operands, CX_COUNT(operands), run_mask, masking);
 }
+
+cx_status cx_concatenate(cx_context *context, const cx_cat *cat) {
+  cx_stream_context *ctx;
+  cx_scope scope;
+  CX_TRY(cx_expect_writable("the result", &cat->result));
+  CX_TRY(cx_context_stream(context, cat->result.device, &ctx));
+  CX_TRY(cx_scope_begin(&scope, &ctx->stream));
+  return cx_scope_end(&scope, ctx->backend->cat(ctx, cat));
+}

@@ -16,4 +16,7 @@ cx_status cx_count_chosen(cx_context *context, const cx_masking *masking, int64_
 /* Comes after that. */
 cx_status cx_move_chosen(cx_context *context, cx_masking *masking);
 
+/* Here the parts must be apart from the result. */
+cx_status cx_concatenate(cx_context *context, const cx_cat *cat);
+
 #endif

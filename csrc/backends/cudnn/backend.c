@@ -1,4 +1,5 @@
 #include "backends/cuda/blas.h"
+#include "backends/cuda/cat.h"
 #include "backends/cuda/index.h"
 #include "backends/cuda/loss.h"
 #include "backends/cuda/mask.h"
@@ -46,6 +47,7 @@ const cx_backend cx_gpu_backend = {
     .draw = cx_gpu_draw,
     .index = cx_gpu_index,
     .mask = cx_gpu_mask,
+    .cat = cx_gpu_cat,
 
     .prefers_channels_last = prefers_channels_last,
     .prepare = prepare,

@@ -9,7 +9,8 @@ local function empty(x, typeName)
   return core.like(typeName and x:narrow(1, 1, 1):to(typeName) or x)
 end
 
--- Each takes a vector of values, and one of indices into it. `onGpu` gives tensors, and `inLua` lists.
+-- Each takes a vector of values, and one of indices into it.
+-- `onGpu` gives tensors, and `inLua` lists.
 local sorts, scans, indices, masks = {}, {}, {}, {}
 
 function sorts.onGpu(x)
