@@ -16,7 +16,7 @@ local function packed(name, typeName)
   cases[#cases + 1] = {
     name = ('%s, %s'):format(name, typeName),
     ratio = 1.05,
-    wide = true,
+    wide = name ~= 'kl_loss_gradient', -- which never reads its first input
     bandwidth = typeName == 'float' and row.results == 1 and row.inputs <= 2 and 0.9 or nil,
     prepare = function(scale)
       local arguments, operands = {}, row.results + row.inputs

@@ -156,10 +156,10 @@ template <int TYPE> struct sample {
 template <int ROW, int TYPE>
 __global__ void __launch_bounds__(CX_SAMPLE_THREADS) each_sample(const cx_sample_parameters a) {
   const sample<TYPE> s = {a};
-  if (ROW == CX_SAMPLES_multi_margin) return s.template multi_margin<false>();
-  if (ROW == CX_SAMPLES_multi_margin_gradient) return s.template multi_margin<true>();
-  if (ROW == CX_SAMPLES_multi_label_margin) return s.template multi_label_margin<false>();
-  if (ROW == CX_SAMPLES_multi_label_margin_gradient) return s.template multi_label_margin<true>();
+  if (ROW == CX_SAMPLES_multi_margin) s.template multi_margin<false>();
+  if (ROW == CX_SAMPLES_multi_margin_gradient) s.template multi_margin<true>();
+  if (ROW == CX_SAMPLES_multi_label_margin) s.template multi_label_margin<false>();
+  if (ROW == CX_SAMPLES_multi_label_margin_gradient) s.template multi_label_margin<true>();
   for (int64_t i = threadIdx.x; i < a.width; i += blockDim.x) {
     if (ROW == CX_SAMPLES_lstm) s.lstm(i);
     if (ROW == CX_SAMPLES_lstm_gradient) s.lstm_gradient(i);

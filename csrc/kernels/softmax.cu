@@ -20,7 +20,7 @@ template <class T, int BACKWARD> struct line_total {
 };
 
 template <int TYPE, int BACKWARD>
-__global__ void __launch_bounds__(CX_SOFTMAX_THREADS) softmax(const cx_softmax_parameters a) {
+__global__ void __launch_bounds__(CX_SOFTMAX_THREADS, 2) softmax(const cx_softmax_parameters a) {
   typedef wide<TYPE> T;
   typedef element<TYPE> stored;
   typedef line_total<T, BACKWARD> total;

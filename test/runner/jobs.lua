@@ -1,5 +1,6 @@
 -- Runs spec files, each in a process of its own and several at a time.
 local backend = require 'support.backend'
+local cuda = require 'support.cuda'
 local files = require 'support.files'
 local json = require 'dkjson'
 local process = require 'support.process'
@@ -40,6 +41,8 @@ local function script(job, options)
     env = {
       CUDNNX_CACHE_DIR = job.folder .. '/cache',
       CUDNNX_NVRTC = job.label:find('+nonvrtc', 1, true) and 'none' or nil,
+      -- The selftest includes cunn where it finds the second rock.
+      LUA_PATH = not job.file and cuda.path .. os.getenv('CUDNNX_TEST_PATH') or nil,
       THC_CACHING_ALLOCATOR = not caches(job) and '0',
       CUDNNX_TEST_EVENTS = files.write(job.folder .. '/events', ''),
       TMPDIR = files.makeDir(job.folder .. '/tmp'),

@@ -6,15 +6,15 @@
 
 static const cx_kernel kernel = {"kernels/softmax.cu", "softmax", 2};
 
-enum { WARP = 32, CLASSES_PER_THREAD = 8, ENOUGH_THREADS = 128 };
+enum { WARP = 32, SECTOR = 8, CLASSES_PER_THREAD = 8, ENOUGH_THREADS = 128 };
 
-/* A warp reads along one line where lines are dense, and across lines elsewhere. */
+/* A warp reads whole sectors: along lines where those are dense, and across them elsewhere. */
 static void share_block(cx_softmax_parameters *a) {
   bool dense = a->places.value == 1;
   a->sharers = a->owners = 1;
   while (!dense && a->owners < WARP && a->owners < a->lines) a->owners *= 2;
   while (a->sharers * a->owners < CX_SOFTMAX_THREADS &&
-         (int64_t)a->sharers * (dense && a->sharers < WARP ? 1 : CLASSES_PER_THREAD) < a->classes)
+         (int64_t)a->sharers * (dense && a->sharers < SECTOR ? 1 : CLASSES_PER_THREAD) < a->classes)
     a->sharers *= 2;
   while (a->sharers * a->owners < (a->owners < a->lines ? ENOUGH_THREADS : WARP)) a->owners *= 2;
 }

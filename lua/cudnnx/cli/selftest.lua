@@ -58,7 +58,12 @@ return function(args)
   -- The second rock brings its own cases.
   if rawget(_G, 'jit') and package.searchpath(CUNN, package.path) then
     say("\nLargest difference of cunn from Torch's nn:\n")
-    run(require(CUNN).families(), require(CUNN).compare)
+    local loaded, cunn = pcall(require, CUNN)
+    if loaded then
+      run(cunn.families(), cunn.compare)
+    else
+      failures[#failures + 1] = 'cunn: ' .. tostring(cunn)
+    end
   end
   say(#failures > 0 and '\n' .. table.concat(failures, '\n') .. '\n' or '')
   say(('%d passed, %d failed, 0 skipped'):format(passed, #failures))
