@@ -42,6 +42,14 @@ local function judge(criterion, x, target, ourTarget, arrange)
   close(criterion:backward(x, target), ours:backward(ourX, ourTarget), 1e-5, 'gradInput')
 end
 
+describe('a network without convolutions', function()
+  it('trains with no call to cuDNN', function()
+    local net = nn.Sequential():add(nn.Linear(5, 3)):add(nn.Tanh()):add(nn.LogSoftMax())
+    compare(net, rand(1, 4, 5))
+    assert.equal(0, sim.calls('cudnn.*'))
+  end)
+end)
+
 describe('an element-wise layer', function()
   it('reads and writes any strides, in place too', function()
     for _, module in ipairs({ nn.ReLU(), nn.ReLU(true), nn.PReLU(3), nn.GatedLinearUnit(1) }) do
@@ -154,6 +162,12 @@ describe('a criterion', function()
     judge(nn.MultiLabelMarginCriterion(), rand(1, 2, 300), target, target:cuda())
   end)
 
+  it('takes more than 65,535 samples', function()
+    local many = torch.Tensor({ { 0.25, 1 } }):expand(66000, 2):contiguous()
+    local gradient = nn.MultiMarginCriterion():cuda():backward(many:cuda(), many:cuda():select(2, 2))
+    close({ -1 / 132000, 1 / 132000 }, gradient[66000])
+  end)
+
   it('takes a target of another shape', function()
     judge(nn.MSECriterion(), x, rand(2, 120), rand(2, 120):cuda(), scattered)
   end)
@@ -245,6 +259,28 @@ describe('other modules', function()
     for _, module in ipairs({ nn.Linear(5, 3), nn.Linear(5, 3, false), dropout, nn.SoftMin() }) do
       compare(module, rand(1, 4, 5))
       compare(module, rand(1, 5))
+    end
+  end)
+end)
+
+describe('a sparse layer', function()
+  it('matches the host, where it runs', function()
+    local entry = torch.Tensor({ { 2, 0.5 }, { 6, -1 } })
+    local keys, values = torch.LongTensor({ 2, 6 }), torch.FloatTensor({ 0.5, -1 })
+    for host, inputs in entries({
+      [nn.SparseLinear(7, 3):float()] = { { entry:float() }, { entry:cuda() } },
+      [nn.IndexLinear(7, 3):float()] = { { { keys }, { values } }, { { keys:cudaLong() }, { values:cuda() } } },
+    }) do
+      host:reset()
+      local ours, dy = host:clone():cuda(), rand(2, 1, 3):float()
+      for i, module in ipairs({ host, ours }) do
+        module:zeroGradParameters()
+        module:forward(inputs[i])
+        module:backward(inputs[i], dy:typeAs(module.weight))
+        module:updateParameters(0.5)
+      end
+      close(host.output, ours.output)
+      close(host.weight, ours.weight)
     end
   end)
 end)
