@@ -1,5 +1,6 @@
 -- What nn needs to know of CUDA's floating-point classes.
 local THNN = require('nn.THNN')
+local core = require('cudnnx.core')
 local cutorch = require('cutorch')
 local entries = require('cudnnx.entries')
 local kernels = require('cudnnx.cunn.kernels')
@@ -48,6 +49,23 @@ function nn.BCECriterion:updateOutput(input, target)
     end
   end
   return loss
+end
+
+-- On a GPU, nn keeps the gradient of one use of each bias, where it should add them all.
+local addBias = nn.CAdd and nn.CAdd.accGradParameters
+if addBias then
+  function nn.CAdd:accGradParameters(input, gradOutput, scale)
+    local sums, repeated = self.gradBias, {}
+    if not HOST_CLASSES[torch.typename(gradOutput)] or sums:nElement() == gradOutput:nElement() then
+      return addBias(self, input, gradOutput, scale)
+    elseif sums:dim() ~= gradOutput:dim() then
+      sums, gradOutput = sums:view(1, -1), gradOutput:contiguous():view(input:size(1), -1)
+    end
+    for d = 1, sums:dim() do
+      repeated[#repeated + 1] = sums:size(d) == 1 and d or nil
+    end
+    core.reduce('nn.CAdd', 'sum', repeated, sums, nil, gradOutput, nil, nil, 0, 0, scale or 1, 1)
+  end
 end
 
 -- On a GPU, nn's own version loses the clone and returns nothing.

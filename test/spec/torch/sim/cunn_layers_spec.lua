@@ -108,6 +108,7 @@ describe('an element-wise layer', function()
         module:updateGradInput(x, module:updateOutput(x))
       end
       jit.off() -- traces are garbage too
+      jit.flush()
       collectgarbage('stop')
       step()
       local before = collectgarbage('count')
@@ -164,7 +165,8 @@ describe('a criterion', function()
 
   it('takes more than 65,535 samples', function()
     local many = torch.Tensor({ { 0.25, 1 } }):expand(66000, 2):contiguous()
-    local gradient = nn.MultiMarginCriterion():cuda():backward(many:cuda(), many:cuda():select(2, 2))
+    local gradient =
+      nn.MultiMarginCriterion():cuda():backward(many:cuda(), many:cuda():select(2, 2))
     close({ -1 / 132000, 1 / 132000 }, gradient[66000])
   end)
 
@@ -261,6 +263,12 @@ describe('other modules', function()
       compare(module, rand(1, 5))
     end
   end)
+
+  it("add up the gradient of CAdd's bias over all of its uses", function()
+    for _, module in ipairs({ nn.CAdd(1, 3, 1), nn.CAdd(3, 4), nn.CAdd(2, 3, 4) }) do
+      close(module.gradBias, compare(module, rand(1, 2, 3, 4)).gradBias)
+    end
+  end)
 end)
 
 describe('a sparse layer', function()
@@ -269,7 +277,10 @@ describe('a sparse layer', function()
     local keys, values = torch.LongTensor({ 2, 6 }), torch.FloatTensor({ 0.5, -1 })
     for host, inputs in entries({
       [nn.SparseLinear(7, 3):float()] = { { entry:float() }, { entry:cuda() } },
-      [nn.IndexLinear(7, 3):float()] = { { { keys }, { values } }, { { keys:cudaLong() }, { values:cuda() } } },
+      [nn.IndexLinear(7, 3):float()] = {
+        { { keys }, { values } },
+        { { keys:cudaLong() }, { values:cuda() } },
+      },
     }) do
       host:reset()
       local ours, dy = host:clone():cuda(), rand(2, 1, 3):float()
