@@ -27,7 +27,7 @@ end)
 each('min max', 'all', function(d, name)
   local x, dimension, sizes = along(d)
   if d:bool() then
-    return d.torch[name](x), x[name](x, dimension)
+    return d.torch[name](x:contiguous()), x[name](x, dimension) -- or the host may lose a NaN
   end
   return d.torch[name](d:result(sizes), d:result(sizes, 'long'), x, dimension)
 end)

@@ -32,7 +32,7 @@ local function withIndices(who, result, indices, x, dimension)
   reduce(who, who, dimension, result, indices, x)
 end
 
--- Until August 2016, indices were floats.
+-- In early cutorch, indices were floats.
 local function withFloatIndices(who, result, indices, x, dimension)
   local longs = classes.byType.long.new()
   if x:size(dimension) > 2 ^ 24 then
