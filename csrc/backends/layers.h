@@ -87,6 +87,7 @@ typedef struct {
   cx_view loss, total_weight;
   double ignored; /* a label whose places count for nothing, or NaN */
   bool average;   /* divide by the total weight of the places, unless that is 0 */
+  bool awaited;   /* this very call reports a bad label, so the message need not say whose it is */
 } cx_nll_loss;
 
 #define CX_LABEL_NAME "each target"

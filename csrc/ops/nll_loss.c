@@ -44,6 +44,7 @@ static cx_status run(cx_context *context, cx_stream_context *ctx, cx_nll_loss *n
   } else if (wanted.rank && !cx_is_contiguous(&wanted)) {
     CX_TRY(cx_scratch_like(&ctx->stream, &wanted, false, made = &nll->gradient));
   }
+  nll->awaited = loss != NULL;
   CX_TRY(ctx->backend->nll_loss(ctx, nll));
   return made ? cx_transfer(ctx, made, &wanted) : CX_OK;
 }

@@ -43,7 +43,9 @@ static cx_status run_kernels(cx_stream *stream, const cx_nll_loss *nll) {
                          .weights_type = (int)nll->class_weights.type,
                          .average = nll->average,
                          .loss_is_wide = nll->loss.type != shape->type};
-  CX_TRY(cx_prepare_index_check(stream, CX_LABEL_NAME, a.classes, &a.check));
+  const char *name =
+      nll->awaited ? CX_LABEL_NAME : "a ClassNLL or cross-entropy criterion: " CX_LABEL_NAME;
+  CX_TRY(cx_prepare_index_check(stream, name, a.classes, &a.check));
   if (!a.gradient) return sum(stream, shape->type, &a);
   /* The weight is summed again, since the forward pass's may have overflowed a half. */
   if (a.average) {

@@ -11,7 +11,10 @@ cx_status cx_gpu_sample_layer(cx_stream_context *ctx, const cx_sample_layer *lay
   const cx_view *first = &layer->operands[0];
   cx_sample_parameters a = layer->parameters;
   for (int k = 0; k < CX_SAMPLE_OPERANDS; k++) a.data[k] = layer->operands[k].data;
-  CX_TRY(cx_prepare_index_check(stream, CX_LABEL_NAME, a.width, &a.check));
+  const char *name = layer->row < CX_SAMPLES_multi_label_margin
+                         ? "MultiMarginCriterion: " CX_LABEL_NAME
+                         : "MultiLabelMarginCriterion: " CX_LABEL_NAME " but 0";
+  CX_TRY(cx_prepare_index_check(stream, name, a.width, &a.check));
   cx_grid grid = {.blocks = {(unsigned)(cx_elements(first) / a.width)}, .threads = {WARP}};
   while (grid.threads[0] < CX_SAMPLE_THREADS && grid.threads[0] < a.width) grid.threads[0] *= 2;
   return cx_launch(stream, &(cx_variant){&kernel, {(int)layer->row, (int)first->type}}, &grid, &a,

@@ -208,7 +208,7 @@ describe('a criterion', function()
         local bad = case[2]:cuda()
         bad:view(-1)[2] = label
         refuses(
-          'target.* to 40, got %-?' .. math.abs(label),
+          name:gsub('Spatial', ''):sub(1, 8) .. '.*target.* to 40, got %-?' .. math.abs(label),
           ours.forward,
           ours,
           case[1]:cuda(),
