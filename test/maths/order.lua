@@ -1,5 +1,6 @@
 -- Sorts and scans. support/differential.lua describes the cases.
 local cases, each = require('support.cases')()
+cases.needsNvrtc = true
 
 -- The host gives equal elements and NaNs no fixed order, so these all differ within a line.
 local function distinct(d)

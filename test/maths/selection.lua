@@ -1,5 +1,6 @@
 -- Indices, masks and cat. support/differential.lua describes the cases.
 local cases, each = require('support.cases')()
+cases.needsNvrtc = true
 
 -- They often repeat. The GPU's are longs, floats or of the tensor's type.
 local function indices(d, sizes, limit)

@@ -185,11 +185,14 @@ function differential.stored(case)
   return runs
 end
 
--- Each file's name, in order.
+-- Each file's name, in order. Without NVRTC, those that set `needsNvrtc` are left out.
 function differential.families(root)
   local names = {}
   for _, file in ipairs(require('support.files').list(root .. '/test/maths')) do
-    names[#names + 1] = file:match('^(.*)%.lua$')
+    local name = file:match('^(.*)%.lua$')
+    if require('support.backend').kernels or not require('maths.' .. name).needsNvrtc then
+      names[#names + 1] = name
+    end
   end
   table.sort(names)
   return names

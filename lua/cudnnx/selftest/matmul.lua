@@ -2,13 +2,17 @@
 local core = require('cudnnx.core')
 local unpack = require('cudnnx.unpack')
 
+local probe = require('cudnnx').zeros({ 1 })
+local hasBlas = core.hasBlas('selftest', probe)
+probe:set()
+
 local function product(name, batch)
   local function sizes(rows, columns)
     return { unpack({ batch, rows, columns }, batch and 1 or 2, 3) }
   end
   local function run(make)
     local a, b, c = make(sizes(5, 24)), make(sizes(7, 24)), make(sizes(5, 7))
-    if core.hasBlas(name, make.device == 'gpu' and c or c:to('gpu')) then
+    if hasBlas then
       core.matmul(name, 0.5, a, b:transpose(b:dim() - 1, b:dim()), 2, c)
     end
     return { c }

@@ -3,6 +3,13 @@ local core = require('cudnnx.core')
 local cudnn = require('cudnnx')
 local unpack = require('cudnnx.unpack')
 
+local probe = cudnn.zeros({ 1 })
+local hasKernels = probe:device() == 'gpu' and select(2, core.hasBlas('selftest', probe))
+probe:set()
+if not hasKernels then
+  return {}
+end
+
 local cases = {}
 
 local function empty(x, typeName)
@@ -90,9 +97,7 @@ local function add(name, family, length, integers)
   local function run(make)
     local x = make({ length }):mul(2):to('int'):to(integers or make.type)
     local chosen = make({ length }):uniform(1, length):to('long')
-    if not select(2, core.hasBlas(name, make({ 1 }):to('gpu'))) then
-      return { x } -- there is no NVRTC, and so nothing to check
-    elseif make.device == 'gpu' then
+    if make.device == 'gpu' then
       return family.onGpu(x, chosen)
     end
     local results = family.inLua(x:totable(), chosen:totable())

@@ -4,6 +4,7 @@ local refuses = require 'support.refuses'
 local torch = require('support.cuda').load()
 
 require('support.skip').unless(torch, 'CUDA tensors need a GPU and LuaJIT')
+require('support.skip').unless(require('support.backend').kernels, 'these need NVRTC')
 
 local Tensor, Long = torch.CudaTensor, torch.CudaLongTensor
 local NAN, INF, TILE = 0 / 0, math.huge, 2304

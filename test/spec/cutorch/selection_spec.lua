@@ -7,6 +7,7 @@ local skip = require 'support.skip'
 local torch, cutorch = require('support.cuda').load()
 
 skip.unless(torch, 'CUDA tensors need a GPU and LuaJIT')
+skip.unless(backend.kernels, 'these need NVRTC')
 
 local Tensor, Long, Byte = torch.CudaTensor, torch.CudaLongTensor, torch.CudaByteTensor
 local NAN = 0 / 0

@@ -3,7 +3,10 @@ local backend = require 'support.backend'
 local skip = require 'support.skip'
 local torch = require('support.cuda').load()
 
-skip.unless(torch and backend.name == 'sim9', 'one backend with CUDA tensors shows it')
+skip.unless(
+  torch and backend.kernels and backend.name == 'sim9',
+  'one backend with CUDA tensors shows it'
+)
 
 describe('an index', function()
   it('reaches past 2^32 elements', function()
