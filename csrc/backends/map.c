@@ -33,14 +33,14 @@ cx_number cx_number_for(cx_type type, double value) {
 
 static bool continues(const cx_map *map, const cx_map_layout *layout, int d) {
   int last = layout->rank - 1;
-  for (int k = 0; k < cx_map_rows[map->row].operands; k++)
+  for (int k = 0; k < cx_row_of(map)->operands; k++)
     if (map->operands[k]->stride[d] != layout->size[last] * layout->stride[last][k]) return false;
   return true;
 }
 
 void cx_lay_out_map(const cx_map *map, cx_map_layout *layout) {
   const cx_view *first = map->operands[0];
-  int order[CX_MAX_RANK], rank = 0, operands = cx_map_rows[map->row].operands;
+  int order[CX_MAX_RANK], rank = 0, operands = cx_row_of(map)->operands;
   for (int d = first->rank - 1; d >= 0; d--) {
     if (first->size[d] == 1) continue;
     int place = rank++;

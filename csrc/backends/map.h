@@ -20,6 +20,13 @@ typedef union {
   int64_t integer;
 } cx_number;
 
+/* Stands for a row: see kernels/pointwise.h. Its result is that of its last link. */
+typedef struct {
+  cx_row_info info;
+  int count, links[CX_MAX_LINKS];
+  cx_number scalars[CX_MAX_LINKS][CX_MAX_SCALARS];
+} cx_chain;
+
 /* Backends get operands of one shape, with any strides. A result overlaps neither itself nor any
  * other operand, unless that is an input and the very same view. */
 typedef struct {
@@ -27,7 +34,14 @@ typedef struct {
   cx_type type;
   const cx_view *operands[CX_MAP_OPERANDS]; /* the results, and then the inputs */
   cx_number scalars[CX_MAX_SCALARS];
+  const cx_chain *chain; /* only with a row of CX_CHAIN */
 } cx_map;
+
+#define CX_CHAIN CX_ROW_COUNT
+
+static inline const cx_row_info *cx_row_of(const cx_map *map) {
+  return map->chain ? &map->chain->info : &cx_map_rows[map->row];
+}
 
 /* Whether a row of this type takes an operand with this letter in the type `stored`. */
 bool cx_letter_allows(char letter, cx_type type, cx_type stored);
@@ -38,7 +52,7 @@ cx_number cx_number_for(cx_type type, double value);
 static inline cx_map cx_axpby_map(double alpha, const cx_view *from, double beta,
                                   const cx_view *to) {
   return (cx_map){
-      beta == 0 ? CX_ROW_scale : CX_ROW_axpby, to->type, {to, from, to}, {{alpha}, {beta}}};
+      beta == 0 ? CX_ROW_scale : CX_ROW_axpby, to->type, {to, from, to}, {{alpha}, {beta}}, NULL};
 }
 
 /* The fewest dimensions that pair a map's elements, from the first result's innermost. */

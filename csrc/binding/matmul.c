@@ -1,6 +1,5 @@
 #include "ops/matmul.h"
 #include "binding/call.h"
-#include "cuda/jit.h"
 
 /* matmul(who, alpha, a, b, beta, c). With a beta of 0, c is resized. */
 static int matmul(lua_State *L) {
@@ -36,8 +35,7 @@ static int has_blas(lua_State *L) {
   cx_status status = view.device == CX_HOST ? CX_OK : cx_find_cublas(ctx);
   if (status != CX_UNSUPPORTED) cx_check(&call, status);
   lua_pushboolean(L, status == CX_OK);
-  lua_pushboolean(L, view.device == CX_HOST || cx_has_nvrtc(&ctx->stream));
-  return 2;
+  return 1;
 }
 
 void cx_open_matmul(lua_State *L) {

@@ -5,7 +5,7 @@
 
 #include "cuda/stream.h"
 
-enum { CX_MAX_CHOICES = 14 };
+enum { CX_MAX_CHOICES = 20 };
 
 /* `template <int...> __global__ void name(one struct)` in a file of csrc/kernels. Make it static
  * const: its address stands for it. */

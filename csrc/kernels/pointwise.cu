@@ -2,16 +2,57 @@
 #include "kernels/common.cuh"
 #include "kernels/pointwise.h"
 
-/* The maps need only this much of a function, so a chain of rows could be one too. */
+template <class T> inline T scalar(const cx_map_scalar &number) {
+  return (T)number.integer;
+}
+template <> inline float scalar(const cx_map_scalar &number) {
+  return number.single;
+}
+template <> inline double scalar(const cx_map_scalar &number) {
+  return number.real;
+}
+
+/* The maps need only this much of a function. */
 template <int ROW> struct row;
 #define CX_ROW(name, types, result_types, input_types, scalar_count, ...)                          \
   template <> struct row<CX_ROW_##name> {                                                          \
     enum { RESULTS = sizeof(result_types) - 1, INPUTS = sizeof(input_types) - 1 };                 \
-    template <class T> static void apply(T *results, const T *inputs, const T *scalars) {          \
+    template <class T>                                                                             \
+    static void apply(T *results, const T *inputs, const cx_map_scalar *numbers) {                 \
+      T scalars[CX_MAX_SCALARS] = {};                                                              \
+      _Pragma("unroll") for (int i = 0; i < scalar_count; i++) scalars[i] = scalar<T>(numbers[i]); \
       CX_APPLY_ROW(results, inputs, scalars, __VA_ARGS__);                                         \
     }                                                                                              \
   };
 #include "kernels/pointwise_rows.h"
+
+/* The links from number I on. The list ends at the first -1. */
+template <int I, int LINK, int... REST> struct links {
+  template <class T> static T run(T *values, const cx_map_scalar *numbers) {
+    T results[CX_MAX_RESULTS], inputs[CX_MAX_INPUTS] = {};
+#pragma unroll
+    for (int k = 0; k < CX_LINK_INPUTS; k++) inputs[k] = values[CX_LINK_INPUT(LINK, k)];
+    row<CX_LINK_ROW(LINK)>::apply(results, inputs, numbers + I * CX_LINK_SCALARS);
+    values[CX_MAX_INPUTS + I] = results[0];
+    return links<I + 1, REST...>::run(values, numbers);
+  }
+};
+
+template <int I, int... REST> struct links<I, -1, REST...> {
+  template <class T> static T run(T *values, const cx_map_scalar *) {
+    return values[CX_MAX_INPUTS + I - 1];
+  }
+};
+
+template <int INPUT_COUNT, int... LINKS> struct chain {
+  enum { RESULTS = 1, INPUTS = INPUT_COUNT };
+  template <class T> static void apply(T *results, const T *inputs, const cx_map_scalar *numbers) {
+    T values[CX_MAX_INPUTS + CX_MAX_LINKS];
+#pragma unroll
+    for (int k = 0; k < CX_MAX_INPUTS; k++) values[k] = inputs[k];
+    results[0] = links<0, LINKS..., -1>::run(values, numbers);
+  }
+};
 
 /* The operands from FIRST up to END, each in its own type. */
 template <int TYPES, int FIRST, int END> struct operands {
@@ -43,16 +84,6 @@ template <int TYPES, int END> struct operands<TYPES, END, END> {
   template <class... Any> static void store(const Any &...) {}
 };
 
-template <class T> inline T scalar(const cx_packed_map &p, int i) {
-  return (T)p.scalars[i].integer;
-}
-template <> inline float scalar(const cx_packed_map &p, int i) {
-  return p.scalars[i].single;
-}
-template <> inline double scalar(const cx_packed_map &p, int i) {
-  return p.scalars[i].real;
-}
-
 /* N neighbouring elements of every operand. A thread loads all of its batches before it stores any,
  * so that the loads overlap. */
 template <class Function, class T, int TYPES, int N> struct batch {
@@ -63,10 +94,9 @@ template <class Function, class T, int TYPES, int N> struct batch {
     operands<TYPES, RESULTS, RESULTS + Function::INPUTS>::load(p, at, values);
   }
 
-  template <class Offsets> void finish(const cx_packed_map &p, const Offsets &at) {
-    T scalars[CX_MAX_SCALARS], results[N][CX_MAX_RESULTS];
-#pragma unroll
-    for (int i = 0; i < CX_MAX_SCALARS; i++) scalars[i] = scalar<T>(p, i);
+  template <class Offsets>
+  void finish(const cx_packed_map &p, const cx_map_scalar *scalars, const Offsets &at) {
+    T results[N][CX_MAX_RESULTS];
 #pragma unroll
     for (int i = 0; i < N; i++) Function::apply(results[i], values[i] + RESULTS, scalars);
     operands<TYPES, 0, RESULTS>::store(p, at, results);
@@ -80,7 +110,8 @@ struct same_offset {
   }
 };
 
-template <class Function, class T, int TYPES> inline void run_packed(const cx_packed_map &p) {
+template <class Function, class T, int TYPES>
+inline void run_packed(const cx_packed_map &p, const cx_map_scalar *scalars) {
   enum { WIDEST = operands<TYPES, 0, Function::RESULTS + Function::INPUTS>::WIDEST };
   enum { N = 16 / WIDEST, UNROLL = CX_PACKETS_PER_THREAD(WIDEST), STEP = CX_MAP_THREADS * N };
   uint64_t start = (uint64_t)blockIdx.x * (STEP * UNROLL), left = p.count - start;
@@ -92,15 +123,16 @@ template <class Function, class T, int TYPES> inline void run_packed(const cx_pa
     if (first + i * STEP < whole) packets[i].load(p, same_offset{start + first + i * STEP});
 #pragma unroll
   for (int i = 0; i < UNROLL; i++)
-    if (first + i * STEP < whole) packets[i].finish(p, same_offset{start + first + i * STEP});
+    if (first + i * STEP < whole)
+      packets[i].finish(p, scalars, same_offset{start + first + i * STEP});
   if (whole + threadIdx.x >= count) return;
   batch<Function, T, TYPES, 1> last;
   last.load(p, same_offset{start + whole + threadIdx.x});
-  last.finish(p, same_offset{start + whole + threadIdx.x});
+  last.finish(p, scalars, same_offset{start + whole + threadIdx.x});
 }
 
 template <class Function, class T, int TYPES, class Index>
-inline void run_strided(const cx_strided_map &p) {
+inline void run_strided(const cx_strided_map &p, const cx_map_scalar *scalars) {
   enum { OPERANDS = Function::RESULTS + Function::INPUTS };
   enum { UNROLL = sizeof(Index) == 4 ? CX_STRIDED_UNROLL : 1 };
   Index first = (Index)blockIdx.x * (CX_MAP_THREADS * UNROLL) + threadIdx.x,
@@ -126,18 +158,28 @@ inline void run_strided(const cx_strided_map &p) {
   }
 #pragma unroll
   for (int i = 0; i < UNROLL; i++)
-    if (first + i * CX_MAP_THREADS < count) elements[i].finish(p.map, at[i]);
+    if (first + i * CX_MAP_THREADS < count) elements[i].finish(p.map, scalars, at[i]);
 }
 
 /* For dense operands that are aligned to their packets. */
 template <int ROW, int TYPE, int TYPES>
 __global__ void __launch_bounds__(CX_MAP_THREADS) map_packed(const cx_packed_map p) {
-  run_packed<row<ROW>, wide<TYPE>, TYPES>(p);
+  run_packed<row<ROW>, wide<TYPE>, TYPES>(p, p.scalars);
 }
 
 template <int ROW, int TYPE, int TYPES, int LARGE>
 __global__ void __launch_bounds__(CX_MAP_THREADS) map_strided(const cx_strided_map p) {
-  run_strided<row<ROW>, wide<TYPE>, TYPES, index_type<LARGE>>(p);
+  run_strided<row<ROW>, wide<TYPE>, TYPES, index_type<LARGE>>(p, p.map.scalars);
+}
+
+template <int TYPE, int TYPES, int INPUTS, int ACCESS, int... LINKS>
+__global__ void __launch_bounds__(CX_MAP_THREADS) map_chain(const cx_chain_map p) {
+  typedef chain<INPUTS, LINKS...> function;
+  if (ACCESS == CX_PACKED)
+    run_packed<function, wide<TYPE>, TYPES>(p.strided.map, p.scalars);
+  else
+    run_strided<function, wide<TYPE>, TYPES, index_type<ACCESS == CX_STRIDED_64>>(p.strided,
+                                                                                  p.scalars);
 }
 
 /* A copy that turns a tile in shared memory, so that both its reads and its writes are dense. */

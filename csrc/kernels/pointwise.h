@@ -20,13 +20,15 @@ enum { CX_TYPE_BITS = 3 };
 /* A packet is 16 bytes of the widest operand. A thread takes this many. */
 #define CX_PACKETS_PER_THREAD(widest_bytes) ((widest_bytes) < 4 ? 1 : 2)
 
+typedef union {
+  float single;
+  double real;
+  int64_t integer;
+} cx_map_scalar;
+
 typedef struct {
   void *data[CX_MAP_OPERANDS];
-  union {
-    float single;
-    double real;
-    int64_t integer;
-  } scalars[CX_MAX_SCALARS];
+  cx_map_scalar scalars[CX_MAX_SCALARS];
   int64_t count;
 } cx_packed_map;
 
@@ -37,6 +39,20 @@ typedef struct {
   cx_divisor size[CX_MAP_RANK];
   int64_t stride[CX_MAP_RANK][CX_MAP_OPERANDS];
 } cx_strided_map;
+
+/* A chain is several rows in one pass. Each link is a row with one result, whose inputs are among
+ * the chain's values: its own inputs, and from CX_MAX_INPUTS on the results of earlier links. A
+ * link is one number, which has each input's value in CX_VALUE_BITS, and above those the row. */
+enum { CX_MAX_LINKS = 16, CX_LINK_INPUTS = 3, CX_LINK_SCALARS = 2, CX_VALUE_BITS = 5 };
+#define CX_LINK_ROW(link) ((link) >> CX_VALUE_BITS * CX_LINK_INPUTS)
+#define CX_LINK_INPUT(link, k) (((link) >> CX_VALUE_BITS * (k)) % (1 << CX_VALUE_BITS))
+
+enum { CX_PACKED, CX_STRIDED_32, CX_STRIDED_64 };
+
+typedef struct {
+  cx_strided_map strided;
+  cx_map_scalar scalars[CX_MAX_LINKS * CX_LINK_SCALARS];
+} cx_chain_map;
 
 /* `to` is dense along dimension 0, and `from` along dimension 1. Those two count in tiles. */
 typedef struct {

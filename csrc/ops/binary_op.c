@@ -24,7 +24,8 @@ static cx_status run_binary_op(cx_stream_context *ctx, void *arguments) {
   cx_map map = {rows[binary->op],
                 binary->to.type,
                 {&binary->to, &binary->a, &b},
-                {{binary->alpha}, {binary->beta}}};
+                {{binary->alpha}, {binary->beta}},
+                NULL};
   return ctx->backend->map(ctx, &map);
 }
 

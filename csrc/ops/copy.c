@@ -114,6 +114,6 @@ cx_status cx_fill(cx_context *context, const cx_view *to, double value) {
   cx_number element;
   cx_store_real(&element, to->type, 0, value); /* rounds a half once, and not through float */
   if (to->type == CX_HALF) value = cx_load_real(&element, CX_HALF, 0);
-  cx_map map = {CX_ROW_fill, to->type, {to}, {cx_number_for(to->type, value)}};
+  cx_map map = {CX_ROW_fill, to->type, {to}, {cx_number_for(to->type, value)}, NULL};
   return cx_scope_end(&scope, ctx->backend->map(ctx, &map));
 }

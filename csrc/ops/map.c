@@ -12,7 +12,7 @@ static const char *operand_name(const cx_row_info *row, int k) {
 }
 
 static cx_status expect_count(const cx_map *map, int k, int model) {
-  const cx_row_info *row = &cx_map_rows[map->row];
+  const cx_row_info *row = cx_row_of(map);
   if (cx_elements(map->operands[k]) == cx_elements(map->operands[model])) return CX_OK;
   return cx_fail(CX_BAD_INPUT, "%s (%s) must have as many elements as %s (%s)",
                  operand_name(row, k), cx_shape(map->operands[k]).text, operand_name(row, model),
@@ -20,7 +20,7 @@ static cx_status expect_count(const cx_map *map, int k, int model) {
 }
 
 cx_status cx_check_map(cx_map *map) {
-  const cx_row_info *row = &cx_map_rows[map->row];
+  const cx_row_info *row = cx_row_of(map);
   int lead = row->results;
   while (lead < row->operands && row->letters[lead] != 'x') lead++;
   if (lead == row->operands) lead = 0;
@@ -49,7 +49,7 @@ static cx_status stage(cx_stream_context *ctx, const cx_view **operand, bool rea
 }
 
 static bool is_overwritten(const cx_map *map, const cx_view *input) {
-  for (int k = 0; k < cx_map_rows[map->row].results; k++) {
+  for (int k = 0; k < cx_row_of(map)->results; k++) {
     const cx_view *result = map->operands[k];
     if (result != input && cx_ranges_meet(result, input) && !cx_same_view(result, input))
       return true;
@@ -60,7 +60,7 @@ static bool is_overwritten(const cx_map *map, const cx_view *input) {
 /* A dense operand can take any shape. So all take that of the first one which is not dense, and
  * only another such, of another shape, needs a temporary. */
 static cx_status run(cx_stream_context *ctx, const cx_map *given) {
-  const cx_row_info *row = &cx_map_rows[given->row];
+  const cx_row_info *row = cx_row_of(given);
   cx_view views[CX_MAP_OPERANDS];
   cx_map map = *given;
   const cx_view *shape = given->operands[0];
@@ -95,7 +95,7 @@ static cx_status run(cx_stream_context *ctx, const cx_map *given) {
 }
 
 cx_status cx_apply_map(cx_context *context, const cx_map *map) {
-  const cx_row_info *row = &cx_map_rows[map->row];
+  const cx_row_info *row = cx_row_of(map);
   for (int k = 0; k < row->results; k++) {
     CX_TRY(expect_count(map, k, row->operands - 1));
     CX_TRY(cx_expect_writable(operand_name(row, k), map->operands[k]));
@@ -123,7 +123,7 @@ static cx_status run_slices(cx_stream_context *ctx, const cx_map *map) {
   cx_view views[CX_MAP_OPERANDS];
   cx_map slice = *map;
   for (int64_t i = 0; i < result->size[along]; i++) {
-    for (int k = 0; k < cx_map_rows[map->row].operands; k++) {
+    for (int k = 0; k < cx_row_of(map)->operands; k++) {
       views[k] = cx_narrow(map->operands[k], along, i, 1);
       slice.operands[k] = &views[k];
     }
@@ -136,7 +136,7 @@ static cx_status run_in_order(cx_stream_context *ctx, const cx_map *given) {
   const cx_view *result = given->operands[0];
   cx_view views[CX_MAP_OPERANDS];
   cx_map map = *given;
-  for (int k = 1; k < cx_map_rows[map.row].operands; k++) {
+  for (int k = 1; k < cx_row_of(&map)->operands; k++) {
     if (cx_same_shape(map.operands[k], result) && !is_overwritten(&map, map.operands[k])) continue;
     CX_TRY(stage(ctx, &map.operands[k], true, &views[k]));
     views[k] = cx_contiguous_view(views[k].data, views[k].type, views[k].device, result->rank,
@@ -150,7 +150,7 @@ cx_status cx_apply_map_in_order(cx_context *context, const cx_map *map) {
   if (cx_overlapping_dimension(result) < 0) return cx_apply_map(context, map);
   cx_stream_context *ctx;
   cx_scope scope;
-  CX_TRY(expect_count(map, 0, cx_map_rows[map->row].operands - 1));
+  CX_TRY(expect_count(map, 0, cx_row_of(map)->operands - 1));
   CX_TRY(cx_context_stream(context, result->device, &ctx));
   CX_TRY(cx_scope_begin(&scope, &ctx->stream));
   return cx_scope_end(&scope, run_in_order(ctx, map));

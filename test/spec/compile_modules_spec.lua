@@ -27,13 +27,13 @@ describe('a compiled module', function()
 end)
 
 describe('the lowerings', function()
-  it('cover every module but the recurrent ones', function()
+  it('cover every module but the compiled one', function()
     local missing = {}
     for name, class in entries(cudnn) do
       local isModule = type(class) == 'table' and class.accGradParameters and not name:find('^_')
       missing[#missing + 1] = isModule and not lowerings[class.__typename] and name or nil
     end
     table.sort(missing)
-    assert.equal('BGRU BLSTM Compiled GRU LSTM RNN RNNReLU RNNTanh', table.concat(missing, ' '))
+    assert.equal('Compiled', table.concat(missing, ' '))
   end)
 end)

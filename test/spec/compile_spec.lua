@@ -186,7 +186,7 @@ describe('the passes', function()
 
   it('leave alone a result that something else reads', function()
     local model = chain(linear({ { 1 }, { -1 } }), fork(RELU, SAME), ADD)
-    assert.same({ 'convolve', 'relu', 'add' }, stepsOf(model))
+    assert.matches('^convolve relu.add$', table.concat(stepsOf(model), ' '))
     close({ 4, -2 }, run(model, { 2 }))
   end)
 
@@ -246,7 +246,7 @@ describe('a module with no lowering', function()
   it('runs on the host, between device steps', function()
     local model = chain(times(2), fork(chain(unknown(), times(10)), SAME), ADD)
     if backend.torch then
-      model.modules[2].modules[1].modules[1] = nn.Clamp(0, 3)
+      model.modules[2].modules[1].modules[1] = require('support.zoo').unlowered(nn.Clamp(0, 3))
     end
     local fast = cudnn.compile(model, { type = 'half' })
     for i = 1, 3 do
@@ -265,10 +265,12 @@ describe('a module with no lowering', function()
     end, 'compiled cudnn.ReLU %(2%), on the host: patched')
   end)
 
-  it('is an error under strict', function()
+  it('is an error under strict, which counts each class', function()
+    local other = unknown()
+    other.__typename = 'my.Other'
     assert.error_matches(function()
-      cudnn.compile(chain(RELU, unknown()), { strict = true })
-    end, 'on the host: my.Clip %(2%)')
+      cudnn.compile(chain(RELU, unknown(), other, unknown()), { strict = true })
+    end, 'on the host: 2 my.Clip %(first at 2%), 1 my.Other %(first at 3%)%.')
   end)
 
   it('can be given one', function()

@@ -147,4 +147,12 @@ function zoo.describe(it, thin, side, batch)
   end
 end
 
+-- A method of its own makes a module run as itself.
+function zoo.unlowered(module)
+  function module:evaluate()
+    getmetatable(self).evaluate(self)
+  end
+  return module
+end
+
 return zoo

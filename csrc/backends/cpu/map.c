@@ -53,8 +53,21 @@ static cx_type arithmetic_type(const cx_map *map) {
   return cx_is_real(map->type) ? cx_wide_type(map->type) : CX_LONG;
 }
 
+/* data[0] is the result, which only the last link writes, since it may also be an input. */
+static void run_chain(const cx_chain *chain, int loop, void *const *data, int64_t count) {
+  cx_number results[CX_MAX_LINKS][PIECE];
+  for (int i = 0; i < chain->count; i++) {
+    void *operands[CX_MAP_OPERANDS] = {i + 1 < chain->count ? results[i] : data[0]};
+    for (int k = 0; k < CX_LINK_INPUTS; k++) {
+      int value = CX_LINK_INPUT(chain->links[i], k);
+      operands[1 + k] = value < CX_MAX_INPUTS ? data[1 + value] : results[value - CX_MAX_INPUTS];
+    }
+    loops[CX_LINK_ROW(chain->links[i])][loop](operands, chain->scalars[i], count);
+  }
+}
+
 static void map_line(const cx_map *map, const cx_map_layout *layout, const int64_t *offset) {
-  const cx_row_info *row = &cx_map_rows[map->row];
+  const cx_row_info *row = cx_row_of(map);
   cx_type type = arithmetic_type(map);
   const int64_t *step = layout->stride[0];
   cx_number buffers[CX_MAP_OPERANDS][PIECE];
@@ -69,7 +82,11 @@ static void map_line(const cx_map *map, const cx_map_layout *layout, const int64
       if (k >= row->results && data[k] != places[k] && (step[k] || !first))
         cx_copy_line(&(cx_line){places[k], data[k], stored, type, count, step[k], 1});
     }
-    loops[map->row][type == CX_LONG ? 2 : type == CX_DOUBLE](data, map->scalars, count);
+    int loop = type == CX_LONG ? 2 : type == CX_DOUBLE;
+    if (map->chain)
+      run_chain(map->chain, loop, data, count);
+    else
+      loops[map->row][loop](data, map->scalars, count);
     for (int k = 0; k < row->results; k++)
       if (data[k] != places[k])
         cx_copy_line(
@@ -87,8 +104,7 @@ cx_status cx_cpu_map(cx_stream_context *ctx, const cx_map *map) {
     for (d = 1; d < layout.rank; d++) {
       int64_t step = index[d] + 1 < layout.size[d] ? 1 : -index[d];
       index[d] += step;
-      for (int k = 0; k < cx_map_rows[map->row].operands; k++)
-        offset[k] += step * layout.stride[d][k];
+      for (int k = 0; k < cx_row_of(map)->operands; k++) offset[k] += step * layout.stride[d][k];
       if (step == 1) break;
     }
   }

@@ -1,7 +1,5 @@
 #include "backends/cuda/map.h"
 
-#include <string.h>
-
 #include "backends/cpu/kernel.h"
 #include "backends/cpu/operations.h"
 #include "backends/cuda/fallback.h"
@@ -12,6 +10,7 @@ _Static_assert((int)CX_MAP_RANK == (int)CX_MAX_RANK, "the kernels take a view of
 
 static const cx_kernel packed_kernel = {"kernels/pointwise.cu", "map_packed", 3};
 static const cx_kernel strided_kernel = {"kernels/pointwise.cu", "map_strided", 4};
+static const cx_kernel chain_kernel = {"kernels/pointwise.cu", "map_chain", 4 + CX_MAX_LINKS};
 static const cx_kernel transpose_kernel = {"kernels/pointwise.cu", "transpose", 2};
 
 /* A narrower matrix would leave most of a tile's threads idle. */
@@ -19,6 +18,8 @@ enum { MIN_TILED_SIDE = 12 };
 
 typedef struct {
   cx_row row;
+  const cx_chain *chain;
+  int operands;
   cx_type type, stored[CX_MAP_OPERANDS];
   cx_map_layout layout;
   cx_strided_map parameters;
@@ -33,15 +34,15 @@ static bool moves_bits(cx_row row, const cx_type *stored) {
   return row == CX_ROW_fill || (row == CX_ROW_copy && stored[0] == stored[1]);
 }
 
-static int types_choice(cx_row row, const cx_type *stored) {
+static int types_choice(int operands, const cx_type *stored) {
   int choice = 0;
-  for (int k = 0; k < cx_map_rows[row].operands; k++) choice |= (int)stored[k] << CX_TYPE_BITS * k;
+  for (int k = 0; k < operands; k++) choice |= (int)stored[k] << CX_TYPE_BITS * k;
   return choice;
 }
 
 /* The elements in a packet, or 0 if the operands cannot move in packets. */
 static size_t packet_size(const launch *call) {
-  int operands = cx_map_rows[call->row].operands;
+  int operands = call->operands;
   size_t widest = 1;
   if (call->layout.rank > 1) return 0;
   for (int k = 0; k < operands; k++)
@@ -78,6 +79,26 @@ static void widen_elements(launch *call) {
     for (int k = 0; k < 2; k++) layout->stride[d][k] /= factor;
 }
 
+static cx_map_scalar scalar_for(cx_type type, cx_number number) {
+  cx_map_scalar scalar = {.integer = number.integer};
+  if (cx_wide_type(type) == CX_FLOAT) scalar = (cx_map_scalar){.single = (float)number.real};
+  return scalar;
+}
+
+static cx_status launch_chain(cx_stream *stream, const launch *call, int access, cx_grid grid) {
+  const cx_chain *chain = call->chain;
+  cx_chain_map parameters = {.strided = call->parameters};
+  cx_variant variant = {
+      &chain_kernel,
+      {call->type, types_choice(call->operands, call->stored), call->operands - 1, access}};
+  for (int i = 0; i < CX_MAX_LINKS; i++) {
+    variant.choices[4 + i] = i < chain->count ? chain->links[i] : -1;
+    for (int k = 0; k < CX_LINK_SCALARS; k++)
+      parameters.scalars[i * CX_LINK_SCALARS + k] = scalar_for(call->type, chain->scalars[i][k]);
+  }
+  return cx_launch(stream, &variant, &grid, &parameters, sizeof parameters);
+}
+
 static cx_status launch_strided(cx_stream *stream, launch *call) {
   if (call->row == CX_ROW_copy && moves_bits(call->row, call->stored)) widen_elements(call);
   const cx_map_layout *layout = &call->layout;
@@ -86,7 +107,7 @@ static cx_status launch_strided(cx_stream *stream, launch *call) {
   parameters->rank = layout->rank;
   for (int d = 0; d + 1 < layout->rank; d++) parameters->size[d] = cx_divisor_of(layout->size[d]);
   bool large = layout->count > INT32_MAX;
-  for (int k = 0; k < cx_map_rows[call->row].operands; k++) {
+  for (int k = 0; k < call->operands; k++) {
     int64_t last = 0;
     for (int d = 0; d < layout->rank; d++) {
       parameters->stride[d][k] = layout->stride[d][k];
@@ -94,9 +115,10 @@ static cx_status launch_strided(cx_stream *stream, launch *call) {
     }
     large |= last > INT32_MAX;
   }
-  cx_variant variant = {&strided_kernel,
-                        {call->row, call->type, types_choice(call->row, call->stored), large}};
   cx_grid grid = grid_for(layout->count, large ? 1 : CX_STRIDED_UNROLL);
+  if (call->chain) return launch_chain(stream, call, large ? CX_STRIDED_64 : CX_STRIDED_32, grid);
+  cx_variant variant = {&strided_kernel,
+                        {call->row, call->type, types_choice(call->operands, call->stored), large}};
   return cx_launch(stream, &variant, &grid, parameters, sizeof *parameters);
 }
 
@@ -133,11 +155,13 @@ static cx_status launch_transpose(cx_stream *stream, const launch *call, int acr
 }
 
 static cx_status launch_map(cx_stream *stream, const cx_map *map) {
-  const cx_row_info *row = &cx_map_rows[map->row];
+  const cx_row_info *row = cx_row_of(map);
   launch call; /* not zeroed: it is large, and this is the hot path */
   cx_packed_map *parameters = &call.parameters.map;
   cx_lay_out_map(map, &call.layout);
   call.row = map->row;
+  call.chain = map->chain;
+  call.operands = row->operands;
   call.type = call.stored[0] = call.stored[1] = map->type;
   *parameters = (cx_packed_map){.count = call.layout.count};
   for (int k = 0; k < row->operands; k++) {
@@ -147,10 +171,8 @@ static cx_status launch_map(cx_stream *stream, const cx_map *map) {
   for (int i = 0; i < row->scalars; i++) {
     if (map->row == CX_ROW_fill && cx_is_real(map->type))
       cx_store_real(&parameters->scalars[i], map->type, 0, map->scalars[i].real);
-    else if (cx_wide_type(map->type) == CX_FLOAT)
-      parameters->scalars[i].single = (float)map->scalars[i].real;
     else
-      memcpy(&parameters->scalars[i], &map->scalars[i], sizeof(cx_number));
+      parameters->scalars[i] = scalar_for(map->type, map->scalars[i]);
   }
 
   if (moves_bits(map->row, call.stored)) {
@@ -167,8 +189,10 @@ static cx_status launch_map(cx_stream *stream, const cx_map *map) {
   if (across) return launch_transpose(stream, &call, across);
   size_t size = packet_size(&call);
   if (!size) return launch_strided(stream, &call);
-  cx_variant variant = {&packed_kernel, {call.row, call.type, types_choice(call.row, call.stored)}};
   cx_grid grid = grid_for(call.layout.count, size * CX_PACKETS_PER_THREAD(16 / size));
+  if (call.chain) return launch_chain(stream, &call, CX_PACKED, grid);
+  cx_variant variant = {&packed_kernel,
+                        {call.row, call.type, types_choice(call.operands, call.stored)}};
   return cx_launch(stream, &variant, &grid, parameters, sizeof *parameters);
 }
 
@@ -178,7 +202,7 @@ static cx_status run_on_host(cx_stream_context *ctx, void *map) {
 
 static cx_status map_on_host(cx_stream_context *ctx, const cx_map *map) {
   _Static_assert((int)CX_MAP_OPERANDS <= (int)CX_MAX_MIRRORED, "each operand needs a twin");
-  const cx_row_info *row = &cx_map_rows[map->row];
+  const cx_row_info *row = cx_row_of(map);
   cx_view views[CX_MAP_OPERANDS];
   cx_mirrored mirrored[CX_MAP_OPERANDS];
   cx_map twin = *map;
@@ -207,14 +231,31 @@ static void list_row(cx_variants *list, cx_row row, cx_type type, cx_type *store
     return;
   }
   if (moves_bits(row, stored) && type != integer_of(cx_type_bytes(type))) return;
-  int types = types_choice(row, stored);
+  int types = types_choice(cx_map_rows[row].operands, stored);
   cx_add_variant(list, (cx_variant){&packed_kernel, {row, type, types}});
   for (int large = 0; large < 2; large++)
     cx_add_variant(list, (cx_variant){&strided_kernel, {row, type, types, large}});
   if (row == CX_ROW_copy) cx_add_variant(list, (cx_variant){&transpose_kernel, {stored[0], type}});
 }
 
+/* Chains are past counting, so this lists one of the longest, with every input, for each type. */
+static void list_chains(cx_variants *list) {
+  enum { ROW = CX_ROW_axpby << CX_VALUE_BITS * CX_LINK_INPUTS, OPERANDS = 1 + CX_MAX_INPUTS };
+  for (int type = CX_FLOAT; type <= CX_HALF; type++)
+    for (int access = CX_PACKED; access <= CX_STRIDED_64; access++) {
+      cx_type stored[OPERANDS];
+      for (int k = 0; k < OPERANDS; k++) stored[k] = (cx_type)type;
+      cx_variant variant = {&chain_kernel,
+                            {type, types_choice(OPERANDS, stored), CX_MAX_INPUTS, access}};
+      for (int i = 0; i < CX_MAX_LINKS; i++)
+        variant.choices[4 + i] =
+            ROW | (i % CX_MAX_INPUTS) << CX_VALUE_BITS | (CX_MAX_INPUTS - 1 + i);
+      cx_add_variant(list, variant);
+    }
+}
+
 void cx_list_map_kernels(cx_variants *list) {
+  list_chains(list);
   cx_type stored[CX_MAP_OPERANDS] = {0};
   for (int row = 0; row < CX_ROW_COUNT; row++)
     for (int type = 0; type < CX_TYPE_COUNT; type++)

@@ -75,7 +75,8 @@ static cx_status invert_deviation(cx_stream_context *ctx, const call_settings *c
                                   const cx_view *variance, const cx_view *scale) {
   return cx_gpu_map(
       ctx,
-      &(cx_map){CX_ROW_inverse_deviation, scale->type, {scale, variance}, {{call->norm.epsilon}}});
+      &(cx_map){
+          CX_ROW_inverse_deviation, scale->type, {scale, variance}, {{call->norm.epsilon}}, NULL});
 }
 
 static cx_status normalise(cx_stream_context *ctx, const call_settings *call, const cx_view *mean,
@@ -111,7 +112,8 @@ static cx_status merge_chunk(cx_stream_context *ctx, const cx_chunk *chunk, void
                                    mean->type,
                                    {&sofar->mean, &sofar->variance, &sofar->mean, &sofar->variance,
                                     mean, variance},
-                                   {{share}, {kept}, {(count - 1) / total}}});
+                                   {{share}, {kept}, {(count - 1) / total}},
+                                   NULL});
 }
 
 static cx_status train_in_steps(cx_stream_context *ctx, const call_settings *call) {
@@ -191,7 +193,8 @@ static cx_status differentiate_in_steps(cx_stream_context *ctx, const call_setti
       ctx, &(cx_map){CX_ROW_normalize_terms,
                      factor.type,
                      {&factor, centre, slope, &norm->batch_scale, &norm->weight, centre, slope},
-                     {{share}}}));
+                     {{share}},
+                     NULL}));
   const cx_view terms[] = {by_channel(call, &norm->batch_mean), by_channel(call, &factor),
                            by_channel(call, centre), by_channel(call, slope)};
   return cx_gpu_map(ctx, &(cx_map){.row = CX_ROW_normalize_gradient,

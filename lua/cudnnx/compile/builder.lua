@@ -1,7 +1,9 @@
 -- Lowers a model to a flat list of steps. Lowerings pass wires about, which wires.lua explains.
 local entries = require('cudnnx.entries')
+local fields = require('cudnnx.compile.lowerings.fields')
 local lowerings = require('cudnnx.compile.lowerings')
 local methods = require('cudnnx.compile.methods')
+local operations = require('cudnnx.compile.operations')
 local wires = require('cudnnx.compile.wires')
 
 local read = wires.read
@@ -49,11 +51,32 @@ function Builder:refuse(format, ...)
   error(('cudnnx: compile: %s: %s'):format(self.who, format:format(...)), 0)
 end
 
-local function readTensor(builder, x)
-  if builder:isTable(x) then
-    builder:refuse('expected a tensor, got a table')
+---`x`, which must be able to be a tensor.
+---@param x table
+---@return table x
+function Builder:tensor(x)
+  if self:isTable(x) then
+    self:refuse('expected a tensor, got a table')
   end
-  return read(builder, x)
+  return x
+end
+
+---`x`, which must be able to be a table.
+---@param x table
+---@return table x
+function Builder:table(x)
+  if not (self:isTable(x) or x.opaque) then
+    self:refuse('expected a table, got a tensor')
+  end
+  return x
+end
+
+local function known(builder, op)
+  return operations[op] and op or builder:refuse('there is no operation %s', tostring(op))
+end
+
+local function readTensor(builder, x)
+  return read(builder, builder:tensor(x))
 end
 
 ---Adds an operation on one tensor.
@@ -62,13 +85,27 @@ end
 ---@param settings? table
 ---@return table wire
 function Builder:apply(op, x, settings)
-  return wires.new(self:append(op, { readTensor(self, x) }, settings))
+  local step = self:append(known(self, op), { readTensor(self, x) }, settings)
+  x.isTensor = x.isTensor or not step.transposed -- which may be given {input, target}
+  return wires.new(step)
 end
 
-local function expectTable(builder, x)
-  if not (builder:isTable(x) or x.opaque) then
-    builder:refuse('expected a table, got a tensor')
+---Gives each plane of each sample a mean of 0 and a variance of 1, and then a weight and a bias.
+---@param x table
+---@param channels integer
+---@param epsilon? number added to the variance; 1e-5 by default
+---@param weight? any a tensor with an element for each channel
+---@param bias? any
+---@return table wire
+function Builder:normalizeInstances(x, channels, epsilon, weight, bias)
+  local given = { eps = epsilon, weight = weight, bias = bias }
+  local scale = fields.list(self, given, 'weight', channels) or {}
+  local shift = fields.list(self, given, 'bias', channels) or {}
+  for c = 1, channels do
+    scale[c], shift[c] = scale[c] or 1, shift[c] or 0
   end
+  epsilon = fields.number(self, given, 'eps', 1e-5)
+  return self:apply('normalizeInstances', x, { scale = scale, shift = shift, epsilon = epsilon })
 end
 
 ---Adds an operation on a table of tensors.
@@ -77,7 +114,7 @@ end
 ---@param settings? table
 ---@return table wire
 function Builder:gather(op, x, settings)
-  expectTable(self, x)
+  self:table(x)
   local inputs = {}
   for i, item in ipairs(self:isTable(x) and x or { x }) do
     inputs[i] = readTensor(self, item)
@@ -85,7 +122,7 @@ function Builder:gather(op, x, settings)
   if #inputs == 0 then
     self:refuse('expected tensors, got an empty table')
   end
-  local step = self:append(op, inputs, settings)
+  local step = self:append(known(self, op), inputs, settings)
   step.spread = not self:isTable(x)
   return wires.new(step)
 end
@@ -116,8 +153,7 @@ end
 ---@param settings? table
 ---@return table wire
 function Builder:view(op, x, settings)
-  readTensor(self, x)
-  return wires.view(self, x, op, settings)
+  return wires.view(self, self:tensor(x), op, settings)
 end
 
 ---One item of a table. A negative index counts from the end.
@@ -126,7 +162,7 @@ end
 ---@param count? integer how many items the table must have
 ---@return table
 function Builder:select(x, index, count)
-  expectTable(self, x)
+  self:table(x)
   local fromEnd = type(index) == 'number' and index < 0
   if self:isTable(x) then
     local item = x[fromEnd and #x + 1 + index or index]

@@ -5,6 +5,8 @@ local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local tensors = require('cudnnx.nn.tensors')
 
+local HOST_TYPES = { float = 'torch.FloatTensor', double = 'torch.DoubleTensor' }
+
 local M = {}
 
 ---The tables and userdata that a table's fields lead to, without searching any that is in `seen`.
@@ -82,6 +84,21 @@ function M.deep(box)
   waitForGpus(box)
   local ok, copy = pcall(class.Module.clone, box)
   return ok and copy or copyAround(box)
+end
+
+---Gives a module the type and device of a tensor. That also turns its indices into reals, so it is
+---done only where it is needed.
+---@param module table
+---@param model any
+function M.cast(module, model)
+  local typeName, device = core.describe(model)
+  for item in entries(M.contents(module)) do
+    local found, place = core.describe(item)
+    if found and (found ~= typeName or place ~= device) then
+      module:type(environment.torch and model:type() or HOST_TYPES[typeName])
+      return
+    end
+  end
 end
 
 return M

@@ -7,7 +7,7 @@ local native = require('cudnnx.tensor')
 local M = {}
 
 local PARAMETERS = { 'weight', 'bias', 'running_mean', 'running_var' }
-local SETTINGS = { 'factor', 'slope', 'alpha', 'beta', 'k', 'epsilon' }
+local SETTINGS = { 'factor', 'slope', 'alpha', 'beta', 'k', 'epsilon', 'value', 'exponent' }
 
 ---Whether every element is finite, and stays so when it is rounded to a type.
 ---@param tensor any

@@ -1,8 +1,8 @@
 -- What a module that has no lowering needs to run as itself, on the host.
 local copy = require('cudnnx.compile.copy')
-local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
+local gpuModules = require('cudnnx.compile.gpu_modules')
 local native = require('cudnnx.tensor')
 
 local torch = environment.torch
@@ -21,17 +21,6 @@ function M.references(steps)
     end
   end
   return references
-end
-
--- Casting also turns a module's indices into reals, so it is done only where it is needed.
-local function needsCast(module, typeName)
-  for item in entries(copy.contents(module)) do
-    local found, device = core.describe(item)
-    if found and (found ~= typeName or device ~= 'cpu') then
-      return true
-    end
-  end
-  return false
 end
 
 local function leadsTo(module, modules)
@@ -84,11 +73,14 @@ function M.adopt(steps, target, batchStatistics)
       if batchStatistics then
         useBatchStatistics(step.module)
       end
-      if needsCast(step.module, target.wideType) then
-        step.module:type(
-          target.wideType == 'double' and 'torch.DoubleTensor' or 'torch.FloatTensor'
-        )
-      end
+    end
+  end
+  gpuModules.add(steps, target)
+  for _, step in ipairs(steps) do
+    if step.onGpu then
+      pcall(copy.cast, step.module, M.tensor(target)) -- a class may be for the GPU alone
+    elseif step.module then
+      copy.cast(step.module, M.tensor(target))
     end
   end
 end

@@ -3,7 +3,6 @@ local Plan = require('cudnnx.compile.plan')
 local Region = require('cudnnx.compile.region')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
-local host = require('cudnnx.compile.host')
 local operations = require('cudnnx.compile.operations')
 local tensors = require('cudnnx.nn.tensors')
 local torch = require('cudnnx.environment').torch
@@ -14,6 +13,7 @@ local values = require('cudnnx.compile.values')
 ---@class cudnnx.HostMemory
 ---@field private target cudnnx.Target
 ---@field private model any a tensor of the kind that host modules take
+---@field private onGpu boolean whether that is cutorch's
 ---@field private buffers any[] reused from one forward to the next, in order
 ---@field private used integer
 ---@field private callers table<any, boolean>
@@ -25,10 +25,11 @@ HostMemory.__index = HostMemory
 ---@param target cudnnx.Target
 ---@param buffers any[]
 ---@param input any
+---@param model any
 ---@return cudnnx.HostMemory
-function HostMemory.new(target, buffers, input)
+function HostMemory.new(target, buffers, input, model)
   local self = { target = target, buffers = buffers, used = 0, callers = {}, copies = {} }
-  self.model = host.tensor(target)
+  self.model, self.onGpu = model, select(2, core.describe(model)) == 'gpu'
   self.pixels = core.describeAny(input) == 'byte' and input
   values.mapTensors(input, function(tensor)
     self.callers[tensor] = true
@@ -36,11 +37,12 @@ function HostMemory.new(target, buffers, input)
   return setmetatable(self, HostMemory)
 end
 
-local function copyOfIntegers(tensor)
+local function copyOfIntegers(tensor, onGpu)
   if tensors.isNative(tensor) then
     return tensor:clone()
   end
-  local copy = torch[torch.typename(tensor):gsub('^torch%.', ''):gsub('^Cuda', '')]()
+  local name = torch.typename(tensor):gsub('^torch%.', ''):gsub('^Cuda', '')
+  local copy = (onGpu and torch['Cuda' .. name] or torch[name])()
   core.copy('compiled model', tensor, tensor:dim() > 0 and copy:resize(tensor:size()) or copy)
   return copy
 end
@@ -55,7 +57,7 @@ local function copyOf(tensor, memory)
   if core.describe(tensor) or rawequal(tensor, memory.pixels) then
     return copyAsReals(tensor, memory)
   end
-  return copyOfIntegers(tensor)
+  return copyOfIntegers(tensor, memory.onGpu)
 end
 
 -- Where a tensor of Torch's lies: its storage, and its first and last element there.
@@ -118,10 +120,12 @@ function steps.download(self, _, value)
 end
 
 function steps.host(self, step, value)
-  local module, input = step.module, values.mapTensors(value, writable, self)
+  local module = self.onGpu and step.onGpu or step.module
+  local input = values.mapTensors(value, writable, self)
   local ok, result = pcall(step.nested and module.updateOutput or module.forward, module, input)
   if not ok then
-    error(('cudnnx: compiled %s, on the host: %s'):format(step.who, tostring(result)), 0)
+    local place = self.onGpu and 'GPU' or 'host'
+    error(('cudnnx: compiled %s, on the %s: %s'):format(step.who, place, tostring(result)), 0)
   end
   return result
 end
@@ -145,11 +149,26 @@ function steps.load(self, step, home)
   end)
 end
 
+local function stridedView(self, plan, step, home)
+  local base, strides = step.isCopy and (self.copies[home] or home) or writable(home, self), {}
+  for d = 1, base:dim() do
+    strides[d] = base:stride(d)
+  end
+  local sizes = tensors.sizes(base)
+  local views = operations[step.sizedBy](plan, step, Region.new(sizes):with(sizes, strides))
+  return Region.map(views, function(region)
+    local view = tensors.strided(base, region.offset, region.sizes, region.strides)
+    return step.isCopy and copyOf(view, self) or view
+  end)
+end
+
 function steps.hostView(self, step, home, model)
   local plan = Plan.new(self.target)
   plan.step = step
   if not tensors.is(home) or home:dim() == 0 then
     plan:refuse('expected a tensor that is not empty')
+  elseif step.keepsStrides then
+    return stridedView(self, plan, step, home)
   end
   local sizes = tensors.sizes(step.as and model or home)
   if step.sizedBy then

@@ -77,13 +77,24 @@ local function ownType(steps, model)
 end
 
 local function refuseHostSteps(steps)
-  local names = {}
+  local firsts, counts = {}, {}
   for _, step in ipairs(steps) do
-    names[#names + 1] = step.op == 'host' and step.who or nil
+    local class = step.op == 'host' and not step.onGpu and step.module.__typename
+    if class then
+      firsts[#firsts + 1] = not counts[class] and step or nil
+      counts[class] = (counts[class] or 0) + 1
+    end
+  end
+  local names = {}
+  for i, step in ipairs(firsts) do
+    local class, place = step.module.__typename, step.who:match(' %((.*)%)$')
+    names[i] = ('%d %s'):format(counts[class], class)
+      .. (place and (' (first at %s)'):format(place) or '')
   end
   if #names > 0 then
     refuse(
-      'strict is set, but these would run on the host: %s. Give each a lowering, or unset strict.',
+      'strict is set, but these would run on the host: %s. Give each class a lowering, load '
+        .. 'cutorch and cunn on a GPU, or unset strict.',
       table.concat(names, ', ')
     )
   end
@@ -97,15 +108,15 @@ local function build(model, options, merging)
   for _, pass in ipairs(PASSES) do
     steps = (merging or not pass.merges) and pass.run(steps, target) or steps
   end
-  if options.strict then
-    refuseHostSteps(steps)
-  end
   -- A fused ReLU may turn NaN into 0, and folding may overflow what was finite.
   local isFinite = upload(steps, target) and finite.settings(steps)
   if merging and not isFinite then
     return nil
   end
   host.adopt(steps, target, options.batchStatistics)
+  if options.strict then
+    refuseHostSteps(steps)
+  end
   return Program.new(steps, target, options)
 end
 

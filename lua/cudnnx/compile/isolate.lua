@@ -20,7 +20,7 @@ return function(program, repeats)
   for _, step in ipairs(program.steps) do
     local segment = program.segmentOf[step]
     local plan = segment and segment.plans[1]
-    if plan and plan.bound then
+    if plan and plan.bound and report.isShown(step, segment) then
       isolated[#isolated + 1] = {
         name = report.line(report.step(step, segment)),
         replay = CallList.new(

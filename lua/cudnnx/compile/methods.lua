@@ -9,7 +9,8 @@ for name in
   ([[
   evaluate updateOutput applyToModules rethrowErrors runForwardFunction windowNarrow
   _getPositiveDimension backCompatibility checkInputDim updateAddBuffer validateParameters
-  lrnArguments poolArguments poolMode softmaxArguments
+  lrnArguments poolArguments poolMode softmaxArguments _getActualPosition _lazyInit setSize
+  updateWeight permuteIn permuteOut
 ]]):gmatch('%S+')
 do
   CALLED[#CALLED + 1] = name
@@ -56,12 +57,17 @@ local function hasOnly(holder, isModel, isAllowed)
   return true
 end
 
+-- nn.Copy's constructor may give the object a method, which its lowering expects.
+local function isFromCopy(method)
+  return isOriginal(method, 'nn.Copy')
+end
+
 ---Whether the object itself has a method that takes part in its result.
 ---@param module table
 ---@param isModel boolean whether it is the whole model
 ---@return boolean
 function M.hasOwn(module, isModel)
-  return not hasOnly(module, isModel)
+  return not hasOnly(module, isModel, module.__typename == 'nn.Copy' and isFromCopy or nil)
 end
 
 ---Whether the object's class is the one that it names, with no such method replaced there or in a

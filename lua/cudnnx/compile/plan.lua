@@ -6,12 +6,13 @@ local unpack = require('cudnnx.unpack')
 ---@class cudnnx.Call
 ---@field name string a function of the core
 ---@field arguments table with their number in `n`
----@field step cudnnx.Step
+---@field step cudnnx.Step in a chain, the last
 
 ---@class cudnnx.Plan
 ---@field calls cudnnx.Call[]
 ---@field step cudnnx.Step the one being planned
 ---@field target cudnnx.Target
+---@field chains table<cudnnx.Step, cudnnx.Step[]> its segment's
 ---@field regions table<cudnnx.Step, cudnnx.Region>
 ---@field given any[] the inputs as they were given, with regions in place of tensors
 ---@field inputs any[] regions, or descriptions of inputs that are not tensors
@@ -25,7 +26,7 @@ Plan.__index = Plan
 ---@param target cudnnx.Target
 ---@return cudnnx.Plan
 function Plan.new(target)
-  return setmetatable({ calls = {}, target = target, copies = {} }, Plan)
+  return setmetatable({ calls = {}, target = target, copies = {}, chains = {} }, Plan)
 end
 
 ---@return string
@@ -42,9 +43,12 @@ end
 
 ---@param name string
 ---@param ... any what follows `who`, with regions in place of tensors
+---@return table arguments
 function Plan:call(name, ...)
   local arguments = { n = select('#', ...) + 1, self:who(), ... }
-  self.calls[#self.calls + 1] = { name = name, arguments = arguments, step = self.step }
+  local step = self.chains[self.step] and self.chains[self.step][1] or self.step
+  self.calls[#self.calls + 1] = { name = name, arguments = arguments, step = step }
+  return arguments
 end
 
 ---A new buffer for a result.
@@ -101,6 +105,20 @@ function Plan:reshape(x, sizes)
     self:refuse('cannot take %s as %s', shapes.text(x.sizes), shapes.text(sizes))
   end
   return self:dense(x):with(sizes, shapes.strides(sizes))
+end
+
+---One of x's dimensions, as nn names them: from the end if negative, or else within a sample.
+---@param x cudnnx.Region
+---@param given integer
+---@param sampleRank? integer
+---@return integer
+function Plan:dimension(x, given, sampleRank)
+  local rank = #x.sizes
+  local dimension = given < 0 and rank + 1 + given or sampleRank == rank - 1 and given + 1 or given
+  if not x.sizes[dimension] then
+    self:refuse('%s has no dimension %s', shapes.text(x.sizes), given)
+  end
+  return dimension
 end
 
 ---Whether `x` is one sample rather than a batch, which has `rank` dimensions.

@@ -3,6 +3,8 @@ local HostMemory = require('cudnnx.compile.host_memory')
 local Segment = require('cudnnx.compile.segment')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
+local findChains = require('cudnnx.compile.chains')
+local gpuModules = require('cudnnx.compile.gpu_modules')
 local host = require('cudnnx.compile.host')
 local operations = require('cudnnx.compile.operations')
 local tensors = require('cudnnx.nn.tensors')
@@ -22,24 +24,11 @@ local values = require('cudnnx.compile.values')
 ---@field hostBuffers any[]
 ---@field hostTensor any of the kind that host steps take
 ---@field realsForBytes table<integer, any> by kind and device
+---@field gpuTensor? any the kind that they take instead, while they run on the GPU
+---@field private hasRun? boolean
 ---@field private scratch? {known: table, inputs: any[]} reused, and empty between runs
 local Program = {}
 Program.__index = Program
-
-local function itemOf(step, list)
-  local index = step.index
-  if not values.isTable(list) then
-    error(('cudnnx: compiled %s: expected a table, got a tensor'):format(step.who), 0)
-  elseif step.count and #list ~= step.count then
-    local text = 'cudnnx: compiled %s: expected a table of %d items, got %d'
-    error(text:format(step.who, step.count, #list), 0)
-  end
-  index = type(index) == 'number' and index < 0 and #list + 1 + index or index
-  if list[index] == nil then
-    error(('cudnnx: compiled %s: the table has no item %s'):format(step.who, step.index), 0)
-  end
-  return list[index]
-end
 
 local valueOf
 
@@ -56,7 +45,7 @@ function valueOf(step, known)
   if step.op == 'table' then
     return valuesOf(step.inputs, known)
   elseif step.op == 'select' then
-    return itemOf(step, valueOf(step.inputs[1], known))
+    return values.pick(step, valueOf(step.inputs[1], known))
   end
   return known[step]
 end
@@ -137,7 +126,7 @@ function Program.new(steps, target, options)
   self.tasks, self.segments, self.segmentOf = {}, {}, {}
   self.hostBuffers, self.hostTensor, self.realsForBytes = {}, host.tensor(target), {}
   markLoads(steps)
-  local segment
+  local segment, staysOnHost
   for _, step in ipairs(steps) do
     if operations[step.op] then
       if not segment or segment.target ~= target:of(step) then
@@ -154,6 +143,13 @@ function Program.new(steps, target, options)
       table.insert(self.tasks, step)
     end
     connect(self, step)
+    staysOnHost = staysOnHost or step.module and not step.onGpu
+  end
+  for _, each in ipairs(self.segments) do
+    each.chains = findChains(each)
+  end
+  if #self.tasks > #self.segments and not staysOnHost then
+    self.gpuTensor = gpuModules.tensor(target)
   end
   return self
 end
@@ -201,20 +197,13 @@ local function passesOn(result, input)
   return false
 end
 
----@param input any
----@param output any the last result, whose tensors are reused
----@param lap? cudnnx.Lap
----@return any output tensors of the input's kind, type and device
-function Program:run(input, output, lap)
-  if input == nil then
-    error('cudnnx: compiled model: expected an input, got nil', 0)
-  end
+local function run(self, input, output, moduleTensor, lap)
   local scratch = self.scratch or { known = {}, inputs = {} }
   self.scratch = nil -- so that an error leaves no tensor held in it
   local known = scratch.known
   known[self.steps[1]] = input
   local memory = #self.tasks > #self.segments
-    and HostMemory.new(self.target, self.hostBuffers, input)
+    and HostMemory.new(self.target, self.hostBuffers, input, moduleTensor)
   for _, task in ipairs(self.tasks) do
     runTask(task, known, scratch.inputs, memory, lap)
   end
@@ -227,11 +216,49 @@ function Program:run(input, output, lap)
   return values.copyInto(output, result, outputModel(self, input))
 end
 
+-- A class may work only on host tensors, which nothing but running it shows.
+local function retryOnHost(self, input, output, message)
+  local text = tostring(message)
+  local mayWork = text:find(', on the GPU: ', 1, true) and not text:find('interrupted!', 1, true)
+  if not mayWork or self.hasRun or self.options.strict then
+    error(message, 0)
+  end
+  local ok, result = pcall(run, self, input, output, self.hostTensor)
+  if not ok then
+    error(message, 0)
+  end
+  self.gpuTensor = nil
+  for _, step in ipairs(self.steps) do
+    step.onGpu = nil
+  end
+  io.stderr:write(
+    text:match('[^\n]*'),
+    '\ncudnnx: so its modules without a lowering run on the host.\n'
+  )
+  return result
+end
+
+---@param input any
+---@param output any the last result, whose tensors are reused
+---@param lap? cudnnx.Lap
+---@return any output tensors of the input's kind, type and device
+function Program:run(input, output, lap)
+  if input == nil then
+    error('cudnnx: compiled model: expected an input, got nil', 0)
+  elseif not self.gpuTensor then
+    return run(self, input, output, self.hostTensor, lap)
+  end
+  local ok, result = gpuModules.try(self.target, run, self, input, output, self.gpuTensor, lap)
+  self.hasRun = self.hasRun or ok
+  return ok and result or retryOnHost(self, input, output, result)
+end
+
 ---Drops the plans and the activations.
 function Program:clear()
   for _, task in ipairs(self.tasks) do
     if task.op == 'host' then
-      task.module:clearState()
+      local module = task.onGpu or task.module
+      module:clearState()
     end
   end
   for _, segment in ipairs(self.segments) do

@@ -2,10 +2,11 @@
 local shapes = require('cudnnx.compile.shapes')
 
 ---@class cudnnx.Region
----@field buffer {count: integer, first: integer?, last: integer?, offset: integer?}
+---@field buffer {count: integer, first: integer?, last: integer?, offset: integer?, tensor: any}
 ---@field offset integer
 ---@field sizes integer[]
 ---@field strides integer[]
+---@field integers? string the type that an input had, if it was not real or bytes
 local Region = {}
 Region.__index = Region
 
@@ -22,6 +23,31 @@ end
 ---@return boolean
 function Region.is(value)
   return getmetatable(value) == Region
+end
+
+---A step's parameter, which has an address already.
+---@param tensor any
+---@param sizes integer[]
+---@return cudnnx.Region
+function Region.of(tensor, sizes)
+  local region = Region.new(sizes)
+  region.buffer.tensor, region.buffer.offset = tensor, 0
+  return region
+end
+
+---Applies `change` to a region, or to each of a list of them.
+---@param value table
+---@param change fun(region: cudnnx.Region): any
+---@return any
+function Region.map(value, change)
+  if Region.is(value) then
+    return change(value)
+  end
+  local changed = {}
+  for i, region in ipairs(value) do
+    changed[i] = change(region)
+  end
+  return changed
 end
 
 ---Another view of the same buffer, starting `skip` elements later.
@@ -73,6 +99,26 @@ function Region:narrow(dimension, first, length)
   local sizes = shapes.copy(self.sizes)
   sizes[dimension] = length
   return self:with(sizes, self.strides, (first - 1) * self.strides[dimension])
+end
+
+---One slice, without its dimension.
+---@param dimension integer
+---@param index integer
+---@return cudnnx.Region
+function Region:select(dimension, index)
+  local sizes, strides = shapes.copy(self.sizes), shapes.copy(self.strides)
+  table.remove(sizes, dimension)
+  return self:with(sizes, strides, (index - 1) * table.remove(strides, dimension))
+end
+
+---With a new dimension of size 1.
+---@param dimension integer
+---@return cudnnx.Region
+function Region:unsqueeze(dimension)
+  local sizes, strides = shapes.copy(self.sizes), shapes.copy(self.strides)
+  table.insert(sizes, dimension, 1)
+  table.insert(strides, dimension, 1)
+  return self:with(sizes, strides)
 end
 
 ---Reorders the dimensions. A 0 makes a new one of size 1; any left out must have size 1.

@@ -1,4 +1,5 @@
 -- Says what a compiled model does, as data and as text.
+local Region = require('cudnnx.compile.region')
 local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
@@ -36,17 +37,30 @@ local function fusedInto(step)
   return fused
 end
 
+---Whether a step is shown. The last of a chain stands for it all.
+---@param step cudnnx.Step
+---@param segment? cudnnx.Segment
+---@return boolean
+function M.isShown(step, segment)
+  local chain = segment and segment.chains[step]
+  return step.op == 'host' or segment ~= nil and (not chain or chain[1] == step)
+end
+
 ---@param step cudnnx.Step
 ---@param segment? cudnnx.Segment
 ---@return cudnnx.StepSummary
 function M.step(step, segment)
   local plan = segment and segment.plans[1]
-  local region = plan and plan.regions[step]
+  local region = plan and Region.is(plan.regions[step]) and plan.regions[step] or nil
+  local chain, fused = segment and segment.chains[step] or { step }, fusedInto(step)
+  for i = #chain - 1, 1, -1 do
+    fused[#fused + 1] = chain[i].op
+  end
   return {
-    op = step.op,
-    module = step.who,
-    fused = fusedInto(step),
-    host = step.op == 'host',
+    op = step.onGpu and 'itself' or chain[#chain].op,
+    module = chain[#chain].who,
+    fused = fused,
+    host = step.op == 'host' and not step.onGpu,
     channelsLast = region ~= nil and #region.sizes > 3 and region:isChannelsLast(),
     sizes = region and shapes.copy(region.sizes),
   }
@@ -70,9 +84,9 @@ end
 function M.summary(program)
   local target, steps, hostSteps = program.target, {}, 0
   for _, step in ipairs(program.steps) do
-    if program.segmentOf[step] or step.op == 'host' then
+    if M.isShown(step, program.segmentOf[step]) then
       steps[#steps + 1] = M.step(step, program.segmentOf[step])
-      hostSteps = hostSteps + (step.op == 'host' and 1 or 0)
+      hostSteps = hostSteps + (steps[#steps].host and 1 or 0)
     end
   end
   local bytes, plans, graphs = 0, 0, 0
@@ -98,8 +112,8 @@ end
 ---@param step cudnnx.StepSummary
 ---@return string
 function M.line(step)
-  local parts =
-    { step.module .. ': ' .. (step.host and 'on the host' or step.op), unpack(step.fused) }
+  local work = step.host and 'on the host' or step.op == 'itself' and 'as itself, on the GPU'
+  local parts = { step.module .. ': ' .. (work or step.op), unpack(step.fused) }
   return table.concat(parts, ' + ')
     .. (step.sizes and ' -> ' .. shapes.text(step.sizes) or '')
     .. (step.channelsLast and ', channels-last' or '')

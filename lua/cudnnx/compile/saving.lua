@@ -3,6 +3,7 @@ local Program = require('cudnnx.compile.program')
 local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
+local gpuModules = require('cudnnx.compile.gpu_modules')
 local host = require('cudnnx.compile.host')
 local native = require('cudnnx.tensor')
 local values = require('cudnnx.compile.values')
@@ -24,7 +25,7 @@ local function withTensors(steps, change)
       end
       copy[name] = core.describe(field) and changed[field] or field
     end
-    copy.inputs = {}
+    copy.inputs, copy.onGpu = {}, nil
     for j, input in ipairs(step.inputs) do
       copy.inputs[j] = changed[input]
     end
@@ -74,6 +75,7 @@ function M.import(saved)
       :of(step)
       :upload(native.tensor(tensor, { device = 'cpu' }), name, step.channelsLast)
   end)
+  gpuModules.add(steps, target)
   return Program.new(steps, target, saved.options)
 end
 

@@ -4,6 +4,7 @@ local Plan = require('cudnnx.compile.plan')
 local Region = require('cudnnx.compile.region')
 local CallList = require('cudnnx.compile.call_list')
 local core = require('cudnnx.core')
+local expression = require('cudnnx.compile.expression')
 local interpreted = require('cudnnx.compile.interpreted')
 local operations = require('cudnnx.compile.operations')
 local reuseBuffers = require('cudnnx.compile.passes.reuse_buffers')
@@ -14,6 +15,7 @@ local values = require('cudnnx.compile.values')
 ---@field steps cudnnx.Step[]
 ---@field sources cudnnx.Step[] the earlier steps that it reads
 ---@field results cudnnx.Step[] those of its own that later steps read
+---@field chains table<cudnnx.Step, cudnnx.Step[]> as chains.lua gives them
 ---@field plans cudnnx.Plan[] the latest first
 ---@field arena? any
 ---@field target cudnnx.Target
@@ -32,14 +34,27 @@ end
 
 local function describe(value)
   if tensors.is(value) then
-    return values.isNumeric(value) and 'an empty tensor' or value:type()
+    return 'an empty tensor'
   end
   return value == nil and 'nothing' or 'a ' .. type(value)
 end
 
+-- The type of a tensor that only moves may read. They make reals of it.
+local function integersIn(tensor)
+  return not values.isNumeric(tensor) and tensor:type() or nil
+end
+
+local function takesIntegers(step)
+  return step.keepsStrides or step.op == 'convert' or step.op == 'insert' or step.op == 'unbottle'
+end
+
 local function regionFor(value)
-  local usable = values.isNumeric(value) and value:dim() > 0
-  return usable and Region.new(tensors.sizes(value)) or describe(value)
+  if not tensors.is(value) or value:dim() == 0 then
+    return describe(value)
+  end
+  local region = Region.new(tensors.sizes(value))
+  region.integers = integersIn(value)
+  return region
 end
 
 -- The regions that a step reads. Where the caller gave something else, `regions` describes it.
@@ -49,17 +64,19 @@ local function operandsOf(plan, step, regions)
     operands[i] = regions[input]
   end
   local first = operands[1]
-  if step.transposed and type(first) == 'table' and not Region.is(first) and #first == 2 then
+  if step.op == 'item' then
+    return operands
+  elseif step.transposed and type(first) == 'table' and not Region.is(first) and #first == 2 then
     operands = first -- {input, target}
   elseif step.spread then
     operands = operands[1]
-    if Region.is(operands) or type(operands) ~= 'table' or #operands == 0 then
+    if type(operands) ~= 'table' or #operands == 0 then
       plan:refuse('expected a table of tensors')
     end
   end
   for _, operand in ipairs(operands) do
-    if not Region.is(operand) then
-      local found = type(operand) == 'table' and 'a table' or operand
+    if not operand.sizes or operand.integers and not takesIntegers(step) then
+      local found = operand.integers or type(operand) == 'table' and 'a table' or operand
       plan:refuse('expected a float, double, half or byte tensor, got %s', found)
     end
   end
@@ -68,6 +85,7 @@ end
 
 local function makePlan(self, inputs)
   local plan = Plan.new(self.target)
+  plan.chains = self.chains
   plan.regions, plan.given, plan.inputs, plan.outputs = {}, {}, {}, {}
   for i, source in ipairs(self.sources) do
     plan.given[i] = values.map(inputs[i], function(value)
@@ -80,15 +98,20 @@ local function makePlan(self, inputs)
   for _, step in ipairs(self.steps) do
     plan.step = step
     local operands = operandsOf(plan, step, plan.regions)
+    local result
     if step.spread == nil then
-      plan.regions[step] = operations[step.op](plan, step, operands[1], operands[2])
+      result = operations[step.op](plan, step, operands[1], operands[2])
     else -- from Builder:gather, with any number of operands
-      plan.regions[step] = operations[step.op](plan, step, operands)
+      result = operations[step.op](plan, step, operands)
     end
+    local isReadInChain = self.chains[step] and self.chains[step][1] ~= step
+    plan.regions[step] = isReadInChain and result or expression.compute(plan, result)
   end
   for i, step in ipairs(self.results) do
     plan.step = step
-    plan.outputs[i] = plan:dense(plan.regions[step])
+    plan.outputs[i] = Region.map(plan.regions[step], function(region)
+      return plan:dense(region)
+    end)
   end
   plan.count = reuseBuffers(plan.calls, plan.inputs, plan.outputs)
   return plan
@@ -97,7 +120,9 @@ end
 -- Whether a value has the structure and the sizes that were planned for.
 local function fits(planned, value)
   if Region.is(planned) then
-    return values.isNumeric(value) and tensors.hasSizes(value, planned.sizes)
+    return tensors.is(value)
+      and planned.integers == integersIn(value)
+      and tensors.hasSizes(value, planned.sizes)
   end
   local same = values.isTable(value) and value[#planned + 1] == nil
   for i = 1, #planned do
@@ -135,7 +160,10 @@ local function bindAll(list, arena)
     local item = list[i]
     bound[i] = item
     if Region.is(item) then
-      bound[i] = arena:strided(item.buffer.offset + item.offset, item.sizes, item.strides)
+      local memory = item.buffer.tensor or arena
+      bound[i] = memory:strided(item.buffer.offset + item.offset, item.sizes, item.strides)
+    elseif type(item) == 'table' and Region.is(item[1]) then
+      bound[i] = bindAll(item, arena)
     end
   end
   return bound

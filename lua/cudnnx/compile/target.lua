@@ -7,6 +7,7 @@ local shapes = require('cudnnx.compile.shapes')
 ---@field type string
 ---@field wideType string the same, but float for half
 ---@field device string
+---@field gpu? integer
 ---@field private widened? cudnnx.Target
 ---@field private anchor any keeps the model on the GPU that was current when it was compiled
 local Target = {}
@@ -31,10 +32,12 @@ local STATISTICS = {
 ---@return cudnnx.Target
 function Target.new(typeName)
   local anchor = native.zeros({ 1 }, { type = typeName })
+  local device, gpu = anchor:device()
   return setmetatable({
     type = typeName,
     wideType = typeName == 'half' and 'float' or typeName,
-    device = anchor:device(),
+    device = device,
+    gpu = gpu,
     anchor = anchor,
   }, Target)
 end
@@ -50,6 +53,12 @@ function Target:of(step)
     self.widened = setmetatable(widened, Target)
   end
   return step.wide and self.widened or self
+end
+
+---False on a GPU without NVRTC, where the work of our own kernels goes through the CPU.
+---@return boolean
+function Target:hasKernels()
+  return core.hasKernels('compile', self.anchor)
 end
 
 ---The type in which a step's parameter is kept.

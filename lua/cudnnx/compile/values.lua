@@ -61,6 +61,33 @@ function M.flatten(value)
   return items
 end
 
+---What a step takes from a table: an item, `length` of them, or all its tensors as one list.
+---@param step table
+---@param list any
+---@return any
+function M.pick(step, list)
+  local index = step.index
+  if not M.isTable(list) then
+    error(('cudnnx: compiled %s: expected a table, got a tensor'):format(step.who), 0)
+  elseif step.flattens then
+    return M.flatten(list)
+  elseif step.length then
+    local items = {}
+    for i = 1, math.min(step.length, #list + 1 - index) do
+      items[i] = list[index + i - 1]
+    end
+    return items
+  elseif step.count and #list ~= step.count then
+    local text = 'cudnnx: compiled %s: expected a table of %d items, got %d'
+    error(text:format(step.who, step.count, #list), 0)
+  end
+  index = type(index) == 'number' and index < 0 and #list + 1 + index or index
+  if list[index] == nil then
+    error(('cudnnx: compiled %s: the table has no item %s'):format(step.who, step.index), 0)
+  end
+  return list[index]
+end
+
 ---Copies a value into tensors like `model`, reusing those of `holder` that are.
 ---Numbers, and tensors of integers, are passed on as they are.
 ---@param holder any what the last call returned, or nil

@@ -8,7 +8,9 @@
 -- What a host module writes to, or returns a view of, is known only when it runs. So a tensor that
 -- a host module takes or gives has a `home`, a host tensor that is shared exactly as it is in nn.
 -- In-place steps store to the home, later readers load from it, and the version is the last step
--- that may have changed any home. Loads and stores that nothing needs are pruned.
+-- that may have changed any home. Loads and stores that nothing needs are pruned. A view of a part
+-- of a tensor has a home too, which therefore costs nothing unless a write must reach the rest.
+-- Where modules run as themselves on the GPU, the homes are cutorch's tensors.
 
 ---@class cudnnx.Memory
 ---@field version cudnnx.Step
@@ -21,6 +23,8 @@
 ---@field version? cudnnx.Step
 ---@field home? cudnnx.Step
 ---@field opaque? boolean only running tells whether it is a tensor or a table
+---@field isTensor? boolean an opaque wire has been used as one
+---@field isSplit? boolean it is a list of slices, which the device has too
 local Wire = {}
 
 local M = {}
@@ -107,26 +111,66 @@ end
 ---@param x cudnnx.Wire
 ---@param op? string none keeps the sizes
 ---@param settings? table
+---@param second? cudnnx.Step another operand, whose sizes the operation reads
 ---@return cudnnx.Wire
-function M.view(builder, x, op, settings)
+function M.view(builder, x, op, settings, second)
   local memory, step = memoryOf(x), M.read(builder, x)
   local view = setmetatable({ memory = x.memory, version = memory.version }, Wire)
-  view.step = op and builder:append(op, { step }, settings) or step
-  if memory.home then
+  view.step = op and builder:append(op, { step, second }, settings) or step
+  if memory.home and second then
+    view.home = builder:append('hostView', { homeOf(builder, x), view.step }, { as = true })
+  elseif memory.home then
     view.home = builder:append('hostView', { homeOf(builder, x), memory.version }, settings)
     view.home.sizedBy = op
   end
   return view
 end
 
----An item of an opaque wire.
+---A view that is not simply all of `x` in order.
+---@param builder cudnnx.Builder
+---@param x cudnnx.Wire
+---@param op string
+---@param settings table
+---@return cudnnx.Wire
+function M.part(builder, x, op, settings)
+  local memory = memoryOf(x)
+  if not memory.home then
+    x.home = builder:append('download', { M.read(builder, x) })
+    memory.home = x.home
+  end
+  settings.keepsStrides = true
+  return M.view(builder, x, op, settings)
+end
+
+---A copy of a part of `x`. From its home to a host module it keeps its type, as indices must.
+---@param builder cudnnx.Builder
+---@param x cudnnx.Wire
+---@param op string
+---@param settings table
+---@return cudnnx.Wire
+function M.copyOfPart(builder, x, op, settings)
+  settings.keepsStrides, settings.isCopy = true, true
+  local y = M.view(builder, x, op, settings)
+  y.version = y.home or y.step
+  y.memory = { version = y.version, home = y.home }
+  return y
+end
+
+---What values.pick takes from an opaque wire.
 ---@param builder cudnnx.Builder
 ---@param x cudnnx.Wire
 ---@param settings table
 ---@return cudnnx.Wire
 function M.item(builder, x, settings)
   local home = builder:append('select', { x.home }, settings)
-  return setmetatable({ memory = x.memory, home = home, opaque = true }, Wire)
+  local item = setmetatable({ memory = x.memory, home = home, opaque = true }, Wire)
+  if x.isSplit then
+    item.opaque, item.isSplit = settings.length ~= nil, settings.length ~= nil
+    if x.version == memoryOf(x).version then
+      item.step, item.version = builder:append('item', { x.step }, settings), x.version
+    end
+  end
+  return item
 end
 
 -- The homes of a wire or a table of them. Each memory that they are in is added to `memories`.
@@ -147,6 +191,35 @@ local function homesOf(builder, x, memories)
     memories[memory], memories[#memories + 1] = true, memory
   end
   return homeOf(builder, x)
+end
+
+local function addLeaves(x, leaves)
+  if M.is(x) then
+    leaves[#leaves + 1] = x
+  end
+  for _, item in ipairs(x) do
+    addLeaves(item, leaves)
+  end
+  return leaves
+end
+
+---The tensors of a table of any depth, as one list. Nothing, if only running can tell how many
+---there are and they may lie apart.
+---@param builder cudnnx.Builder
+---@param x table
+---@return table?
+function M.flatten(builder, x)
+  local leaves, isKnown, isTogether = addLeaves(x, {}), true, true
+  for _, leaf in ipairs(leaves) do
+    isKnown = isKnown and (leaf.isTensor or not leaf.opaque)
+    isTogether = isTogether and memoryOf(leaf) == memoryOf(leaves[1])
+  end
+  if x.isSplit or isKnown then
+    return x.isSplit and x or leaves
+  elseif isTogether then
+    local all = { memory = leaves[1].memory, home = homesOf(builder, x, {}) }
+    return M.item(builder, all, { flattens = true })
+  end
 end
 
 ---Adds a host step, which may write to any tensor of `x` and may return views of any.

@@ -146,6 +146,20 @@ function M.view(tensor, sizes)
   return torch.view(tensor, torch.LongStorage(sizes))
 end
 
+---Any view of a tensor's storage, starting `skip` elements after the tensor does.
+---@param tensor any
+---@param skip integer
+---@param sizes integer[]
+---@param strides integer[]
+---@return any
+function M.strided(tensor, skip, sizes, strides)
+  if M.isNative(tensor) then
+    return tensor:strided(skip, sizes, strides)
+  end
+  local storage, offset = tensor:storage(), tensor:storageOffset() + skip
+  return tensor.new():set(storage, offset, torch.LongStorage(sizes), torch.LongStorage(strides))
+end
+
 ---The same elements, whatever their strides, under a new first dimension of size one.
 ---@param tensor any
 ---@return any
@@ -154,11 +168,7 @@ function M.unsqueezed(tensor)
   for d = 1, tensor:dim() do
     sizes[d + 1], strides[d + 1] = tensor:size(d), tensor:stride(d)
   end
-  if M.isNative(tensor) then
-    return tensor:strided(0, sizes, strides)
-  end
-  local storage, offset = tensor:storage(), tensor:storageOffset()
-  return tensor.new():set(storage, offset, torch.LongStorage(sizes), torch.LongStorage(strides))
+  return M.strided(tensor, 0, sizes, strides)
 end
 
 ---@param tensor any

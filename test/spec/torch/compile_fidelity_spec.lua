@@ -7,7 +7,7 @@ local random = require 'support.random'
 local zoo = require 'support.zoo'
 require 'nngraph'
 
-local chain, fork, conv = zoo.chain, zoo.fork, zoo.conv
+local chain, fork, conv, onHost = zoo.chain, zoo.fork, zoo.conv, zoo.unlowered
 
 torch.setdefaulttensortype('torch.FloatTensor')
 
@@ -73,6 +73,9 @@ describe('a replaced method', function()
     { nn.JoinTable(1), { images(), images() } },
     { nn.Linear(3, 2), torch.randn(2, 3) },
     { nn.ReLU() },
+    { nn.Max(2) },
+    { nn.Unsqueeze(2) },
+    { nn.SpatialUpSamplingBilinear(2) },
     { nn.SpatialFullConvolution(2, 2, 2, 2) },
     { nn.SpatialBatchNormalization(2) },
     { cudnn.SpatialBatchNormalization(2) },
@@ -190,11 +193,8 @@ local function aliasingBlock(r, depth)
   local function inner()
     return chain(aliasingBlock(r, depth - 1), aliasingBlock(r, depth - 1))
   end
-  local function onHost(module)
-    function module:evaluate()
-      getmetatable(self).evaluate(self)
-    end
-    return module
+  local function anywhere(module)
+    return r:bool() and onHost(module) or module
   end
   local function beside(...) -- runs for its effect on the input
     return chain(fork(chain(...), nn.Identity()), nn.SelectTable(2))
@@ -209,24 +209,24 @@ local function aliasingBlock(r, depth)
   local leaves = {
     shift,
     function() return nn.LeakyReLU(0.5, r:bool()) end,
-    function() return nn.HardTanh(-1, 1, r:bool()) end,
+    function() return anywhere(nn.HardTanh(-1, 1, r:bool())) end,
     function() return nn.Dropout(0.5, r:bool(), r:bool()) end,
     function() return nn.Identity() end,
     function() return conv(2, 2, 1) end,
-    function() return chain(nn.Contiguous(), nn.Bottle(shift())) end,
-    function() return chain(nn.Unsqueeze(1), shift(), nn.Squeeze(1)) end,
+    function() return chain(nn.Contiguous(), anywhere(nn.Bottle(shift()))) end,
+    function() return chain(anywhere(nn.Unsqueeze(1)), shift(), nn.Squeeze(1)) end,
     function() return chain(nn.Reshape(32), shift(), nn.View(2, 4, 4)) end,
-    function() return chain(nn.Reshape(32), nn.HardTanh(-1, 1, true), nn.View(2, 4, 4)) end,
+    function() return chain(nn.Reshape(32), onHost(nn.HardTanh(-1, 1, true)), nn.View(2, 4, 4)) end,
     function() return beside(nn.Narrow(r:int(1, 3), 2, 1), shift()) end,
     function() return beside(nn.Select(2, 3), nn.Contiguous(), shift()) end,
-    function() return beside(nn.SplitTable(1), nn.CAddTable(true)) end,
+    function() return beside(anywhere(nn.SplitTable(1)), nn.CAddTable(true)) end,
   }
   -- stylua: ignore
   local joins = {
     function() return nn.CAddTable(r:bool()) end,
     function() return nn.CSubTable() end,
     function() return nn.SelectTable(r:int(1, 2)) end,
-    function() return chain(nn.FlattenTable(), pair(), nn.CAddTable()) end,
+    function() return chain(anywhere(nn.FlattenTable()), pair(), nn.CAddTable()) end,
     function() return chain(onHost(pair()), nn.CAddTable()) end,
   }
   if depth == 0 or r:int(1, 4) == 1 then
@@ -270,10 +270,11 @@ describe('indices in half', function()
   end
   local identity = with(nn.Linear(2, 2, false), { weight = torch.eye(2) })
   for name, model in entries({
-    ['behind a host module'] = chain(nn.View(-1), nn.Narrow(1, 1, 1), lookup()),
-    ['inside a host container'] = chain(nn.AddConstant(1), nn.Bottle(lookup(), 1, 2)),
+    ['behind a host module'] = chain(nn.View(-1), onHost(nn.Narrow(1, 1, 1)), lookup()),
+    ['inside a host container'] = chain(nn.AddConstant(1), onHost(chain(lookup()))),
+    ['through views'] = chain(nn.Replicate(2), nn.Transpose({ 1, 2 }), nn.Bottle(lookup(), 1, 2)),
     ['from a layer with weights'] = chain(identity, lookup()),
-    ['for any host module'] = chain(nn.AddConstant(2), nn.Abs(), nn.AddConstant(-4098)),
+    ['for any host module'] = chain(nn.AddConstant(2), onHost(nn.Abs()), nn.AddConstant(-4098)),
   }) do
     it('stay exact ' .. name, function()
       local x = torch.Tensor({ 4097, 2049 })
@@ -292,7 +293,7 @@ describe('batchStatistics', function()
   for _, batch in ipairs({ 1, 3 }) do
     it('normalises by a batch of ' .. batch .. ', on the host too, with dropout off', function()
       local first, second = nn.SpatialBatchNormalization(3), nn.SpatialBatchNormalization(3)
-      local model = chain(conv(2, 3, 3), first, nn.ReLU(), nn.Bottle(second, 4, 4))
+      local model = chain(conv(2, 3, 3), first, nn.ReLU(), onHost(chain(second)))
       local x = torch.randn(batch, 2, 4, 4)
       -- Twice the same batch has the same statistics, and every nn trains on it.
       local expected = model:forward(torch.cat(x, x, 1)):narrow(1, 1, batch)
@@ -320,7 +321,7 @@ describe('a full convolution', function()
   it('takes {input, target}, from the caller or from a host module', function()
     local layer = nn.SpatialFullConvolution(2, 1, 3, 3, 2, 3)
     matchesNn(layer, { images(), torch.randn(14, 10) }, { strict = true })
-    matchesNn(chain(nn.FlattenTable(), layer), { images(), { torch.randn(1, 13, 9) } })
+    matchesNn(chain(onHost(nn.FlattenTable()), layer), { images(), { torch.randn(1, 13, 9) } })
   end)
 end)
 

@@ -169,7 +169,8 @@ describe('compile matches nn for', function()
   end)
 
   it('host modules that take indices, or give tables', function()
-    local model = chain(nn.LookupTable(5000, 4), nn.Tanh(), nn.SplitTable(2), nn.CAddTable())
+    local split = zoo.unlowered(nn.SplitTable(2))
+    local model = chain(nn.LookupTable(5000, 4), nn.Tanh(), split, nn.CAddTable())
     local fast = matchesNn(model, torch.LongTensor({ { 1, 4999 }, { 7, 3 } }), {})
     assert.equal(2, fast:summary().hostSteps)
     local indices = torch.FloatTensor({ { 2049, 4999 } }) -- which half cannot hold
@@ -201,7 +202,8 @@ local function randomBlock(r, depth, convolutions)
     function() return nn.AddConstant(r:uniform(-1, 1), r:bool()) end,
     function() return nn.Dropout(0.5, r:bool(), r:bool()) end,
     function() return nn.Identity() end,
-    function() return nn.HardTanh(-1, 1, r:bool()) end, -- on the host
+    function() return zoo.unlowered(nn.HardTanh(-1, 1, r:bool())) end,
+    function() return nn.ELU(1, r:bool()) end,
     function() return nn.SpatialMaxPooling(3, 3, 1, 1, 1, 1) end,
     function() return chain(nn.View(100), nn.ReLU(r:bool()), nn.View(-1, 4, 5, 5)) end,
   }
@@ -232,7 +234,9 @@ end)
 
 describe('a compiled model', function()
   local function small()
-    return zoo.randomize(chain(conv(3, 4, 3), nn.ELU(), nn.SpatialBatchNormalization(4)))
+    return zoo.randomize(
+      chain(conv(3, 4, 3), zoo.unlowered(nn.ELU()), nn.SpatialBatchNormalization(4))
+    )
   end
 
   it('leaves the original as it was', function()

@@ -18,7 +18,6 @@ local function fieldsAre(expected)
   end
 end
 
-local plainRelu = fieldsAre({ threshold = 0, val = 0 })
 local ungrouped = fieldsAre({ groups = 1 })
 local undilated = fieldsAre({ dilationT = 1, dilationH = 1, dilationW = 1 })
 local unpadded = fieldsAre({ padT = 0, padH = 0, padW = 0 })
@@ -47,6 +46,11 @@ local function averagesAsItSays(module)
   return isRecent('ceil_mode')(module) or unpadded(module)
 end
 
+local function hasItsSlopes(module)
+  local planes = core.describe(module.weight) and module.nOutputPlane
+  return not planes or math.max(planes, 1) == module.weight:nElement()
+end
+
 -- View and Reshape keep copies of what their sizes say, which a script may leave behind.
 local function viewIsConsistent(module)
   local count = module.numElements
@@ -64,8 +68,6 @@ end
 
 ---@type table<string, (fun(module: table): boolean)[]>
 local ROWS = {
-  ['nn.ReLU'] = { plainRelu },
-  ['nn.Threshold'] = { plainRelu },
   ['cudnn.ReLU'] = { fieldsAre({ mode = 'CUDNN_ACTIVATION_RELU' }) },
   ['cudnn.Tanh'] = { fieldsAre({ mode = 'CUDNN_ACTIVATION_TANH' }) },
   ['cudnn.Sigmoid'] = { fieldsAre({ mode = 'CUDNN_ACTIVATION_SIGMOID' }) },
@@ -83,6 +85,9 @@ local ROWS = {
   ['nn.VolumetricAveragePooling'] = { unpadded, fieldsAre({ ceil_mode = false }) },
   ['nn.SpatialDropout'] = { scalesCopy },
   ['nn.VolumetricDropout'] = { scalesCopy },
+  ['nn.SpatialDepthWiseConvolution'] = { fieldsAre({ padding = false }), filters },
+  ['nn.Mean'] = { isRecent('sizeAverage') },
+  ['nn.PReLU'] = { hasItsSlopes },
   ['nn.View'] = { viewIsConsistent },
   ['nn.Reshape'] = { reshapeIsConsistent },
 }

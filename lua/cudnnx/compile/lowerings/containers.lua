@@ -1,8 +1,11 @@
 -- Modules that hold other modules, or that work on tables.
+local copy = require('cudnnx.compile.copy')
 local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
 local methods = require('cudnnx.compile.methods')
 local networks = require('cudnnx.convert.networks')
+local values = require('cudnnx.compile.values')
+local wires = require('cudnnx.compile.wires')
 
 ---@type table<string, cudnnx.Lowering>
 local M = {}
@@ -41,6 +44,27 @@ M['nn.Sequential'] = function(builder, module, x)
     x = builder:lower(child, x, i)
   end
   return x
+end
+
+M['nn.SpatialLPPooling'] = M['nn.Sequential']
+
+M['nn.Decorator'] = M['nn.Sequential']
+
+-- Until it is told to evaluate, its module's weight may be out of date.
+M['nn.WeightNorm'] = function(builder, module, x)
+  if module.train ~= false then
+    module = module.evaluate and copy.deep({ module })[1] or builder:refuse('train must be false')
+    module:evaluate()
+  end
+  return M['nn.Sequential'](builder, module, x)
+end
+
+M['nn.Bottle'] = function(builder, module, x)
+  local rank = fields.integer(builder, module, 'nInputDim', 1)
+  local settings = { rank = rank, outputRank = fields.integer(builder, module, 'nOutputDim', 1) }
+  local given = wires.read(builder, builder:tensor(x))
+  local y = M['nn.Sequential'](builder, module, builder:view('bottle', x, { rank = rank }))
+  return wires.view(builder, builder:tensor(y), 'unbottle', settings, given)
 end
 
 local function branches(builder, module, x)
@@ -87,8 +111,27 @@ M['nn.CAddTable'] = function(builder, module, x)
   return first
 end
 
-M['nn.CMulTable'] = function(builder, _, x)
-  return builder:gather('multiply', x)
+for name, op in entries({
+  Mul = 'multiply',
+  Sub = 'subtract',
+  Div = 'divide',
+  Max = 'maximum',
+  Min = 'minimum',
+}) do
+  M['nn.C' .. name .. 'Table'] = function(builder, _, x)
+    return builder:gather(op, x)
+  end
+end
+
+M['nn.NarrowTable'] = function(builder, module, x)
+  local first = fields.integer(builder, module, 'offset', 1)
+  local settings = { index = first, length = fields.integer(builder, module, 'length', 0) }
+  return builder:isTable(x) and values.pick(settings, x)
+    or wires.item(builder, builder:table(x), settings)
+end
+
+M['nn.FlattenTable'] = function(builder, _, x)
+  return wires.flatten(builder, builder:table(x))
 end
 
 M['nn.SelectTable'] = function(builder, module, x)

@@ -2,6 +2,7 @@
 -- channels, then space), 'frames' (time, then the channels) or 'vector' (the channels alone).
 local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
+local native = require('cudnnx.tensor')
 local shapes = require('cudnnx.compile.shapes')
 local unpack = require('cudnnx.unpack')
 
@@ -63,6 +64,20 @@ for prefix, spatial in entries({ Spatial = 2, Volumetric = 3 }) do
   M[prefix .. 'FullConvolution'] = planar(spatial, true)
 end
 M['nn.SpatialConvolutionMM'] = M.SpatialConvolution
+
+-- nn keeps its filters by their number within a plane, and then by plane.
+M['nn.SpatialDepthWiseConvolution'] = function(builder, module, x)
+  local planes = fields.integer(builder, module, 'nInputPlane', 1)
+  local each = fields.integer(builder, module, 'nOutputPlane', 1)
+  local function byPlane(field, count)
+    local given = fields.tensor(builder, module, field, each * planes * count)
+    return native.tensor(given, { device = 'cpu' }):view(each, planes, count):transpose(1, 2)
+  end
+  local grouped = { groups = planes, nOutputPlane = planes * each, dilationH = 1, dilationW = 1 }
+  grouped.weight = byPlane('weight', shapes.count(fields.perAxis(builder, module, 'k', 2, 1)))
+  grouped.bias = module.bias and byPlane('bias', 1)
+  return M.SpatialConvolution(builder, setmetatable(grouped, { __index = module }), x)
+end
 
 local function alongOneAxis(stride, pad)
   return { stride = { stride, 1 }, pad = { pad, 0 }, dilation = { 1, 1 }, groups = 1 }

@@ -1,32 +1,9 @@
--- Activations, pooling, softmax and normalisation.
+-- Pooling, softmax, reductions and normalisation.
 local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
 
 ---@type table<string, cudnnx.Lowering>
 local M = {}
-
-for name, op in entries({ ReLU = 'relu', Tanh = 'tanh', Sigmoid = 'sigmoid' }) do
-  M[name] = function(builder, module, x)
-    -- nn's Tanh and Sigmoid ignore the field, which cudnn.convert leaves on them.
-    local obeys = op == 'relu' or not module.__typename:find('^nn%.')
-    return builder:result(obeys and module.inplace, x, builder:apply(op, x))
-  end
-end
-
--- Old models spell ReLU this way.
-M['nn.Threshold'] = M.ReLU
-
-for name, ceiling in entries({ ['cudnn.ClippedReLU'] = false, ['nn.ReLU6'] = 6 }) do
-  M[name] = function(builder, module, x)
-    local settings = { ceiling = ceiling or fields.number(builder, module, 'ceiling') }
-    return builder:result(module.inplace, x, builder:apply('clippedRelu', x, settings))
-  end
-end
-
-M['nn.LeakyReLU'] = function(builder, module, x)
-  local settings = { slope = fields.number(builder, module, 'negval') }
-  return builder:result(module.inplace, x, builder:apply('leakyRelu', x, settings))
-end
 
 -- cudnn's classes answer this for themselves, as poolArguments.
 local function poolsAsNn(module, average)
@@ -67,10 +44,48 @@ end
 for prefix, spatial in entries({ Spatial = 2, Volumetric = 3 }) do
   M[prefix .. 'MaxPooling'] = pooling(spatial, false)
   M[prefix .. 'AveragePooling'] = pooling(spatial, true)
+  M['nn.' .. prefix .. 'DilatedMaxPooling'] = function(builder, module, x)
+    return builder:apply('dilatedPool', x, {
+      ceil = module.ceil_mode,
+      window = fields.perAxis(builder, module, 'k', spatial, 1),
+      stride = fields.perAxis(builder, module, 'd', spatial, 1),
+      pad = fields.perAxis(builder, module, 'pad', spatial, 0, 0),
+      dilation = fields.perAxis(builder, module, 'dilation', spatial, 1),
+    })
+  end
 end
 
 for _, prefix in ipairs({ '', 'Spatial', 'cudnn.Volumetric' }) do
   M[prefix .. 'SoftMax'], M[prefix .. 'LogSoftMax'] = softmax, softmax
+end
+
+M['nn.SoftMin'] = function(builder, module, x)
+  return softmax(builder, module, builder:apply('scale', x, { factor = -1 }))
+end
+
+for name, reduction in entries({ Max = 'max', Average = 'mean' }) do
+  M['nn.SpatialAdaptive' .. name .. 'Pooling'] = function(builder, module, x)
+    local sides = fields.perAxis(builder, module, '', 2, 1)
+    return builder:apply('adaptivePool', x, { reduction = reduction, sides = sides })
+  end
+end
+
+for name, reduction in entries({ Sum = 'sum', Mean = 'mean', Max = 'max', Min = 'min' }) do
+  M['nn.' .. name] = function(builder, module, x)
+    local adds = name == 'Sum' or name == 'Mean'
+    local averages = adds and module.sizeAverage ~= nil and (module.sizeAverage and 'mean' or 'sum')
+    return builder:apply('reduce', x, {
+      reduction = averages or reduction,
+      dimension = fields.integer(builder, module, 'dimension', -math.huge),
+      sampleRank = module.nInputDims,
+      squeeze = not adds or module.squeeze ~= false,
+    })
+  end
+end
+
+M['nn.Normalize'] = function(builder, module, x)
+  local p, epsilon = fields.number(builder, module, 'p'), fields.number(builder, module, 'eps')
+  return builder:apply('normalizeRows', x, { p = p, epsilon = epsilon })
 end
 
 function M.SpatialCrossMapLRN(builder, module, x)

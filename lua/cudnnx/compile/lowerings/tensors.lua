@@ -1,6 +1,8 @@
--- Modules that only move, resize or rescale a tensor.
+-- Modules that only move or resize a tensor.
+local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
+local wires = require('cudnnx.compile.wires')
 
 ---@type table<string, cudnnx.Lowering>
 local M = {}
@@ -29,43 +31,133 @@ M['nn.Reshape'] = function(builder, module, x)
   return builder:view('reshape', x, { sizes = sizesOf(module), batched = module.batchMode })
 end
 
-local function scaled(builder, module, x, factor)
-  local y = factor == 1 and builder:copy(x) or builder:apply('scale', x, { factor = factor })
-  return builder:result(module.inplace, x, y)
+local function whole(builder, module, field, default)
+  return fields.integer(builder, module, field, -math.huge, default)
 end
 
-M['nn.Dropout'] = function(builder, module, x)
-  if not module.stochastic_inference then
-    return scaled(builder, module, x, module.v2 and 1 or 1 - fields.number(builder, module, 'p'))
+M['nn.Squeeze'] = function(builder, module, x)
+  local dimension = module.dim and whole(builder, module, 'dim')
+  local settings = { dimension = dimension, sampleRank = module.numInputDims, keepsStrides = true }
+  return builder:view('squeeze', x, settings)
+end
+
+M['nn.Unsqueeze'] = function(builder, module, x)
+  local dimension = whole(builder, module, 'pos')
+  local settings = { dimension = dimension, sampleRank = module.numInputDims, keepsStrides = true }
+  return builder:view('unsqueeze', x, settings)
+end
+
+M['nn.Replicate'] = function(builder, module, x)
+  return wires.part(builder, builder:tensor(x), 'replicate', {
+    dimension = whole(builder, module, 'dim', 1),
+    copies = fields.integer(builder, module, 'nfeatures', 1),
+    sampleRank = module.ndim,
+  })
+end
+
+M['nn.SplitTable'] = function(builder, module, x)
+  local settings =
+    { dimension = whole(builder, module, 'dimension'), sampleRank = module.nInputDims }
+  local slices = wires.part(builder, builder:tensor(x), 'split', settings)
+  slices.opaque, slices.isSplit = true, true
+  return slices
+end
+
+M['nn.Narrow'] = function(builder, module, x)
+  return wires.copyOfPart(builder, builder:tensor(x), 'narrow', {
+    dimension = whole(builder, module, 'dimension'),
+    index = whole(builder, module, 'index'),
+    length = whole(builder, module, 'length'),
+  })
+end
+
+M['nn.Select'] = function(builder, module, x)
+  local dimension, index = whole(builder, module, 'dimension'), whole(builder, module, 'index')
+  return wires.copyOfPart(
+    builder,
+    builder:tensor(x),
+    'slice',
+    { dimension = dimension, index = index }
+  )
+end
+
+M['nn.Transpose'] = function(builder, module, x)
+  local swapped = {}
+  for i, pair in ipairs(module.permutations or builder:refuse('permutations is missing')) do
+    swapped[i] = { pair[1], pair[2] }
+  end
+  return wires.copyOfPart(
+    builder,
+    builder:tensor(x),
+    'transpose',
+    { pairs = swapped, sampleRank = module.numInputDims }
+  )
+end
+
+-- All reals have one type here. Between equal types, the object's own method copies nothing.
+M['nn.Copy'] = function(builder, module, x)
+  if rawget(module, 'updateOutput') then
+    return x
+  elseif not module.output or core.describe(module.output) then
+    return x.opaque and builder:apply('convert', x) or builder:copy(x)
   end
 end
 
-M['nn.SpatialDropout'] = M['nn.Dropout']
-M['nn.VolumetricDropout'] = M['nn.Dropout']
-
-M['nn.MulConstant'] = function(builder, module, x)
-  return scaled(builder, module, x, fields.number(builder, module, 'constant_scalar'))
+M['nn.Padding'] = function(builder, module, x)
+  return builder:apply('insert', x, {
+    dimension = whole(builder, module, 'dim'),
+    pad = whole(builder, module, 'pad'),
+    index = whole(builder, module, 'index', 1),
+    value = fields.number(builder, module, 'value', 0),
+    sampleRank = module.nInputDim,
+  })
 end
 
-M['nn.AddConstant'] = function(builder, module, x)
-  local constant = module.constant_scalar
-  local addend = type(constant) == 'number' and { constant }
-    or fields.list(builder, module, 'constant_scalar')
-    or builder:refuse('constant_scalar is missing')
-  return builder:result(module.inplace, x, builder:apply('shift', x, { addend = addend }))
+M['nn.PixelShuffle'] = function(builder, module, x)
+  return builder:apply(
+    'shuffle',
+    x,
+    { factor = fields.integer(builder, module, 'upscaleFactor', 1) }
+  )
 end
 
-for name, op in entries({ Zero = 'padWithZeros', Reflection = 'padByReflection' }) do
-  M['nn.Spatial' .. name .. 'Padding'] = function(builder, module, x)
-    local function side(letter)
-      local field = 'pad_' .. letter
-      -- nn's reflection drops a fraction, as that of half an even window.
-      local whole = name == 'Reflection' and math.modf(fields.number(builder, module, field))
-      return whole or fields.integer(builder, module, field, -math.huge)
+local SPATIAL = { { 'pad_t', 'pad_b' }, { 'pad_l', 'pad_r' } }
+local VOLUMETRIC = { { 'pfront', 'pback' }, { 'ptop', 'pbottom' }, { 'pleft', 'pright' } }
+
+for name, rule in entries({
+  ['nn.SpatialZeroPadding'] = { 'padWithZeros', SPATIAL },
+  ['nn.SpatialReflectionPadding'] = { 'padByReflection', SPATIAL },
+  ['nn.SpatialReplicationPadding'] = { 'padByReplication', SPATIAL },
+  ['nn.VolumetricReplicationPadding'] = { 'padByReplication', VOLUMETRIC },
+}) do
+  M[name] = function(builder, module, x)
+    local function side(field)
+      -- nn's C drops a fraction, as that of half an even window.
+      return rule[1] == 'padWithZeros' and whole(builder, module, field)
+        or (math.modf(fields.number(builder, module, field)))
     end
-    local before, after = { side('t'), side('l') }, { side('b'), side('r') }
-    return builder:apply(op, x, { before = before, after = after })
+    local before, after = {}, {}
+    for axis, ends in ipairs(rule[2]) do
+      before[axis], after[axis] = side(ends[1]), side(ends[2])
+    end
+    return builder:apply(rule[1], x, { before = before, after = after })
   end
+end
+
+M['nn.SpatialUpSamplingBilinear'] = function(builder, module, x)
+  if module.scale_factor then
+    return builder:apply(
+      'interpolate',
+      x,
+      { factor = fields.integer(builder, module, 'scale_factor', 1) }
+    )
+  end
+  local height = fields.integer(builder, module, 'oheight', 1)
+  return builder:apply(
+    'interpolate',
+    x,
+    { sides = { height, fields.integer(builder, module, 'owidth', 1) } }
+  )
 end
 
 M['nn.SpatialUpSamplingNearest'] = function(builder, module, x)

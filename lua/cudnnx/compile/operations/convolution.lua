@@ -1,5 +1,7 @@
 -- Convolution, with whatever was fused into it. A Linear is a matrix product, where it can be.
 local core = require('cudnnx.core')
+local expression = require('cudnnx.compile.expression')
+local pointwise = require('cudnnx.compile.operations.pointwise')
 
 ---@type table<string, cudnnx.Operation>
 local M = {}
@@ -16,29 +18,28 @@ local function convolvePlanes(plan, step, x, residualAs, target)
   local sizes =
     core.convOutputSizes(plan:who(), x.sizes, step.weight, step.geometry, step.adjust, wanted)
   local y = plan:buffer(sizes, step.channelsLast)
-  local residual = residualAs(y)
+  local residual, relu = residualAs(y)
   residual = residual and plan:dense(residual, step.channelsLast)
   x = plan:dense(x, step.channelsLast)
   if step.transposed then
     plan:call('convolve', 'backwardData', y, step.weight, x, step.geometry, step.bias)
   else
     local bias = step.bias or step.zeroBias
-    plan:call('convolve', 'forward', x, step.weight, y, step.geometry, bias, residual, step.relu)
+    plan:call('convolve', 'forward', x, step.weight, y, step.geometry, bias, residual, relu)
   end
   return y
 end
 
 -- Without NVRTC a product's bias would go through the CPU, so a 1x1 convolution is better.
 local function canMultiply(plan, step)
-  local hasBlas, hasKernels = core.hasBlas(plan:who(), step.weight)
-  return hasBlas and hasKernels
+  return plan.target:hasKernels() and core.hasBlas(plan:who(), step.weight)
 end
 
 -- The result starts as the bias and the residual, and the product is added to that.
 local function linear(plan, step, x, residualAs)
   plan:expectChannels(x, step.channels)
   local y = plan:buffer({ x.sizes[1], step.outputs })
-  local residual = residualAs(y)
+  local residual, relu = residualAs(y)
   if residual and step.bias then
     plan:call('binaryOp', 'add', 1, residual, 1, step.bias:view(1, step.outputs), y)
   elseif residual or step.bias then
@@ -46,7 +47,7 @@ local function linear(plan, step, x, residualAs)
   end
   local weight = step.weight:strided(0, { step.channels, step.outputs }, { 1, step.channels })
   plan:call('matmul', 1, x, weight, (residual or step.bias) and 1 or 0, y)
-  if step.relu then
+  if relu then
     plan:call('activate', 'CUDNN_ACTIVATION_RELU', y, y)
   end
   return y
@@ -59,10 +60,15 @@ function M.convolve(plan, step, x, second)
     plan:refuse('expected a target of at least %d dimensions', #step.kernel)
   end
   local form = FORMS[step.form]
+  local broadcasts = false
   local function residualAs(y)
+    broadcasts = residual ~= nil and residual:count() ~= y:count()
+    if broadcasts then
+      return nil, false
+    end
     -- As in nn, a sum needs only as many elements.
     local batch = residual and #residual.sizes == #y.sizes - 1 and residual:from(0) or residual
-    return batch and plan:reshape(batch, y.sizes)
+    return batch and plan:reshape(batch, y.sizes), step.relu
   end
   local y = plan:batched(x, form and form.rank or step.rank, function(batch)
     if not form then
@@ -72,6 +78,10 @@ function M.convolve(plan, step, x, second)
     end
     return convolvePlanes(plan, step, batch:arrange(form.there), residualAs):arrange(form.back)
   end)
+  if broadcasts then
+    local sum = pointwise.add(plan, step, step.residualFirst and { residual, y } or { y, residual })
+    return step.relu and expression.new(plan, 'threshold', { sum }, 0, 0) or sum
+  end
   return residual and step.residualFirst and plan:reshape(y, residual.sizes) or y
 end
 

@@ -1,6 +1,8 @@
--- Pooling, softmax and normalisation.
+-- Pooling, softmax, batch normalisation and recurrent networks.
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
+local expression = require('cudnnx.compile.expression')
+local shapes = require('cudnnx.compile.shapes')
 local unpack = require('cudnnx.unpack')
 
 ---@type table<string, cudnnx.Operation>
@@ -34,8 +36,21 @@ function M.lrn(plan, step, x)
   return y
 end
 
+-- The step's variance and epsilon sum to one.
+local function normalizeInChain(plan, step, x)
+  plan:expectChannels(x, step.mean:nElement())
+  local function each(name)
+    return expression.along(plan, step[name], 2, x.sizes)
+  end
+  local centred = expression.new(plan, 'axpby', { x, each('mean') }, 1, -1)
+  return expression.new(plan, 'torch_addcmul', { each('shift'), centred, each('scale') }, 1)
+end
+
 function M.normalize(plan, step, input)
-  return plan:batched(input, step.rank, function(batch)
+  if plan.chains[step] and #input.sizes == step.rank then
+    return normalizeInChain(plan, step, input)
+  end
+  return plan:batched(expression.compute(plan, input), step.rank, function(batch)
     plan:expectChannels(batch, step.mean:nElement())
     local x, y = plan:alike(batch)
     local scale, shift = step.scale, step.shift
@@ -70,6 +85,22 @@ function M.normalizeByBatch(plan, step, input)
     )
     return y
   end)
+end
+
+function M.recur(plan, step, input)
+  local network, order = step.network, step.batchFirst and { 2, 1, 3 } or { 1, 2, 3 }
+  if #input.sizes ~= 3 then
+    plan:refuse('expected 3 dimensions, got %s', shapes.text(input.sizes))
+  end
+  local x, ways, width = plan:dense(input:arrange(order)), network.numDirections, network.hiddenSize
+  local y = plan:buffer({ x.sizes[1], x.sizes[2], ways * width })
+  local states = { network.numLayers * ways, x.sizes[2], width }
+  local hy, cy = plan:buffer(states), plan:buffer(states)
+  local state = core.rnnNewStep()
+  local arguments =
+    plan:call('rnnForward', state, x, nil, step.weight, nil, nil, y, hy, cy, false, 0, 1)
+  arguments[1] = network -- in place of a name
+  return y:arrange(order)
 end
 
 return M

@@ -1,58 +1,9 @@
--- Operations that only move elements: views, joins, padding and up-sampling.
+-- Operations that only move elements: joins, padding and up-sampling.
 local shapes = require('cudnnx.compile.shapes')
 local unpack = require('cudnnx.unpack')
 
 ---@type table<string, cudnnx.Operation>
 local M = {}
-
-function M.reshapeAs(plan, _, x, model)
-  return plan:reshape(x, model.sizes)
-end
-
-function M.reshape(plan, step, x)
-  local batched = step.batched
-  if batched == nil then
-    batched = x:count() ~= shapes.count(step.sizes) or x.sizes[1] == 1
-  end
-  local sizes = batched and { x.sizes[1], unpack(step.sizes) } or shapes.copy(step.sizes)
-  local spare = x:count() / -shapes.count(sizes)
-  for d, size in ipairs(sizes) do
-    sizes[d] = size == -1 and spare > 0 and spare % 1 == 0 and spare or size
-  end
-  return plan:reshape(x, sizes)
-end
-
--- What nn.View's sizes leave over goes to their -1 if they have one, and otherwise to the batch.
-function M.view(plan, step, x)
-  local sizes, rank = shapes.copy(step.sizes), #x.sizes
-  local outer = math.max(rank - (step.sampleRank or rank), 0)
-  local spare = shapes.count(x.sizes, outer + 1) / math.abs(shapes.count(sizes))
-  if spare % 1 ~= 0 then
-    plan:refuse('cannot view %s as %s', shapes.text(x.sizes), shapes.text(sizes))
-  end
-  for d, size in ipairs(sizes) do
-    if size == -1 then
-      sizes[d], spare = spare, 1
-    end
-  end
-  if outer > 0 or spare > 1 then
-    table.insert(sizes, 1, shapes.count(x.sizes, 1, outer) * spare)
-  end
-  return plan:reshape(x, sizes)
-end
-
-local function joinedDimension(plan, step, first)
-  local dimension, rank = step.dimension, #first.sizes
-  if dimension < 0 then
-    dimension = rank + 1 + dimension
-  elseif step.sampleRank == rank - 1 then
-    dimension = dimension + 1
-  end
-  if not first.sizes[dimension] then
-    plan:refuse('%s has no dimension %s', shapes.text(first.sizes), step.dimension)
-  end
-  return dimension
-end
 
 local function joinedSizes(plan, step, parts, dimension)
   local sizes = shapes.copy(parts[1].sizes)
@@ -72,7 +23,7 @@ local function joinedSizes(plan, step, parts, dimension)
 end
 
 function M.join(plan, step, parts)
-  local dimension = joinedDimension(plan, step, parts[1])
+  local dimension = plan:dimension(parts[1], step.dimension, step.sampleRank)
   local count, channelsLast = 0, false
   for _, part in ipairs(parts) do
     count, channelsLast = count + part:count(), channelsLast or part:isChannelsLast()
@@ -94,12 +45,57 @@ function M.join(plan, step, parts)
   return y
 end
 
--- Pads or up-samples a batch of images, whose new sides `resize` gives.
-local function resample(plan, input, mode, resize, before)
+-- As nn.Padding: a positive `pad` counts its index from the end.
+function M.insert(plan, step, x)
+  local isBatch = step.sampleRank and #x.sizes ~= step.sampleRank
+  local d, sizes = plan:dimension(x, step.dimension + (isBatch and 1 or 0)), shapes.copy(x.sizes)
+  local size, width = sizes[d], math.abs(step.pad)
+  local before = step.pad > 0 and size - step.index + 1 or step.index - 1
+  if before < 0 or before > size then
+    plan:refuse('dimension %d of %s has no place %d', d, shapes.text(sizes), step.index)
+  end
+  sizes[d] = size + width
+  local y = plan:buffer(sizes, x:isChannelsLast())
+  plan:call('fill', y:flat(), step.value)
+  if before > 0 then
+    plan:call('copy', x:narrow(d, 1, before), y:narrow(d, 1, before))
+  end
+  if before < size then
+    plan:call(
+      'copy',
+      x:narrow(d, before + 1, size - before),
+      y:narrow(d, before + width + 1, size - before)
+    )
+  end
+  return y
+end
+
+-- Each group of factor^2 planes becomes one, with a square of pixels for each of theirs.
+function M.shuffle(plan, step, input)
   return plan:batched(input, 4, function(x)
-    local n, c, height, width = unpack(x.sizes)
-    local sides = { resize(height, 1), resize(width, 2) }
-    local y = plan:buffer({ n, c, unpack(sides) }, x:isChannelsLast())
+    local r, n, c, height, width = step.factor, unpack(x.sizes)
+    if c % (r * r) ~= 0 then
+      plan:refuse('expected a multiple of %d planes, got %s', r * r, shapes.text(x.sizes))
+    end
+    local y = plan:buffer({ n, c / (r * r), height * r, width * r }, x:isChannelsLast())
+    local sizes, from, to = { n, c / (r * r), height, r, width, r }, x.strides, y.strides
+    plan:call(
+      'copy',
+      x:with(sizes, { from[1], from[2] * r * r, from[3], from[2] * r, from[4], from[2] }),
+      y:with(sizes, { to[1], to[2], to[3] * r, to[3], to[4] * r, to[4] })
+    )
+    return y
+  end)
+end
+
+-- Pads or up-samples a batch of images or volumes, whose new sides `resize` gives.
+local function resample(plan, input, mode, resize, before)
+  return plan:batched(input, before and #before + 2 or 4, function(x)
+    local sides = {}
+    for axis = 1, #x.sizes - 2 do
+      sides[axis] = resize(x.sizes[axis + 2], axis)
+    end
+    local y = plan:buffer({ x.sizes[1], x.sizes[2], unpack(sides) }, x:isChannelsLast())
     plan:call('resample', mode, x, y, sides, before)
     return y
   end)
@@ -115,10 +111,17 @@ end
 
 M.padWithZeros = padding('constant')
 M.padByReflection = padding('reflect')
+M.padByReplication = padding('replicate')
 
 function M.upsample(plan, step, x)
   return resample(plan, x, 'nearest', function(size)
     return size * step.factor
+  end)
+end
+
+function M.interpolate(plan, step, x)
+  return resample(plan, x, 'linear', function(size, axis)
+    return step.factor and size * step.factor or step.sides[axis]
   end)
 end
 

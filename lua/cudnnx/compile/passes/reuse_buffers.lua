@@ -10,7 +10,7 @@ local MAX_RANGES = 16
 local function lifetimes(calls, inputs, outputs)
   local buffers = {}
   local function touch(value, time)
-    local buffer = Region.is(value) and value.buffer
+    local buffer = Region.is(value) and not value.buffer.tensor and value.buffer
     if buffer and not buffer.first then
       buffers[#buffers + 1] = buffer
       buffer.first, buffer.order = time, #buffers
@@ -27,8 +27,10 @@ local function lifetimes(calls, inputs, outputs)
       touch(call.arguments[i], time)
     end
   end
-  for _, region in ipairs(outputs) do
-    touch(region, #calls + 1)
+  for _, output in ipairs(outputs) do
+    Region.map(output, function(region)
+      touch(region, #calls + 1)
+    end)
   end
   return buffers
 end

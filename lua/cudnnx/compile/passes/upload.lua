@@ -10,6 +10,7 @@ local tensors = require('cudnnx.nn.tensors')
 local VECTORS = {
   'bias',
   'addend',
+  'constants',
   'scale',
   'shift',
   'mean',

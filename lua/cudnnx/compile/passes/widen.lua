@@ -10,8 +10,12 @@ local MOVES, COMPUTES = 'moves', 'computes'
 -- The operations that can turn whole numbers into whole numbers.
 local EXACT = {}
 for kind, names in entries({
-  [MOVES] = 'view reshape reshapeAs join padWithZeros padByReflection upsample',
-  [COMPUTES] = 'scale shift add multiply relu clippedRelu leakyRelu pool',
+  [MOVES] = [[convert view reshape reshapeAs bottle unbottle narrow slice split item transpose
+    squeeze unsqueeze replicate join insert shuffle padWithZeros padByReflection padByReplication
+    upsample]],
+  [COMPUTES] = [[scale shift scaleEach shiftEach add multiply subtract divide maximum minimum
+    relu clippedRelu leakyRelu prelu threshold clamp abs square power hardShrink softShrink reduce
+    pool dilatedPool adaptivePool]],
 }) do
   for name in names:gmatch('%S+') do
     EXACT[name] = kind

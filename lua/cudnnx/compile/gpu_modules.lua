@@ -1,0 +1,58 @@
+-- Where cutorch and cunn are loaded, a module with no lowering runs as itself on the GPU. Its step
+-- then has an `onGpu` copy beside the host's, which is the one that is saved.
+local copy = require('cudnnx.compile.copy')
+local torch = require('cudnnx.environment').torch
+
+local M = {}
+
+local function isLoaded(name)
+  return package.loaded[name] == true or type(package.loaded[name]) == 'table'
+end
+
+---An empty tensor of the kind that such modules work on, if there can be any.
+---@param target cudnnx.Target
+---@return any?
+function M.tensor(target)
+  local usable = target.device == 'gpu' and torch and isLoaded('cutorch') and isLoaded('cunn')
+  local class = usable and torch[target.wideType == 'double' and 'CudaDoubleTensor' or 'CudaTensor']
+  return class and class() or nil
+end
+
+---Gives every step with a module its copy, or none if one refuses the GPU's type.
+---@param steps cudnnx.Step[]
+---@param target cudnnx.Target
+function M.add(steps, target)
+  local model, modules = M.tensor(target), {}
+  for i, step in ipairs(model and steps or {}) do
+    modules[i] = step.module
+  end
+  local copies = next(modules) and copy.deep(modules) or {}
+  for i in ipairs(steps) do
+    if copies[i] and not pcall(copy.cast, copies[i], model) then
+      return
+    end
+  end
+  for i, step in ipairs(steps) do
+    step.onGpu = copies[i]
+  end
+end
+
+local function passOn(before, ...)
+  rawget(_G, 'cutorch').setDevice(before)
+  return ...
+end
+
+---As pcall, with the target's GPU current, since modules make their tensors there.
+---@param target cudnnx.Target
+---@param work function
+---@param ... any
+---@return boolean ok
+---@return any result
+function M.try(target, work, ...)
+  local cutorch = rawget(_G, 'cutorch')
+  local before = cutorch.getDevice()
+  cutorch.setDevice(target.gpu)
+  return passOn(before, pcall(work, ...))
+end
+
+return M

@@ -1,0 +1,98 @@
+-- Under cutorch and cunn, a module with no lowering runs as itself on the GPU.
+local backend = require 'support.backend'
+local close = require 'support.close'
+local sim = require 'support.sim'
+local skip = require 'support.skip'
+
+package.path = require('support.cuda').path .. package.path
+require 'cunn'
+local cudnn = require 'cudnn'
+local cutorch = require 'cutorch'
+local nn = require 'nn'
+local zoo = require 'support.zoo'
+
+local chain, fork, conv = zoo.chain, zoo.fork, zoo.conv
+
+torch.setdefaulttensortype('torch.FloatTensor')
+
+local seen = {}
+
+local Clip = torch.class('nn.TestClip', 'nn.Module')
+function Clip:updateOutput(x)
+  seen[#seen + 1] = x:type() .. (x.getDevice and x:getDevice() or '')
+  return self.output:set(x:clamp(0, 0.5))
+end
+
+local HostOnly = torch.class('nn.TestHostOnly', 'nn.Module')
+function HostOnly.updateOutput(_, x)
+  return torch.FloatTensor(x:size()):fill(1):add(x)
+end
+
+before_each(function()
+  seen = {}
+end)
+
+describe('a module with no lowering', function()
+  skip.unless(backend.kernels, 'cutorch needs NVRTC')
+  local branches = fork(nn.TestClip(), nn.Identity())
+  local model = chain(conv(2, 2, 1), branches, nn.CAddTable(), conv(2, 2, 1))
+  local x = torch.randn(1, 2, 3, 3)
+  local expected = model:forward(x):clone()
+
+  it('runs at every forward, between CUDA graphs, with no transfer', function()
+    local fast, input = cudnn.compile(model, { strict = true }), x:cuda()
+    for _ = 1, 3 do
+      fast:forward(input:clone():zero())
+    end
+    local _, totals = sim.watch(function()
+      fast:forward(input)
+    end)
+    close(expected, fast.output:float())
+    assert.same(
+      { 0, 0, 4, 'torch.CudaTensor1' },
+      { totals.uploads, totals.downloads, #seen, seen[4] }
+    )
+    assert.same(
+      { 0, cudnn.version >= 8300 and 2 or 0 },
+      { fast:summary().hostSteps, fast:summary().graphs }
+    )
+    assert.matches('nn.TestClip (2.1): as itself, on the GPU', tostring(fast), 1, true)
+  end)
+
+  it('takes float in a half model, and double in a double one', function()
+    close(expected, cudnn.compile(model, { type = 'half' }):forward(x), 'half')
+    close(expected, cudnn.compile(model, { type = 'double' }):forward(x))
+    assert.same({ 'torch.CudaTensor1', 'torch.CudaDoubleTensor1' }, seen)
+  end)
+
+  it("never writes to the caller's tensor", function()
+    local input = x:cuda()
+    close(x:clone():clamp(0, 0.5), cudnn.compile(nn.TestClip()):forward(input):float())
+    close(x, input:float())
+  end)
+
+  it('stays on the GPU that it was compiled for', function()
+    local fast = cutorch.withDevice(2, function()
+      return cudnn.compile(model)
+    end)
+    close(expected, fast:forward(x))
+    assert.same({ 'torch.CudaTensor2', 1 }, { seen[1], cutorch.getDevice() })
+  end)
+
+  it('is saved for the host, and returns to the GPU', function()
+    local text = torch.serialize(cudnn.compile(model:clone():cuda()))
+    assert.is_nil(text:find('torch.Cuda', 1, true))
+    close(expected, torch.deserialize(text):forward(x))
+    assert.same({ 'torch.CudaTensor1' }, seen)
+  end)
+
+  it('moves to the host if it works only there, unless strict is set', function()
+    local stubborn = chain(model, nn.TestHostOnly())
+    local fast = cudnn.compile(stubborn)
+    close(expected + 1, fast:forward(x))
+    assert.equal(2, fast:summary().hostSteps)
+    assert.error_matches(function()
+      cudnn.compile(stubborn, { strict = true }):forward(x)
+    end, 'nn.TestHostOnly %(2%), on the GPU')
+  end)
+end)
