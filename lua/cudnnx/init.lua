@@ -12,6 +12,9 @@ local LAZY = {
   compile = function()
     return require('cudnnx.compile')
   end,
+  profile = function()
+    return require('cudnnx.profile')
+  end,
 }
 
 ---@class cudnnx

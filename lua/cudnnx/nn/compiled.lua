@@ -2,7 +2,6 @@
 local class = require('cudnnx.nn.class')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
-local environment = require('cudnnx.environment')
 
 local programs = setmetatable({}, { __mode = 'k' })
 
@@ -82,11 +81,11 @@ return function()
     end
   end
 
-  if not environment.torch then
-    function Compiled:clone()
-      local saving, copy = require('cudnnx.compile.saving'), setmetatable({}, Compiled)
-      copy:__init(saving.import(saving.export(programOf(self))))
-      return require('cudnnx.compile.user_fields')(self, copy)
-    end
+  ---A module with a copy of the program, and none of the fields. Unlike a file, it can share the
+  ---methods that Torch cannot write.
+  function Compiled:cloneProgram()
+    local saving = require('cudnnx.compile.saving')
+    local saved = require('cudnnx.compile.copy').deep(saving.export(programOf(self)))
+    return require('cudnnx').Compiled(saving.import(saved))
   end
 end

@@ -31,10 +31,11 @@ end
 local function deepCopy(value, copies)
   if copies[value] then
     return copies[value]
-  elseif tensors.is(value) or type(value) == 'table' and value.__typename == 'cudnn.Compiled' then
+  elseif tensors.is(value) then
     copies[value] = value:clone()
   elseif type(value) == 'table' then
-    local copy = setmetatable({}, getmetatable(value))
+    local class = getmetatable(value)
+    local copy = class and class.cloneProgram and value:cloneProgram() or setmetatable({}, class)
     copies[value] = copy
     for key, field in entries(value) do
       copy[key] = deepCopy(field, copies)
