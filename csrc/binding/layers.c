@@ -144,8 +144,6 @@ BOTH_PASSES(pool)
 BOTH_PASSES(softmax)
 BOTH_PASSES(lrn)
 
-void cx_open_nn_pool(lua_State *L);
-
 void cx_open_layers(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"activate", activate_forward}, {"activateBackward", activate_backward},
@@ -154,5 +152,4 @@ void cx_open_layers(lua_State *L) {
       {"lrn", lrn_forward},           {"lrnBackward", lrn_backward},
       {"poolSizes", pool_sizes},      {NULL, NULL}};
   cx_register(L, functions);
-  cx_open_nn_pool(L);
 }
