@@ -1,12 +1,13 @@
 -- Runs the Lua samples in the manual. Words after the opening ```lua say how:
 --   torch      needs Torch7            gpu        needs a GPU, so runs only on the simulator
---   sketch     is only parsed
+--   sketch     is only parsed          cutorch    needs the second rock too
 local backend = require 'support.backend'
+local cuda = require 'support.cuda'
 local files = require 'support.files'
 local process = require 'support.process'
 local skip = require 'support.skip'
 
-local MARKERS = { torch = true, gpu = true, sketch = true }
+local MARKERS = { torch = true, gpu = true, sketch = true, cutorch = true }
 
 -- Each sample, with its source padded so that an error's line number is the page's.
 local function samplesIn(path)
@@ -36,7 +37,8 @@ local function run(sample, source)
   skip.unless(not sample.torch or backend.torchPrefix, skip.NO_TORCH)
   for _, name in ipairs({ 'sim9', not sample.gpu and 'cpu' or nil }) do
     local options = { backend = name, torch = sample.torch, cwd = files.tempDir() }
-    local result = process.lua("cudnn = require 'cudnnx' " .. source, options)
+    local prelude = sample.cutorch and cuda.prelude or "cudnn = require 'cudnnx' "
+    local result = process.lua(prelude .. source, options)
     assert.equal(0, result.code, 'on ' .. name .. ': ' .. result.output)
   end
 end
