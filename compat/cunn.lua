@@ -12,6 +12,7 @@ local torch = require('torch')
 if torch.CudaTensor ~= torch.FloatTensor then
   require('cudnnx.cunn.gpu')
   require('cudnnx.cunn.optimizers')
+  require('cudnnx.cutorch.checkpoints').castOnLoading()
 end
 require('cudnnx.nn.instance_norm').install(torch, nn)
 require('cudnnx.cunn.data_parallel')

@@ -1,5 +1,6 @@
 -- Under CUDNNX_DEVICE=cpu, makes CUDA's classes, type names and conversions mean the host's.
 -- No class is registered under a CUDA name, so a file's CUDA tensors are read as host ones.
+local checkpoints = require('cudnnx.cutorch.checkpoints')
 local entries = require('cudnnx.entries')
 local environment = require('cudnnx.environment')
 local torch = require('torch')
@@ -30,11 +31,25 @@ local function translateSecond(action)
   end
 end
 
+local function noting(cast)
+  return function(module, name, ...)
+    local result = cast(module, HOST_NAMES[name] or name, ...)
+    if name then
+      checkpoints.noteCast(module, HOST_NAMES[name] and name)
+    end
+    return result
+  end
+end
+
+local castByMethod = noting(function(object, ...)
+  return object:type(...)
+end)
+
 local function addCasts(class, suffixes)
   for _, suffix in ipairs(suffixes) do
-    local name = HOST_NAMES['torch.Cuda' .. suffix .. 'Tensor']
+    local name = 'torch.Cuda' .. suffix .. 'Tensor'
     class['cuda' .. suffix] = function(self, ...)
-      return self:type(name, ...)
+      return castByMethod(self, name, ...)
     end
   end
 end
@@ -76,7 +91,7 @@ if nn then
     local name = type(constructor) == 'table' and constructor.__typename
     local class = name and findClass(name)
     if class and rawget(class, 'type') then
-      class.type = translateSecond(class.type)
+      class.type = noting(class.type)
     end
   end
   nn.utils.recursiveType = translateSecond(nn.utils.recursiveType)

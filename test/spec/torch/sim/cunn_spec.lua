@@ -1,7 +1,10 @@
 -- What cunn adds to nn, other than kernels and nn.DataParallelTable.
 local close = require 'support.close'
+local cuda = require 'support.cuda'
+local files = require 'support.files'
+local process = require 'support.process'
 
-package.path = require('support.cuda').path .. package.path
+package.path = cuda.path .. package.path
 require 'cunn'
 local cudnn = require 'cudnn'
 
@@ -33,6 +36,36 @@ describe('cunn', function()
         devices[i] = tensor:getDevice()
       end
       assert.same({ 2, 1, 1 }, devices)
+    end
+  end)
+
+  it('loads on the GPU the modules that CUDNNX_DEVICE=cpu cast to it, and no others', function()
+    require 'nngraph'
+    local folder = files.tempDir()
+    local saved = process.lua(cuda.prelude .. [[
+      require 'cunn'
+      require 'nngraph'
+      local function graph()
+        local input = nn.Identity()()
+        return nn.gModule({ input }, { nn.Tanh()(nn.Linear(2, 2)(input)) })
+      end
+      local net, stack = graph():cuda(), nn.Sequential():add(nn.Linear(2, 2)):type('torch.CudaTensor')
+      torch.save('saved.t7', {
+        y = net:forward(torch.ones(2):cuda()):clone(),
+        onGpu = { net, net:clone('weight'), stack:get(1), nn.MSECriterion():cuda() },
+        half = nn.Linear(2, 2):cudaHalf(),
+        onHost = { graph():float(), graph():cuda():float(), stack:clone():float() },
+      })]], { backend = 'cpu', cwd = folder })
+    assert.equal(0, saved.code, saved.output)
+    local loaded = torch.load(folder .. '/saved.t7')
+    local net, sharing, part, criterion = unpack(loaded.onGpu)
+    close(loaded.y, net:forward(torch.ones(2):cuda()):float())
+    assert.is_true(net:parameters()[1]:isSetTo(sharing:parameters()[1]))
+    assert.equal('torch.CudaTensor', part.weight:type())
+    assert.equal('torch.CudaTensor', criterion.gradInput:type())
+    assert.equal('torch.CudaHalfTensor', loaded.half.weight:type())
+    for _, module in ipairs(loaded.onHost) do
+      assert.equal('torch.FloatTensor', module:parameters()[1]:type())
     end
   end)
 
