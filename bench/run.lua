@@ -22,11 +22,6 @@ elseif chosen.help then
 end
 
 local variables = chosen.simulator and places.simulator() or {}
-local counted = places.merged(places.simulator(), {
-  CUDNNX_NVRTC = false,
-  CUDNNX_TEST_BACKEND = 'sim9',
-  CUDNNX_TEST_BUILD = places.build,
-})
 local machine = describeMachine(variables)
 local opened, report = pcall(newReport, chosen.json or places.build .. '/bench.json', {
   date = os.date('!%Y-%m-%dT%H:%M:%SZ'),
@@ -42,7 +37,7 @@ end
 local function runSuite(name, suite)
   local lua, paths = places.lua(suite.torch and chosen.torch or nil)
   local cache = { CUDNNX_CACHE_DIR = chosen.scratch .. '/cache-' .. name }
-  local device = suite.gpu and variables or suite.simulator and counted or {}
+  local device = suite.gpu and variables or suite.simulator and places.counted() or {}
   local running = child.start(
     { lua, places.bench .. '/frame/suite.lua', name, json.encode(chosen) },
     places.merged(paths, cache, device, suite.variables or {})
@@ -57,6 +52,7 @@ local function runSuite(name, suite)
   end
 end
 
+chosen.gpu, chosen.nvrtc = machine.gpu, machine.nvrtc
 chosen.scratch = assert(child.run({ 'mktemp', '-d' }):match('^[^\n]+'), 'no temporary folder')
 for _, name in ipairs(chosen.suite or options.SUITES) do
   if package.searchpath('suites.' .. name, package.path) then

@@ -24,6 +24,7 @@ return function(variables)
     cpu = processor(),
     gpu = gpu and gpu.name,
     cudnn = selected and ('%s (%s)'):format(selected.version, selected.path),
+    nvrtc = doctor.nvrtc and doctor.nvrtc.selected and doctor.nvrtc.selected.path,
     gpus = doctor.gpus,
     driver = doctor.driver,
     system = child.run({ 'uname', '-srm' }):match('[^\n]*'),

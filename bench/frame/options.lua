@@ -40,6 +40,7 @@ options.SUITES = {
   'rnn-cpu',
   'compile',
   'compile-cpu',
+  'train',
 }
 
 -- Each: the name, how to read a value (none for a switch), whether it takes a list, and its help.

@@ -56,4 +56,13 @@ function places.merged(...)
   return all
 end
 
+---The simulator, with the variables that the specs' helpers read when they count its calls.
+function places.counted()
+  return places.merged(places.simulator(), {
+    CUDNNX_NVRTC = false,
+    CUDNNX_TEST_BACKEND = 'sim9',
+    CUDNNX_TEST_BUILD = places.build,
+  })
+end
+
 return places

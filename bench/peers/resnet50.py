@@ -127,5 +127,6 @@ class Peer(ConvPeer):
         return {"seconds": self.run(repeats)[0]}
 
 
-with torch.inference_mode():
-    serve(Peer())
+if __name__ == "__main__":
+    with torch.inference_mode():
+        serve(Peer())

@@ -86,6 +86,7 @@ static void count_copy(const copy_job *job) {
 }
 
 static int copy(copy_job job, void *handle, bool blocking) {
+  if (sim_is_idle() && job.to_device && job.from_device) return 0;
   stream *queue = NULL;
   TRY(use_stream(handle, &queue));
   if (!job.bytes) return 0;
@@ -139,6 +140,7 @@ SIM_EXPORT int cuMemcpyPeerAsync(void *to, const sim_context *to_context, const 
 }
 
 static int fill(fill_job job, void *handle) {
+  if (sim_is_idle()) return 0;
   stream *queue = NULL;
   TRY(use_stream(handle, &queue));
   if (!job.count) return 0;
