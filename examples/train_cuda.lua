@@ -43,7 +43,10 @@ print('Training on ' .. cutorch.getDeviceProperties(cutorch.getDevice()).name)
 local state = { learningRate = 0.2, momentum = 0.5 }
 for step = 1, STEPS do
   local _, losses = optim.sgd(lossAndGradients, parameters, state)
-  io.write(('\rstep %2d of %d   loss %.4f'):format(step, STEPS, losses[1]), step == 1 and '\n' or '')
+  io.write(
+    ('\rstep %2d of %d   loss %.4f'):format(step, STEPS, losses[1]),
+    step == 1 and '\n' or ''
+  )
   io.flush()
 end
 

@@ -54,7 +54,10 @@ function handlers.count(request)
   for _ = 1, COUNTED_STEPS do
     for _, part in ipairs(PARTS) do
       local _, totals = sim.watch(training[part])
-      counts.launches = counts.launches + totals.kernels + totals.deviceCopies + sim.calls('cuMemset.*')
+      counts.launches = counts.launches
+        + totals.kernels
+        + totals.deviceCopies
+        + sim.calls('cuMemset.*')
       counts.requests = counts.requests + sim.calls('cuMem.*Alloc.*') + sim.calls('cuMemFree.*')
       if part == 'forward' or part == 'backward' then
         counts.transfers = counts.transfers + totals.uploads + totals.downloads

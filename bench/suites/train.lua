@@ -62,7 +62,8 @@ local function countResNet(bench, peer)
   local transfers, waits, requests = 0, 0, 0
   for _, modules in ipairs({ 'nn', 'cudnn' }) do
     local row = count(peer, resnet50(4, modules))
-    transfers, waits, requests = transfers + row.transfers, waits + row.waits, requests + row.requests
+    transfers, waits, requests =
+      transfers + row.transfers, waits + row.waits, requests + row.requests
     bench.row(row)
   end
   bench.goal(STEADY, ('%g transfers, %g waits'):format(transfers, waits), transfers + waits == 0)
@@ -180,13 +181,14 @@ end
 ---@type bench.Suite
 return {
   title = 'training steps through cutorch and cunn, in milliseconds',
-  method = 'A step copies its batch from the host, reads the loss, and updates with optim.sgd. The '
-    .. 'LSTM is an nngraph of nn modules: 2 layers of 128, 50 time steps. Counted rows are the mean '
-    .. 'of 3 steps after 5, on the simulator with nothing computed; their transfers and waits leave '
-    .. "out the input's and the loss's. Their ms is processor time with launches returning at once, "
-    .. 'and hostMs the same LSTM on float host tensors of one unit and one sample: medians of 21 '
-    .. 'alternating rounds. GPU rows are NCHW on both sides, medians of 7 alternating rounds, after '
-    .. "checking the first loss and the gradients' norm against PyTorch's (error).",
+  method = 'A step copies its batch from the host, reads the loss, and updates with optim.sgd. '
+    .. 'The LSTM is an nngraph of nn modules: 2 layers of 128, 50 time steps. Counted rows '
+    .. 'are the mean of 3 steps after 5, on the simulator with nothing computed; their '
+    .. 'transfers and waits leave out those for the input and the loss. Their ms is processor '
+    .. 'time with launches returning at once, and hostMs the same LSTM on float host tensors '
+    .. 'of one unit and one sample: medians of 21 alternating rounds. GPU rows are NCHW on '
+    .. 'both sides, as medians of 7 alternating rounds, after checking the first loss and the '
+    .. 'norm of its gradients against those in PyTorch (error).',
   torch = true,
   columns = {
     { 'where', '%-9s' },

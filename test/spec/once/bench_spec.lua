@@ -60,6 +60,16 @@ done]]
     end
   end)
 
+  it('shows the goals of training as not measured without Torch', function()
+    local path = files.tempDir() .. '/results.json'
+    local result = process.script(
+      backend.root .. '/bench/run.lua',
+      { args = { '--suite', 'train', '--json', path }, env = { TORCH_PREFIX = false } }
+    )
+    assert.equal(0, result.code, result.output)
+    assert.equal(6, select(2, result.stdout:gsub('\nnot measured train: ', '')))
+  end)
+
   it('refuses a wrong option by name', function()
     local result = bench('--precision', 'quad')
     assert.equal(2, result.code)

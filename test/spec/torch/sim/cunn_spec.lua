@@ -49,7 +49,8 @@ describe('cunn', function()
         local input = nn.Identity()()
         return nn.gModule({ input }, { nn.Tanh()(nn.Linear(2, 2)(input)) })
       end
-      local net, stack = graph():cuda(), nn.Sequential():add(nn.Linear(2, 2)):type('torch.CudaTensor')
+      local net = graph():cuda()
+      local stack = nn.Sequential():add(nn.Linear(2, 2)):type('torch.CudaTensor')
       torch.save('saved.t7', {
         y = net:forward(torch.ones(2):cuda()):clone(),
         onGpu = { net, net:clone('weight'), stack:get(1), nn.MSECriterion():cuda() },
