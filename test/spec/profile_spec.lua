@@ -107,10 +107,17 @@ describe("a compiled model's profile", function()
     assert.same(bytes, column(found, 'bytes'))
   end)
 
+  it('charges a chain of element-wise steps to the first of them', function()
+    local row = profile(cudnn.compile(network():float()), input()).modules[3]
+    assert.equal('cudnn.Tanh', row.name)
+    assert.is_not.equal(0, row.forward) -- which only a row that is never charged has
+  end)
+
   it('is part of that of its container', function()
-    local model = cudnn.Sequential():add(cudnn.compile(network():float()))
+    local model =
+      cudnn.Sequential():add(cudnn.compile(cudnn.Sequential():add(cudnn.ReLU()):float()))
     local found = profile(model, input())
-    assert.same({ '', '1', '', '1.1', '1.2.1', '' }, column(found, 'path'))
+    assert.same({ '', '1', '', '1.1', '' }, column(found, 'path'))
     assert.equal(0, found.bytes)
   end)
 end)

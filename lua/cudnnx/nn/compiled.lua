@@ -29,6 +29,14 @@ return function()
     return self.output
   end
 
+  ---The module that a step counts for in the summary: in a chain of steps, the first one's.
+  ---@param step cudnnx.Step
+  ---@return string
+  function Compiled:moduleOf(step)
+    local report = require('cudnnx.compile.report')
+    return report.step(step, programOf(self).segmentOf[step]).module
+  end
+
   ---A forward that runs the steps one by one, for cudnn.profile.
   ---@param input any
   ---@param lap cudnnx.Lap

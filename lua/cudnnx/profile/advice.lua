@@ -49,7 +49,11 @@ local RULES = {
     picks = function(row)
       return row.hostStep and row.roundTrip
     end,
-    change = "require 'cunn' before compiling, or write a lowering for $names",
+    change = function(case)
+      local canLoad = case.hasCutorch and not package.loaded.cunn
+      return (canLoad and "require 'cunn' before compiling, or " or '')
+        .. 'write a lowering for $names'
+    end,
     reason = '$share of the time is in steps that run on the host, with a transfer on each side. '
       .. 'docs/compile.md shows how to add a module.',
   },

@@ -135,11 +135,13 @@ end
 local function attachCompiled(module, meter, rows, index)
   local summary = module:summary()
   local indices = addSteps(rows, index, summary)
-  local last
+  local last, running -- the model only while it runs, since LuaJIT may keep a closure for ever
   rows[index].compiled, rows[index].type = true, summary.type
   local function lap(work)
-    -- A transfer between a host step and a segment is charged to the host step.
-    last = work ~= 'input' and work.op ~= 'load' and indices[work.who] or last
+    if work ~= 'input' and work.op ~= 'load' then -- those count for the host step before them
+      indices[work.who] = indices[work.who] or indices[running:moduleOf(work)]
+      last = indices[work.who] or last
+    end
     local cost, row = meter:lap(last), rows[last]
     if work ~= 'input' and cost.uploaded > 0 and cost.downloaded > 0 then
       row.place, row.roundTrip = 'cpu', true
@@ -148,9 +150,10 @@ local function attachCompiled(module, meter, rows, index)
   rawset(module, 'updateOutput', function(self, input)
     rows[indices.input].inputType = describe(input)
     meter:lap()
-    last = indices.input
+    last, running = indices.input, self
     local output = self:forwardInLaps(input, lap)
     meter:lap(indices.output)
+    running = nil
     return output
   end)
 end
