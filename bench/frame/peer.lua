@@ -24,13 +24,14 @@ function Peer:stop()
   return process and process:finish()
 end
 
+---@param patience? number seconds
 ---@return table? answer
 ---@return string? failure
-function Peer:answer()
+function Peer:answer(patience)
   if not self.process then
     return nil, 'it is not running'
   end
-  local answer = self.process:receive(timing.now() + PATIENCE_SECONDS)
+  local answer = self.process:receive(timing.now() + (patience or PATIENCE_SECONDS))
   if not answer then
     return nil, 'it ' .. (self:stop() or 'ended early')
   elseif answer.fatal then

@@ -6,6 +6,7 @@ import torch
 from conv import Peer as ConvPeer
 from conv import serve
 from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 ROW_STEP, START_STEP = 61, 101
 
@@ -70,6 +71,16 @@ def build(device, dtype, layout):
     return model.to(dtype=dtype, memory_format=layout)
 
 
+def fold(model):
+    """Moves each batch normalisation into the convolution before it."""
+    for layers in [module for module in model.modules() if isinstance(module, nn.Sequential)]:
+        for index in reversed(range(1, len(layers))):
+            if isinstance(layers[index], nn.BatchNorm2d):
+                layers[index - 1] = fuse_conv_bn_eval(layers[index - 1], layers[index])
+                del layers[index]
+    return model
+
+
 def recorded(model, images):
     """As cudnn.compile does, each call takes its input from a tensor of the caller's."""
     static = images.clone(memory_format=torch.channels_last)
@@ -114,6 +125,7 @@ class Peer(ConvPeer):
         torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
         dtype = torch.half if precision == "half" and self.on_gpu else torch.float
         images, model = self.images(batch, dtype), build(self.device, dtype, torch.contiguous_format)
+        self.batch_images = images
         self.rivals = {"eager": lambda: model(images)}
         model(images)
         if self.on_gpu:
@@ -121,6 +133,24 @@ class Peer(ConvPeer):
             torch.cuda.empty_cache()
         self.wait()
         return {"rivals": list(self.rivals)}
+
+    def prepare_folded(self):
+        """Adds the folded model to the last rivals, and gives its scores for the first image."""
+        images = self.batch_images
+        model = fold(build(self.device, torch.float, torch.contiguous_format))
+        model = model.to(dtype=images.dtype, memory_format=torch.channels_last)
+        if self.on_gpu:
+            torch.compiler.reset()
+            model = torch.compile(model, mode="reduce-overhead", dynamic=False, fullgraph=True)
+
+        def folded():
+            torch.compiler.cudagraph_mark_step_begin()
+            return model(images)
+
+        for _ in range(3):  # to compile, to record the CUDA graph, and to replay it
+            scores = folded()[0].tolist()
+        self.rivals["folded"] = folded
+        return {"scores": scores}
 
     def time(self, runner, repeats):
         self.function, self.arguments = self.rivals[runner], ()

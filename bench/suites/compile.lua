@@ -2,17 +2,28 @@
 local entries = require 'cudnnx.entries'
 local ffi = require 'ffi'
 local newPeer = require 'frame.peer'
+local pinned = require 'frame.pinned'
 local places = require 'frame.places'
 local timing = require 'frame.timing'
 
 local TOLERANCES = { float = 1e-4, tf32 = 1e-2, half = 1e-2 }
 local STEP_REPEATS = 10
+local COMPILE_SECONDS = 600 -- for torch.compile
 
 -- Each: the batch (or any), the column, the least speed-up, and the goal in words.
 local GOALS = {
   { 1, 'vsEager', 3, '3 times eager PyTorch at batch 1' },
   { 64, 'vsEager', 1.3, '1.3 times eager PyTorch at batch 64' },
   { false, 'vsReplay', 1, "no slower than PyTorch's channels-last CUDA graph" },
+  { 1, 'vsFolded', 1.2, '1.2 times folded PyTorch under torch.compile at batch 1' },
+  { 64, 'vsFolded', 1.2, '1.2 times folded PyTorch under torch.compile at batch 64' },
+}
+
+-- Each: the column, its most in milliseconds for half at batch 64, and the goal in words.
+local HOST_GOALS = {
+  { 'fromBytes', 5, '5 ms from bytes on the host' },
+  { 'fromPinned', 5, '5 ms from floats in pinned memory' },
+  { 'overCopy', 3, 'from ordinary floats, within 3 ms of the time to copy them' },
 }
 
 local function ask(peer, request)
@@ -46,6 +57,18 @@ local function addRivals(runners, peer, row)
   row.pytorchFirst = timing.now() - started
 end
 
+-- torch.compile needs Triton and a C compiler, so the other rivals go on without it.
+local function addFolded(bench, runners, setup, row)
+  setup.peer:ask({ request = 'prepare_folded' })
+  local answer, failure = setup.peer:answer(COMPILE_SECONDS)
+  if not answer then
+    return bench.note('folded PyTorch', 'left out: ' .. failure)
+  end
+  row.foldedError = require('resnet50').error(setup.reference, answer.scores)
+  assert(row.foldedError <= TOLERANCES[row.precision], "folding changed PyTorch's scores")
+  runners.folded = setup.peer:runner('folded')
+end
+
 local function noteSteps(bench, fast, row)
   local wait = require('cudnnx').synchronize
   local repeats = bench.options.simulator and 1 or STEP_REPEATS
@@ -69,21 +92,33 @@ local function measure(bench, setup, fast, row)
       fast:forward(input)
     end, cudnn.synchronize)
   end
+  local pixels = onHost:clone():fill(128):add(127, onHost):to('byte')
+  local spare, locked = onHost:clone(), onHost:clone()
   local runners = { ours = runnerOn(images), fromHost = runnerOn(onHost) }
+  runners.fromBytes = runnerOn(pixels)
+  runners.hostCopy = timing.runner(function()
+    spare:copy(onHost)
+  end)
   row.first = runners.ours(1)
   runners.fromHost(1)
+  runners.fromBytes(1)
   runners.ours(3)
   if setup.peer then
     addRivals(runners, setup.peer, row)
+    addFolded(bench, runners, setup, row)
   end
   local plan = bench.options.simulator and { rounds = 1, seconds = 0.001 }
-  local medians, spreads = timing.compare(runners, plan or { rounds = 7, seconds = 0.03 })
+  local medians, spreads = pinned(locked, function(isPinned)
+    runners.fromPinned = isPinned and runnerOn(locked) or nil
+    return timing.compare(runners, plan or { rounds = 7, seconds = 0.03 })
+  end)
   for name, seconds in entries(medians) do
     row[name] = seconds * 1000
   end
   row.spreads, row.graphs = spreads, fast:summary().graphs
   row.vsEager, row.vsReplay =
     row.eager and row.eager / row.ours, row.replay and row.replay / row.ours
+  row.vsFolded, row.overCopy = row.folded and row.folded / row.ours, row.fromHost - row.hostCopy
   if setup.reference then
     row.error = resnet50.error(setup.reference, fast:forward(images):select(1, 1):totable())
     row.failure = row.error > TOLERANCES[row.precision] and "the scores are not PyTorch's" or nil
@@ -104,6 +139,15 @@ local function judge(bench, rows)
       end
     end
     bench.goal(text, figures[1] and table.concat(figures, ', '), met)
+  end
+  for _, goal in ipairs(HOST_GOALS) do
+    local column, most, text = unpack(goal)
+    local found
+    for _, row in ipairs(rows) do
+      found = row.batch == 64 and row.precision == 'half' and row[column] or found
+    end
+    local figure = found and ('%.2f ms'):format(found)
+    bench.goal(text .. ' (half, batch 64)', figure, found and found <= most)
   end
 end
 
@@ -136,8 +180,10 @@ end
 return {
   title = 'ResNet-50 through cudnn.compile, in milliseconds for each batch',
   method = 'Both sides have the same weights and take contiguous NCHW images on the GPU; fromHost '
-    .. 'is ours with float tensors on the host at both ends. eager is PyTorch in inference mode, '
-    .. 'and replay its channels-last model as a CUDA graph; neither folds batch normalisation. '
+    .. 'is ours with float tensors on the host at both ends, fromBytes and fromPinned the same '
+    .. 'with other inputs, and hostCopy one copy of those floats within the host. eager is PyTorch '
+    .. 'in inference mode, and replay its channels-last model as a CUDA graph. folded is that '
+    .. 'model with batch normalisation folded, under torch.compile with CUDA graphs. '
     .. 'Medians of 7 alternating rounds. first is the seconds that our first forward took, and '
     .. "error our largest difference from PyTorch's scores in double, over the largest score.",
   columns = {
@@ -146,9 +192,14 @@ return {
     { 'ours', '%8.3f' },
     { 'eager', '%8.3f' },
     { 'replay', '%8.3f' },
+    { 'folded', '%8.3f' },
     { 'vsEager', '%8.2f' },
     { 'vsReplay', '%8.2f' },
+    { 'vsFolded', '%8.2f' },
     { 'fromHost', '%8.3f' },
+    { 'fromBytes', '%9.3f' },
+    { 'fromPinned', '%10.3f' },
+    { 'hostCopy', '%8.3f' },
     { 'graphs', '%6d' },
     { 'first', '%6.1f' },
     { 'error', '%8.1e' },
