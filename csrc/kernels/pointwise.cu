@@ -161,14 +161,21 @@ inline void run_strided(const cx_strided_map &p, const cx_map_scalar *scalars) {
     if (first + i * CX_MAP_THREADS < count) elements[i].finish(p.map, scalars, at[i]);
 }
 
+/* Left to itself, ptxas spills around the calls in double trigonometry. 0 leaves it the choice. */
+template <int TYPE> struct min_blocks {
+  enum { VALUE = TYPE == CX_DOUBLE ? 4 : 0 };
+};
+
 /* For dense operands that are aligned to their packets. */
 template <int ROW, int TYPE, int TYPES>
-__global__ void __launch_bounds__(CX_MAP_THREADS) map_packed(const cx_packed_map p) {
+__global__ void __launch_bounds__(CX_MAP_THREADS, min_blocks<TYPE>::VALUE)
+    map_packed(const cx_packed_map p) {
   run_packed<row<ROW>, wide<TYPE>, TYPES>(p, p.scalars);
 }
 
 template <int ROW, int TYPE, int TYPES, int LARGE>
-__global__ void __launch_bounds__(CX_MAP_THREADS) map_strided(const cx_strided_map p) {
+__global__ void __launch_bounds__(CX_MAP_THREADS, min_blocks<TYPE>::VALUE)
+    map_strided(const cx_strided_map p) {
   run_strided<row<ROW>, wide<TYPE>, TYPES, index_type<LARGE>>(p, p.map.scalars);
 }
 

@@ -45,7 +45,7 @@ local function addForms(list, name, row)
   else
     local divides = not row.types.float
       and (name:find('div') or name:find('fmod') or name:find('remainder'))
-    local signature = SIGNATURES[name] or '[result] tensor=self' .. others .. scalars
+    local signature = SIGNATURES[name] or ('[result] tensor=self' .. others .. scalars)
     list[#list + 1] = { signature, divides and checkDivisor or nil, row = name }
   end
 end
