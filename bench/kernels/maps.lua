@@ -73,4 +73,24 @@ copy('half of each row', 'float', 'float', function(x)
   return x:narrow(2, 1, 512)
 end)
 
+cases[#cases + 1] = {
+  name = 'a chain of four rows, float',
+  ratio = 1.05,
+  wide = true,
+  bandwidth = 0.9,
+  prepare = function(scale)
+    local a, b, y = square('float', scale), square('float', scale), square('float', scale)
+    local links = {
+      { ROWS.axpby.number, 0, 1, 2, 3 },
+      { ROWS.leaky_relu.number, 2, 0.1 },
+      { ROWS.torch_cmul.number, 3, 0 },
+      { ROWS.torch_clamp.number, 4, 0, 1 },
+    }
+    local function run()
+      core.mapChain('chain', links, y, a, b)
+    end
+    return { run = run, bytes = 3 * y:nElement() * BYTES.float, outputs = y:nElement() }
+  end,
+}
+
 return cases

@@ -154,6 +154,15 @@ describe('compile lowers', function()
     )
   end)
 
+  it("a FlattenTable of computed tensors and the caller's tables", function()
+    local flat = chain(records.zip(SAME, fork(ABS, split)), new('FlattenTable'))
+    local x = { { onHost({ 1 }), { onHost({ 2 }) } }, onHost({ { -3, 4 } }) }
+    local all = { { 1 }, { 2 }, { { 3, 4 } }, { -3 }, { 4 } }
+    close(all, cudnn.compile(flat, { strict = true }):forward(x))
+    local last = chain(flat, new('NarrowTable', { offset = 4, length = 2 }), new('CMulTable'))
+    close({ -12 }, cudnn.compile(last, { strict = true }):forward(x))
+  end)
+
   it('a write to a slice, which reaches the whole', function()
     local first = chain(split, new('SelectTable', { index = 1 }), new('ReLU', { inplace = true }))
     gives({ { 1, 0 }, { { 1, -2, 3 }, { 0, 5, 6 } } }, fork(first, SAME), rows)

@@ -19,6 +19,8 @@ local read = wires.read
 ---@field who string
 ---@field referred table<any, boolean> what host modules refer to, which stays on the host
 ---@field batchStatistics boolean
+---@field sharesExactly? boolean no tensor may be kept apart from one that shares its memory in nn
+---@field mustShareExactly? boolean such a tensor may change, so the model must be lowered again
 ---@field place? string the positions that lead to the module, or nil for the whole model
 ---@field private open table<table, boolean>
 local Builder = {}
@@ -220,11 +222,15 @@ end
 ---@param model table
 ---@param referred table<any, boolean>
 ---@param options cudnnx.CompileOptions
+---@param sharesExactly? boolean
 ---@return cudnnx.Step[] steps the first is the input, and the last the output
-return function(model, referred, options)
+local function lower(model, referred, options, sharesExactly)
   local builder = setmetatable({ steps = {}, open = {}, who = 'the model' }, Builder)
   builder.referred, builder.batchStatistics = referred, options.batchStatistics
+  builder.sharesExactly = sharesExactly
   local y = lowerModule(builder, model, wires.onHost(builder:append('input', {})))
   builder:append('output', { read(builder, y) })
-  return builder.steps
+  return builder.mustShareExactly and lower(model, referred, options, true) or builder.steps
 end
+
+return lower

@@ -4,7 +4,6 @@ local Target = require('cudnnx.compile.target')
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
 local shapes = require('cudnnx.compile.shapes')
-local unpack = require('cudnnx.unpack')
 
 local M = {}
 
@@ -113,8 +112,8 @@ end
 ---@return string
 function M.line(step)
   local work = step.host and 'on the host' or step.op == 'itself' and 'as itself, on the GPU'
-  local parts = { step.module .. ': ' .. (work or step.op), unpack(step.fused) }
-  return table.concat(parts, ' + ')
+  return ('%s: %s'):format(step.module, work or step.op)
+    .. (#step.fused > 0 and ' + ' .. table.concat(step.fused, ' + ') or '')
     .. (step.sizes and ' -> ' .. shapes.text(step.sizes) or '')
     .. (step.channelsLast and ', channels-last' or '')
 end

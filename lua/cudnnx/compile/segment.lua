@@ -64,7 +64,7 @@ local function operandsOf(plan, step, regions)
     operands[i] = regions[input]
   end
   local first = operands[1]
-  if step.op == 'item' then
+  if step.op == 'item' or step.op == 'flatten' then
     return operands
   elseif step.transposed and type(first) == 'table' and not Region.is(first) and #first == 2 then
     operands = first -- {input, target}

@@ -15,6 +15,7 @@
 ---@class cudnnx.Memory
 ---@field version cudnnx.Step
 ---@field home? cudnnx.Step set once the memory is on the host
+---@field mustNotChange? boolean it is apart from memory that it shares in nn
 ---@field mergedInto? cudnnx.Memory
 
 ---@class cudnnx.Wire
@@ -24,7 +25,7 @@
 ---@field home? cudnnx.Step
 ---@field opaque? boolean only running tells whether it is a tensor or a table
 ---@field isTensor? boolean an opaque wire has been used as one
----@field isSplit? boolean it is a list of slices, which the device has too
+---@field isList? boolean it is a list of tensors, which the device has
 local Wire = {}
 
 local M = {}
@@ -98,6 +99,7 @@ end
 function M.write(builder, x, step)
   local memory = memoryOf(x)
   if x.version ~= memory.version or x.step ~= step then
+    builder.mustShareExactly = builder.mustShareExactly or memory.mustNotChange
     memory.version = memory.home
         and builder:append('store', { homeOf(builder, x), step, memory.version })
       or step
@@ -162,13 +164,14 @@ end
 ---@param settings table
 ---@return cudnnx.Wire
 function M.item(builder, x, settings)
-  local home = builder:append('select', { x.home }, settings)
+  local home = x.home and builder:append('select', { x.home }, settings)
   local item = setmetatable({ memory = x.memory, home = home, opaque = true }, Wire)
-  if x.isSplit then
-    item.opaque, item.isSplit = settings.length ~= nil, settings.length ~= nil
+  if x.isList then
+    item.opaque, item.isList = settings.length ~= nil, settings.length ~= nil
     if x.version == memoryOf(x).version then
       item.step, item.version = builder:append('item', { x.step }, settings), x.version
     end
+    item.memory = home and x.memory or { version = x.version, mustNotChange = true }
   end
   return item
 end
@@ -203,8 +206,18 @@ local function addLeaves(x, leaves)
   return leaves
 end
 
----The tensors of a table of any depth, as one list. Nothing, if only running can tell how many
----there are and they may lie apart.
+-- Only running tells which leaf an item is, so here none shares memory with its leaf.
+local function flattenApart(builder, leaves)
+  local inputs = {}
+  for i, leaf in ipairs(leaves) do
+    inputs[i], memoryOf(leaf).mustNotChange = M.read(builder, leaf), true
+  end
+  local list = M.new(builder:append('flatten', inputs, { spread = false }))
+  list.opaque, list.isList, list.memory.mustNotChange = true, true, true
+  return list
+end
+
+---The tensors of a table of any depth, as one list; or nothing, if its module must run as itself.
 ---@param builder cudnnx.Builder
 ---@param x table
 ---@return table?
@@ -212,14 +225,15 @@ function M.flatten(builder, x)
   local leaves, isKnown, isTogether = addLeaves(x, {}), true, true
   for _, leaf in ipairs(leaves) do
     isKnown = isKnown and (leaf.isTensor or not leaf.opaque)
-    isTogether = isTogether and memoryOf(leaf) == memoryOf(leaves[1])
+    isTogether = isTogether and not leaf.isList and memoryOf(leaf) == memoryOf(leaves[1])
   end
-  if x.isSplit or isKnown then
-    return x.isSplit and x or leaves
+  if x.isList or isKnown then
+    return x.isList and x or leaves
   elseif isTogether then
     local all = { memory = leaves[1].memory, home = homesOf(builder, x, {}) }
     return M.item(builder, all, { flattens = true })
   end
+  return not builder.sharesExactly and flattenApart(builder, leaves) or nil
 end
 
 ---Adds a host step, which may write to any tensor of `x` and may return views of any.
@@ -232,6 +246,7 @@ function M.throughHost(builder, x, settings)
   local step = builder:append('host', { homesOf(builder, x, memories) }, settings)
   local y = M.onHost(step)
   for i, memory in ipairs(memories) do
+    builder.mustShareExactly = builder.mustShareExactly or memory.mustNotChange
     step.inputs[i + 1], memory.mergedInto = memory.version, y.memory
   end
   return y

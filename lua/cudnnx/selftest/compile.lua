@@ -28,6 +28,7 @@ local function network(make)
   local detail = chain(
     cudnn.SpatialMaxPooling(2, 2),
     module('LeakyReLU', { negval = 0.25 }),
+    module('CMul', { weight = make({ 1, 8, 1, 1 }) }),
     module('SpatialUpSamplingNearest', { scale_factor = 2 })
   )
   return chain(
@@ -36,6 +37,7 @@ local function network(make)
     fork(normalized(make, 8, 8), same, module('CAddTable', {})),
     relu,
     fork(detail, same, module('JoinTable', { dimension = 2 })),
+    module('SoftSign', {}),
     module('View', { size = { 64 } }),
     module('Linear', { weight = make({ 10, 64 }), bias = make({ 10 }) })
   )

@@ -109,6 +109,14 @@ describe('compile matches nn for', function()
     matchesNn(chain(nn.FlattenTable(), nn.NarrowTable(2, 5), nn.CMulTable()), x)
   end)
 
+  it('a write to an item of a table that was flattened', function()
+    local write = chain(nn.FlattenTable(), nn.SelectTable(3), nn.AddConstant(1, true))
+    local model =
+      chain(nn.ParallelTable():add(nn.Identity()):add(nn.Abs()), fork(write, nn.SelectTable(2)))
+    local x = { { torch.randn(2), torch.randn(2) }, torch.randn(2) }
+    close(model:forward(copyOf(x)), cudnn.compile(model):forward(x))
+  end)
+
   it('the network that cudnn.convert makes of an in-place Tanh', function()
     local model = chain(fork(cudnn.Tanh(true), nn.Identity()), nn.CAddTable())
     matchesNn(cudnn.convert(model, nn), torch.randn(2, 3))

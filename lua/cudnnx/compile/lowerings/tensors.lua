@@ -59,7 +59,7 @@ M['nn.SplitTable'] = function(builder, module, x)
   local settings =
     { dimension = whole(builder, module, 'dimension'), sampleRank = module.nInputDims }
   local slices = wires.part(builder, builder:tensor(x), 'split', settings)
-  slices.opaque, slices.isSplit = true, true
+  slices.opaque, slices.isList = true, true
   return slices
 end
 

@@ -1,4 +1,5 @@
 -- Operations that give another view of a region, and so need no call if it is laid out to suit.
+local Region = require('cudnnx.compile.region')
 local shapes = require('cudnnx.compile.shapes')
 local unpack = require('cudnnx.unpack')
 local values = require('cudnnx.compile.values')
@@ -112,9 +113,28 @@ function M.split(plan, step, x)
   return slices
 end
 
--- Picks from what `split` gave.
-function M.item(_, step, slices)
-  return values.pick(step, slices)
+local function addRegions(plan, items, list)
+  for _, item in ipairs(items) do
+    if Region.is(item) then
+      list[#list + 1] = item
+    else
+      addRegions(
+        plan,
+        type(item) == 'table' and item or plan:refuse('expected tensors, got %s', item),
+        list
+      )
+    end
+  end
+  return list
+end
+
+function M.flatten(plan, _, items)
+  return addRegions(plan, items, {})
+end
+
+-- Picks from the list that `split` or `flatten` gave.
+function M.item(_, step, list)
+  return values.pick(step, list)
 end
 
 function M.transpose(plan, step, x)

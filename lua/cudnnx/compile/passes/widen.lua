@@ -12,7 +12,7 @@ local EXACT = {}
 for kind, names in entries({
   [MOVES] = [[convert view reshape reshapeAs bottle unbottle narrow slice split item transpose
     squeeze unsqueeze replicate join insert shuffle padWithZeros padByReflection padByReplication
-    upsample]],
+    upsample flatten]],
   [COMPUTES] = [[scale shift scaleEach shiftEach add multiply subtract divide maximum minimum
     relu clippedRelu leakyRelu prelu threshold clamp abs square power hardShrink softShrink reduce
     pool dilatedPool adaptivePool]],

@@ -25,6 +25,23 @@ describe("a compiled model, given cutorch's tensors,", function()
     end
   end)
 
+  it('runs a module with no lowering on them, once cunn is loaded', function()
+    finally(function()
+      package.loaded.cunn = nil
+    end)
+    local own, hostSteps = nn.Identity(), {}
+    function own.updateOutput(_, input)
+      return input:mul(2)
+    end
+    for i, cunn in ipairs({ false, true }) do
+      package.loaded.cunn = cunn or nil
+      local fast = cudnn.compile(zoo.chain(model, own, nn.Abs()), { type = 'float' })
+      close((expected * 2):abs(), fast:forward(x:cuda()):double())
+      hostSteps[i] = fast:summary().hostSteps
+    end
+    assert.same({ 1, 0 }, hostSteps)
+  end)
+
   it("makes no garbage, nor with Torch's own", function()
     for _, input in ipairs({ x:cuda(), x }) do
       local fast = cudnn.compile(model, { type = 'float' })
