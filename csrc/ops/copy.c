@@ -26,7 +26,7 @@ static cx_status keep_apart(cx_stream_context *ctx, cx_view *from, const cx_view
 }
 
 /* The host converts fewer elements than this in the time of a launch. */
-enum { MIN_KERNEL_ELEMENTS = 4096 };
+enum { MIN_KERNEL_ELEMENTS = 2048 };
 /* The most of an upload that waits in scratch memory to be converted or rearranged. */
 enum { MAX_LANDING_BYTES = 64 << 20 };
 

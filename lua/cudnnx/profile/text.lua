@@ -26,7 +26,7 @@ local function label(row, width)
   local indent = (' '):rep(math.min(row.depth, MAX_INDENT))
   local start, name, fused = indent .. position .. (position ~= '' and ' ' or ''), row.name, ''
   for _, part in ipairs(row.fused or {}) do
-    fused = fused .. (FUSED[part] or '+' .. part)
+    fused = fused .. (FUSED[part] or ('+' .. part))
   end
   if #start + #name + #fused > width then
     name = name:gsub('^.*%.', '')
