@@ -19,7 +19,7 @@ local function reduction(name, typeName, dimension, indexed)
     wide = true,
     bandwidth = typeName == 'float' and 0.9 or nil,
     prepare = function(scale)
-      local x = zeros({ 1024 * scale, 1024 }, typeName)
+      local x = zeros({ 1024 * scale, 1024 }, typeName):fill(1) -- a norm reads zeros twice
       local y = inputs == 2 and x:clone() or nil
       local result, indices = zeros({ 1 }, typeName), indexed and zeros({ 1 }, 'long')
       local function run()

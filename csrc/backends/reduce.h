@@ -17,7 +17,7 @@ extern const cx_reduction_info cx_reductions[CX_REDUCTION_COUNT];
 
 /* result = alpha * the reduction + beta * result, where integers have only 1 and 0 for those.
  * The inputs have one shape and type, and any strides. The result has a size of 1 in each dimension
- * that is reduced, and is of the inputs' type or their accumulator's. */
+ * that is reduced, and is of the inputs' type, their accumulator's, or for reals double. */
 typedef struct {
   cx_reduction_row row;
   cx_view inputs[CX_REDUCE_INPUTS]; /* those past the row's number have rank 0 */

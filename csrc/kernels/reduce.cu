@@ -16,39 +16,39 @@ template <int ROW> struct row_of;
   };
 #include "kernels/reduce_rows.h"
 
-template <int TYPE> struct accumulator_of {
-  typedef int64_t type;
-  static type highest() {
-    return 0x7fffffffffffffffll;
-  }
-  static type lowest() {
-    return -highest() - 1;
-  }
-};
-template <> struct accumulator_of<CX_FLOAT> {
-  typedef float type;
-  static type highest() {
+template <class T> struct limits {
+  static T highest() {
     return __int_as_float(0x7f800000);
   }
-  static type lowest() {
+  static T lowest() {
     return -highest();
   }
 };
-template <> struct accumulator_of<CX_HALF> : accumulator_of<CX_FLOAT> {};
-template <> struct accumulator_of<CX_DOUBLE> : accumulator_of<CX_FLOAT> { typedef double type; };
+template <> struct limits<int64_t> {
+  static int64_t highest() {
+    return 0x7fffffffffffffffll;
+  }
+  static int64_t lowest() {
+    return -highest() - 1;
+  }
+};
+
+template <bool FIRST, class A, class B> struct either { typedef A type; };
+template <class A, class B> struct either<false, A, B> { typedef B type; };
 
 /* What some terms come to, under each rule. */
-template <int TYPE, int RULE, int INDEXED, class Index> struct state_of {
-  typedef accumulator_of<TYPE> limits;
-  typedef typename limits::type T;
+template <class T, int RULE, int INDEXED, class Index> struct state_of {
   T total;
   static state_of none() {
-    return {RULE == CX_RULE_MIN   ? (T)limits::highest()
-            : RULE == CX_RULE_MAX ? (T)limits::lowest()
+    return {RULE == CX_RULE_MIN   ? limits<T>::highest()
+            : RULE == CX_RULE_MAX ? limits<T>::lowest()
                                   : (T)(RULE == CX_RULE_PRODUCT)};
   }
   static state_of one(T term, Index) {
     return {term};
+  }
+  template <class Other> static state_of from(const Other &other) {
+    return {other.total};
   }
   static bool beats(T a, T b) {
     return RULE == CX_RULE_MIN ? !(a >= b) : !(a <= b);
@@ -66,9 +66,8 @@ template <int TYPE, int RULE, int INDEXED, class Index> struct state_of {
   }
 };
 
-template <int TYPE, int RULE, class Index> struct state_of<TYPE, RULE, 1, Index> {
-  typedef state_of<TYPE, RULE, 0, Index> plain;
-  typedef typename plain::T T;
+template <class T, int RULE, class Index> struct state_of<T, RULE, 1, Index> {
+  typedef state_of<T, RULE, 0, Index> plain;
   T total;
   Index at;
   static state_of none() {
@@ -76,6 +75,9 @@ template <int TYPE, int RULE, class Index> struct state_of<TYPE, RULE, 1, Index>
   }
   static state_of one(T term, Index at) {
     return {term, at};
+  }
+  static state_of from(const state_of &other) {
+    return other;
   }
   void add(const state_of &other) {
     bool tied = total == other.total || (total != total && other.total != other.total);
@@ -86,14 +88,16 @@ template <int TYPE, int RULE, class Index> struct state_of<TYPE, RULE, 1, Index>
   }
 };
 
-template <int TYPE, class Index> struct state_of<TYPE, CX_RULE_SPREAD, 0, Index> {
-  typedef typename accumulator_of<TYPE>::type T;
+template <class T, class Index> struct state_of<T, CX_RULE_SPREAD, 0, Index> {
   T total, mean, count;
   static state_of none() {
     return {0, 0, 0};
   }
   static state_of one(T term, Index) {
     return {0, term, 1};
+  }
+  template <class Other> static state_of from(const Other &other) {
+    return {other.total, other.mean, other.count};
   }
   void add(const state_of &other) {
     T both = count + other.count, gap = other.mean - mean;
@@ -120,20 +124,28 @@ inline void locate(const cx_reduce_shape &shape, int first, int last, Index n, I
   for (int i = 0; i < OPERANDS; i++) offsets[i] += n * (Index)shape.at[last].stride[i];
 }
 
+/* Reals are combined in double, as on the host. Most GPUs are slow at that, so a thread first tries
+ * to add up its own terms in float. */
 template <int ROW, int TYPE, int INDEXED, int WIDTH, class Index> struct reducer {
   typedef row_of<ROW> row;
-  typedef state_of<TYPE, row::RULE, INDEXED, Index> state;
-  typedef typename state::T T;
+  static const bool REAL = TYPE <= CX_HALF, NARROW = REAL && TYPE != CX_DOUBLE;
+  static const bool SELECTS = (int)row::RULE == CX_RULE_MIN || (int)row::RULE == CX_RULE_MAX;
+  static const bool TRIES_FLOAT = NARROW && !SELECTS && (int)row::RULE != CX_RULE_PRODUCT;
+  typedef typename either<REAL, double, int64_t>::type widest;
+  typedef typename either<NARROW && SELECTS, float, widest>::type T;
+  typedef state_of<T, row::RULE, INDEXED, Index> state;
+  typedef typename either<TRIES_FLOAT, float, T>::type Quick;
+  typedef state_of<Quick, row::RULE, INDEXED, Index> quick_state;
   typedef element<TYPE> stored;
   enum { INPUTS = row::INPUTS, AHEAD = INPUTS > 1 || WIDTH > 8 ? 2 : 4 };
   static_assert(sizeof(state) <= CX_REDUCE_STATE_BYTES, "partial results would not fit");
 
-  template <int N>
-  static state term(const cx_reduce_parameters &a, const packet<stored, N> *loaded, int j,
-                    Index at) {
-    T x = widen(loaded[0].at[j]), y = widen(loaded[1 % INPUTS].at[j]),
+  template <class U, int N>
+  static state_of<U, row::RULE, INDEXED, Index>
+  term(const cx_reduce_parameters &a, const packet<stored, N> *loaded, int j, Index at) {
+    U x = widen(loaded[0].at[j]), y = widen(loaded[1 % INPUTS].at[j]),
       z = widen(loaded[2 % INPUTS].at[j]);
-    return state::one(row::term(x, y, z, (T)a.p, (T)a.q), at);
+    return state_of<U, row::RULE, INDEXED, Index>::one(row::term(x, y, z, (U)a.p, (U)a.q), at);
   }
 
   template <int N>
@@ -150,7 +162,7 @@ template <int ROW, int TYPE, int INDEXED, int WIDTH, class Index> struct reducer
 
   /* Several loads are under way before the first is needed. */
   static void gather(const cx_reduce_parameters &a, const Index *base, Index first, Index step,
-                     state *states) {
+                     quick_state *states) {
     Index terms = (Index)a.shape.terms;
     for (Index n = first; n < terms; n += AHEAD * step) {
       packet<stored, WIDTH> loaded[AHEAD][INPUTS];
@@ -163,23 +175,54 @@ template <int ROW, int TYPE, int INDEXED, int WIDTH, class Index> struct reducer
         if (at >= terms) break;
 #pragma unroll
         for (int j = 0; j < WIDTH; j++)
-          states[j].add(term(a, loaded[k], j, a.packets_are_terms ? at * WIDTH + j : at));
+          states[j].add(term<Quick>(a, loaded[k], j, a.packets_are_terms ? at * WIDTH + j : at));
       }
     }
     if (!a.packets_are_terms) return;
 #pragma unroll
     for (int j = 1; j < WIDTH; j++) states[0].add(states[j]);
+    gather_tail<Quick>(a, base, first, step, states[0]);
+  }
+
+  template <class U, class State>
+  static void gather_tail(const cx_reduce_parameters &a, const Index *base, Index first, Index step,
+                          State &sum) {
+    Index terms = (Index)a.shape.terms;
 #pragma unroll 1
     for (Index j = first; WIDTH > 1 && j < (Index)a.tail; j += step) {
       packet<stored, 1> loaded[INPUTS];
       load(a, base, terms, (int)j, loaded);
-      states[0].add(term(a, loaded, 0, terms * WIDTH + j));
+      sum.add(term<U>(a, loaded, 0, terms * WIDTH + j));
     }
   }
 
-  template <class Result> static void store(const cx_reduce_parameters &a, Result *to, T value) {
-    if (TYPE <= CX_HALF) value *= (T)a.alpha;
-    if (TYPE <= CX_HALF && a.beta != 0) value += (T)a.beta * widen(*to);
+  /* Terms that underflowed matter only if the row would magnify them, as a root does. */
+  static bool left_range(const cx_reduce_parameters &a, float total) {
+    const float tiny = 1e-24f;
+    if (fabsf(total) < tiny) return row::finish(tiny, 2.f, (float)a.p, (float)a.q) > tiny;
+    return !(fabsf(total) < limits<float>::highest());
+  }
+
+  /* The same terms in double, for the output at `place` of this thread's. */
+  static state gather_again(const cx_reduce_parameters &a, const Index *base, Index first,
+                            Index step, int place) {
+    state sum = state::none();
+#pragma unroll 1
+    for (Index n = first; n < (Index)a.shape.terms; n += step)
+#pragma unroll 1
+      for (int j = 0; j < (a.packets_are_terms ? WIDTH : 1); j++) {
+        packet<stored, 1> loaded[INPUTS];
+        load(a, base, n, place + j, loaded);
+        sum.add(term<T>(a, loaded, 0, 0));
+      }
+    gather_tail<T>(a, base, first, step, sum);
+    return sum;
+  }
+
+  template <class Result> static void store(const cx_reduce_parameters &a, Index at, T value) {
+    Result *to = (Result *)a.result + at;
+    if (REAL) value *= (T)a.alpha;
+    if (REAL && a.beta != 0) value += (T)a.beta * widen(*to);
     *to = convert<Result>(value);
   }
 
@@ -187,10 +230,12 @@ template <int ROW, int TYPE, int INDEXED, int WIDTH, class Index> struct reducer
     Index offsets[CX_REDUCE_OPERANDS] = {};
     locate<CX_REDUCE_OPERANDS>(a.shape, a.shape.reduced, a.shape.rank - 1, output, offsets);
     T value = row::finish(whole.total, (T)a.count, (T)a.p, (T)a.q);
-    if (a.result_accumulates)
-      store(a, (T *)a.result + offsets[CX_REDUCE_RESULT], value);
+    if (a.result_type == TYPE)
+      store<stored>(a, offsets[CX_REDUCE_RESULT], value);
+    else if (TYPE == CX_HALF && a.result_type == CX_FLOAT)
+      store<float>(a, offsets[CX_REDUCE_RESULT], value);
     else
-      store(a, (stored *)a.result + offsets[CX_REDUCE_RESULT], value);
+      store<widest>(a, offsets[CX_REDUCE_RESULT], value);
     if (INDEXED) a.indices[offsets[CX_REDUCE_INDICES]] = (int64_t)whole.position() + 1;
   }
 
@@ -200,27 +245,31 @@ template <int ROW, int TYPE, int INDEXED, int WIDTH, class Index> struct reducer
     int owner = a.sharers_adjoin ? thread / a.sharers : thread % a.owners;
     int owned = a.packets_are_terms || a.merging ? 1 : WIDTH;
     Index outputs = (Index)a.shape.outputs, output = ((Index)blockIdx.x * a.owners + owner) * owned;
-    state states[WIDTH], *partials = (state *)a.partials;
+    Index first = blockIdx.y * a.sharers + share, step = gridDim.y * a.sharers, base[INPUTS] = {};
+    state *partials = (state *)a.partials;
+    quick_state states[WIDTH];
 #pragma unroll
-    for (int j = 0; j < WIDTH; j++) states[j] = state::none();
-
-    if (output < outputs && a.merging) {
-      for (int part = share; part < a.merging; part += a.sharers)
-        states[0].add(partials[part * outputs + output]);
-    } else if (output < outputs) {
-      Index base[INPUTS] = {};
+    for (int j = 0; j < WIDTH; j++) states[j] = quick_state::none();
+    if (output < outputs && !a.merging) {
       locate<INPUTS>(a.shape, a.shape.reduced, a.shape.rank - 1, output, base);
-      gather(a, base, blockIdx.y * a.sharers + share, gridDim.y * a.sharers, states);
+      gather(a, base, first, step, states);
     }
 
 #pragma unroll 1
     for (int done = 0; done < owned; done++, output++) {
-      reduce_in_block<CX_REDUCE_THREADS>(states[0], share, a.sharers, distance);
+      state own = state::from(states[0]);
+      if (output < outputs && a.merging) {
+        for (int part = share; part < a.merging; part += a.sharers)
+          own.add(partials[part * outputs + output]);
+      } else if (TRIES_FLOAT && output < outputs && left_range(a, (float)states[0].total)) {
+        own = gather_again(a, base, first, step, done);
+      }
+      reduce_in_block<CX_REDUCE_THREADS>(own, share, a.sharers, distance);
       if (share == 0 && output < outputs) {
         if (gridDim.y > 1)
-          partials[blockIdx.y * outputs + output] = states[0];
+          partials[blockIdx.y * outputs + output] = own;
         else
-          finish(a, output, states[0]);
+          finish(a, output, own);
       }
       /* Indexing them by `done` would move them out of registers. */
 #pragma unroll

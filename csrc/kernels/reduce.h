@@ -41,12 +41,12 @@ typedef struct {
   void *partials; /* set if several blocks share an output; a second launch merges theirs */
   int64_t count;  /* the elements of each output */
   double p, q, alpha, beta;
-  int sharers, owners;    /* a block's threads for each output, and its outputs: powers of two */
-  int sharers_adjoin;     /* neighbouring threads share an output */
-  int packets_are_terms;  /* a packet holds terms of one output, and not one term of several */
-  int tail;               /* terms that follow the last packet */
-  int merging;            /* in the second launch, the number of partial results for each output */
-  int result_accumulates; /* it has the accumulator's type, and not the inputs' */
+  int sharers, owners;   /* a block's threads for each output, and its outputs: powers of two */
+  int sharers_adjoin;    /* neighbouring threads share an output */
+  int packets_are_terms; /* a packet holds terms of one output, and not one term of several */
+  int tail;              /* terms that follow the last packet */
+  int merging;           /* in the second launch, the number of partial results for each output */
+  int result_type;       /* the inputs', their accumulator's, or for reals double */
 } cx_reduce_parameters;
 
 #endif

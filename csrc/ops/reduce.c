@@ -100,7 +100,6 @@ static cx_status fetch(cx_stream_context *ctx, cx_reduction *reduction, double *
   union {
     int64_t longs[2];
     double real;
-    float narrow;
   } fetched = {{0}};
   int64_t size[CX_MAX_RANK], count = index ? 2 : 1;
   cx_view host = cx_contiguous_view(&fetched, CX_LONG, CX_HOST, 1, &count), pair = host;
@@ -108,8 +107,7 @@ static cx_status fetch(cx_stream_context *ctx, cx_reduction *reduction, double *
     pair.device = x->device;
     CX_TRY(cx_scratch(&ctx->stream, sizeof fetched, &pair.data));
   }
-  cx_type type = cx_accumulator_type(x->type);
-  if (x->device == CX_HOST && type == CX_FLOAT) type = CX_DOUBLE; /* as Torch gives it */
+  cx_type type = cx_is_real(x->type) ? CX_DOUBLE : CX_LONG; /* as Torch gives it */
   cx_reduced_sizes(x, ~0u, size);
   reduction->result = cx_contiguous_view(pair.data, type, x->device, x->rank, size);
   reduction->indices =
@@ -118,9 +116,7 @@ static cx_status fetch(cx_stream_context *ctx, cx_reduction *reduction, double *
   reduction->beta = 0;
   CX_TRY(run(ctx, reduction));
   if (x->device != CX_HOST) CX_TRY(cx_download(&ctx->stream, &pair, &host));
-  *value = type == CX_LONG    ? (double)fetched.longs[0]
-           : type == CX_FLOAT ? fetched.narrow
-                              : fetched.real;
+  *value = type == CX_LONG ? (double)fetched.longs[0] : fetched.real;
   if (index) *index = fetched.longs[1];
   return CX_OK;
 }

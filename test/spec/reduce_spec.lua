@@ -141,6 +141,40 @@ describe('a reduction', function()
     assert.equal(0, whole('var', tensor({ 1e30, 1e30, 1e30 })))
   end)
 
+  it('of floats is right where its terms or partial results leave their range', function()
+    -- Each: the row, p, a row of x, and its result. dist is from -x.
+    local CASES = {
+      { 'norm2', nil, { 3e19, 0, -4e19, 0 }, 5e19 },
+      { 'norm2', nil, { 3e-30, 0, -4e-30, 0 }, 5e-30 },
+      { 'norm', 10, { 0, 1e5, 0, 0 }, 1e5 },
+      { 'norm', 10, { 0, 1e-6, 0, 0 }, 1e-6 },
+      { 'dist', 2, { 3e19, 0, -4e19, 0 }, 1e20 },
+      { 'std', 1, { 2e20, -2e20, 2e20, -2e20 }, 2e20 },
+      { 'std', 1, { 2e-30, -2e-30, 2e-30, -2e-30 }, 2e-30 },
+      { 'var', 1, { 1e19, -1e19, 1e19, -1e19 }, 1e38 },
+      { 'mean', nil, { 3e38, 3e38, 3e38, 3e38 }, 3e38 },
+      { 'sum', nil, { 3e38, 3e38, -3e38, -1e38 }, 2e38 },
+      { 'prod', nil, { 1e30, 1e30, 1e-30, 1e-25 }, 1e5 },
+    }
+    for _, case in ipairs(CASES) do
+      local name, p, row, result = case[1], case[2], case[3], case[4]
+      local x = tensor({ row, row, row, row })
+      local columns = x:transpose(1, 2):contiguous()
+      local function other(of)
+        return name == 'dist' and of:clone():mul(-1) or nil
+      end
+      local got = flat((along(name, 1, columns, other(columns), p)))
+      got[5] = whole(name, x:select(1, 1), other(x:select(1, 1)), p)
+      for i = 1, 5 do
+        close(1, got[i] / result, 1e-5, name)
+      end
+    end
+    local many = tensor({ 1e19 }):resize(2 ^ 16 + 3):fill(1e19)
+    close(1, whole('norm2', many) / (1e19 * math.sqrt(2 ^ 16 + 3)), 1e-5)
+    close(1, whole('sum', many:fill(1e38)) / (1e38 * (2 ^ 16 + 3)), 1e-5)
+    close(1, whole('norm', tensor({ 6e4, 0 }, 'half'), nil, 10) / 6e4, 1e-5)
+  end)
+
   it('pairs the elements of inputs whose shapes differ', function()
     local x = tensor({ { 1, 2, 3 }, { 4, 5, 6 } })
     assert.equal(1 + 8 + 6 + 20 + 15 + 36, whole('dot', x, x:transpose(1, 2)))

@@ -85,7 +85,7 @@ cx_status cx_launch_reduction(cx_stream *stream, const cx_reduction *reduction) 
                             .q = reduction->q,
                             .alpha = reduction->alpha,
                             .beta = reduction->beta,
-                            .result_accumulates = reduction->result.type != type};
+                            .result_type = (int)reduction->result.type};
   for (int i = 0; i < inputs; i++) a.inputs[i] = reduction->inputs[i].data;
   cx_reduce_shape *shape = &a.shape;
   cx_shape_reduction(reduction, shape);
