@@ -57,8 +57,10 @@ static cx_status explain_failure(const job *work, nvrtcProgram program, unsigned
                    "later.",
                    nvrtc->path, work->expression);
   cx_status status = cx_nvrtc_check(nvrtc, code, "nvrtcCompileProgram");
-  return cx_fail(status, "%s, for the kernel %s\n%s", cx_message(), work->expression,
-                 log ? log : "");
+  return cx_fail(status,
+                 "%s, for the kernel %s. Point CUDNNX_NVRTC at another NVRTC: `cudnnx doctor` "
+                 "lists those that it finds.\n%s",
+                 cx_message(), work->expression, log ? log : "");
 }
 
 static cx_status build(const job *work, nvrtcProgram program, cx_image *image) {

@@ -49,16 +49,29 @@ end
 
 process.quote = quote
 
--- Returns code (128 + N after signal N), stdout, stderr, and the two joined as output.
+local SLOW_COMPILER = 'cudnnx: compiling GPU kernels[^\n]*\n'
+
+-- Returns code (128 + N after signal N), stdout, stderr, and the two joined as output. Whether a
+-- child says that compiling is slow depends on the machine, so such lines are moved to `notices`.
 function process.run(words, options)
   local errors = os.tmpname()
   local script = [[exec 2>%s; (%s) </dev/null; printf '\n%%d' $?]]
   local pipe = assert(io.popen(script:format(quote(errors), process.command(words, options or {}))))
   local stdout, code = pipe:read('*a'):match('^(.*)\n(%d+)$')
   pipe:close()
-  local stderr = files.read(errors)
+  local notices = {}
+  local stderr = files.read(errors):gsub(SLOW_COMPILER, function(line)
+    notices[#notices + 1] = line
+    return ''
+  end)
   os.remove(errors)
-  return { code = tonumber(code), stdout = stdout, stderr = stderr, output = stdout .. stderr }
+  return {
+    code = tonumber(code),
+    stdout = stdout,
+    stderr = stderr,
+    output = stdout .. stderr,
+    notices = notices,
+  }
 end
 
 -- As run, but a failure raises. Returns stdout.

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define TRY(call)                                                                                  \
   do {                                                                                             \
@@ -190,6 +191,17 @@ static void make_images(program *compiled, target wanted) {
     abort();
 }
 
+/* The variables that make it slow or faulty leave the product's probe alone, which names nothing.
+ */
+static int misbehave(program *compiled) {
+  const char *refused = getenv("SIM_NVRTC_REFUSES");
+  if (!compiled->job.expressions.count) return 0;
+  for (int i = (int)(sim_setting("SIM_NVRTC_SECONDS", 0) * 100); i > 0; i--) (void)usleep(10000);
+  if (!refused || !after(compiled->job.expressions.at[0], refused)) return 0;
+  add_string(&compiled->results, "error: this kernel is refused\n");
+  return NVRTC_COMPILATION;
+}
+
 SIM_EXPORT int nvrtcCompileProgram(program *compiled, int count, const char *const *options) {
   TRY(enter_with(__func__, compiled));
   if (count && !options) return misuse(__func__, NVRTC_INVALID_INPUT, "the options are NULL");
@@ -204,6 +216,7 @@ SIM_EXPORT int nvrtcCompileProgram(program *compiled, int count, const char *con
     add_string(&compiled->results, log);
     return NVRTC_INVALID_OPTION;
   }
+  TRY(misbehave(compiled));
   bool specific = job->assembles || mentions_arch(&job->source) || mentions_arch(&job->headers);
   job->arch = specific ? wanted.arch : COMMON_ARCH;
   if (sim_driver()) sim_driver()->count("nvrtcCompilations");

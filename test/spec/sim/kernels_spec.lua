@@ -124,6 +124,46 @@ describe('a kernel', function()
   end)
 end)
 
+describe('a slow compiler', function()
+  it('is mentioned once, after two seconds, and not by the next process', function()
+    skip.unless(backend.name == 'sim9', 'one backend is enough, since it waits')
+    local source = [[
+      local x = require('cudnnx').tensor({ 1, 2 })
+      io.write(x:mul(2):add(x):fill(3):totable()[1])]]
+    local env = { CUDNNX_CACHE_DIR = files.tempDir(), SIM_NVRTC_SECONDS = '1.01' }
+    local cold, warm = process.lua(source, { env = env }), process.lua(source, { env = env })
+    assert.same({ '3', 1, '3', 0 }, { cold.output, #cold.notices, warm.output, #warm.notices })
+    assert.matches(env.CUDNNX_CACHE_DIR .. '/kernels', cold.notices[1], 1, true)
+  end)
+end)
+
+describe('an NVRTC that cannot compile one kernel', function()
+  local function run(version)
+    return process.lua(
+      [[local x, core = require('cudnnx').tensor({ 1, 2 }), require 'cudnnx.core'
+      print(select(2, pcall(core.reduce, 'sum', 'sum', nil, nil, nil, x)))
+      print(x:mul(2):totable()[2], require('support.sim').calls('cuLaunchKernel'))]],
+      {
+        env = {
+          SIM_NVRTC_REFUSES = 'reduce',
+          SIM_NVRTC_VERSION = version,
+          CUDNNX_CACHE_DIR = 'off',
+        },
+      }
+    )
+  end
+
+  it('still compiles the others if it is old, and leaves that one to the CPU', function()
+    local result = run('9000')
+    assert.equal('3\n4\t1\n', result.stdout)
+    assert.matches('^cudnnx: [^\n]*too old[^\n]*reduce<[^\n]*CUDNNX_NVRTC[^\n]*\n$', result.stderr)
+  end)
+
+  it('gives its log and what to do if it is recent', function()
+    assert.matches('reduce<.*CUDNNX_NVRTC at another.*refused.*\n4\t1\n$', run('11000').stdout)
+  end)
+end)
+
 describe('without NVRTC', function()
   local function run(source, setting)
     local env = { CUDNNX_NVRTC = setting or 'none' }
