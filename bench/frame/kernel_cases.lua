@@ -15,12 +15,17 @@ local places = require 'frame.places'
 ---@field bytes number the fewest that it could read and write
 ---@field outputs number what instructions are counted for
 
+---@param parts? string[] of the names that are wanted; all are by default
 ---@return bench.KernelCase[]
-return function()
+return function(parts)
   local cases = {}
   for family in child.run({ 'ls', places.bench .. '/kernels' }):gmatch('([^\n]+)%.lua\n') do
     for _, case in ipairs(require('kernels.' .. family)) do
-      cases[#cases + 1] = case
+      local wanted = not parts
+      for _, part in ipairs(parts or {}) do
+        wanted = wanted or case.name:find(part, 1, true) ~= nil
+      end
+      cases[#cases + 1] = wanted and case or nil
     end
   end
   return cases

@@ -31,7 +31,7 @@ return {
   },
   run = function(bench)
     local cudnn, worst, met = require 'cudnnx', nil, true
-    for _, case in ipairs(kernelCases()) do
+    for _, case in ipairs(kernelCases(bench.options.layers)) do
       if case.bandwidth and not bench.outOfTime() then
         local row = measure(cudnn, case, bench.options.simulator and 2 ^ -8 or 64)
         bench.row(row)

@@ -74,12 +74,8 @@ return {
       return bench.goal('all')
     end
     local cases, rows = {}, {}
-    for _, case in ipairs(kernelCases()) do
-      local wanted = not bench.options.layers
-      for _, part in ipairs(bench.options.layers or {}) do
-        wanted = wanted or case.name:find(part, 1, true) ~= nil
-      end
-      if wanted and not bench.outOfTime() then
+    for _, case in ipairs(kernelCases(bench.options.layers)) do
+      if not bench.outOfTime() then
         cases[#cases + 1], rows[#rows + 1] = case, count(case, cudnn, sim, kernels)
         bench.row(rows[#rows])
         collectgarbage()

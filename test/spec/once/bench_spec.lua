@@ -70,6 +70,14 @@ done]]
     assert.equal(6, select(2, result.stdout:gsub('\nnot measured train: ', '')))
   end)
 
+  it("times the kernels' bandwidth, and claims nothing from the simulator", function()
+    local result, data = bench('--simulator', '--suite', 'bandwidth', '--layers', 'sum of all')
+    assert.equal(0, result.code, result.output)
+    local suite = data.suites[1]
+    assert.same({ 1, 'not measured' }, { #suite.rows, suite.goals[1].verdict })
+    assert.is_true(suite.rows[1].share > 0)
+  end)
+
   it('refuses a wrong option by name', function()
     local result = bench('--precision', 'quad')
     assert.equal(2, result.code)
