@@ -200,6 +200,32 @@ describe('a depthwise module', function()
     end)
   end
 
+  it('adds a scaled gradient of its bias too, and leaves the bias itself unscaled', function()
+    local rng = random.new(5)
+    local xs, ws = rng:nested({ 2, 3, 4, 5 }), rng:nested({ 3, 1, 3, 3 })
+    local gys, biases = rng:nested({ 2, 3, 4, 5 }), rng:nested({ 3 })
+    local ys, _, gws = reference.run(xs, ws, gys, { pad = 1, groups = 3 })
+    local layer = cudnn.SpatialConvolution(3, 3, 3, 3, 1, 1, 1, 1, 3)
+    require('cudnnx.nn.cast').toNative(layer, { type = 'float', device = 'gpu' })
+    layer.gradWeight:copy(layer.weight:copy(cudnn.tensor(ws)))
+    layer.gradBias:copy(layer.bias:copy(cudnn.tensor(biases)))
+    layer:forward(cudnn.tensor(xs))
+    layer:accGradParameters(cudnn.tensor(xs), cudnn.tensor(gys), 0.5)
+    close(reference.withBias(ys, biases), layer:forward(cudnn.tensor(xs)))
+    local weights, sums = nested.flatten(ws), nested.flatten(gws)
+    local expected = nested.fill({ 3, 1, 3, 3 }, function(i)
+      return 0.5 * sums[i] + weights[i]
+    end)
+    close(expected, layer.gradWeight)
+    for channel = 1, 3 do
+      for _, term in ipairs(nested.flatten({ gys[1][channel], gys[2][channel] })) do
+        biases[channel] = biases[channel] + 0.5 * term
+      end
+    end
+    close(biases, layer.gradBias)
+    assert.equal(1, launches('tiled_filter'))
+  end)
+
   for _, side in ipairs({ 3, 4 }) do
     it('adds the bias of a full convolution in the same launch, with side ' .. side, function()
       local rng = random.new(side)

@@ -46,6 +46,12 @@ describe('with kernels', function()
     assert.equal(2 + 4 + 4, sum(y))
   end)
 
+  it('a count past 2^31 is right', function()
+    skip.unless(os.getenv('CUDNNX_TEST_HUGE'), 'it takes minutes: set CUDNNX_TEST_HUGE=1')
+    local x = cudnn.tensor({ 3 }, { type = 'byte' }):strided(0, { 2 ^ 31 + 5 }, { 0 })
+    assert.equal(3 * (2 ^ 31 + 5), sum(x))
+  end)
+
   it('the bias gradient is one kernel', function()
     local y = cudnn.zeros({ 2, 3, 4, 4 }):fill(1)
     sim.resetCounts()
