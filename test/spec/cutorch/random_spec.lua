@@ -4,6 +4,7 @@ local refuses = require 'support.refuses'
 local torch, cutorch = require('support.cuda').load()
 
 require('support.skip').unless(torch, 'CUDA tensors need a GPU and LuaJIT')
+require('support.skip').unless(require('support.backend').kernels, 'random numbers need NVRTC')
 if backend.simulated and backend.name ~= 'sim9' then
   return -- no cuDNN is involved
 end
