@@ -278,7 +278,8 @@ template <int ROW, int TYPE, int INDEXED, int WIDTH, class Index> struct reducer
   }
 };
 
+/* Without the second bound, ptxas spills registers to fit more blocks. */
 template <int ROW, int TYPE, int INDEXED, int PACKED, int LARGE>
-__global__ void __launch_bounds__(CX_REDUCE_THREADS) reduce(const cx_reduce_parameters a) {
+__global__ void __launch_bounds__(CX_REDUCE_THREADS, 1) reduce(const cx_reduce_parameters a) {
   reducer<ROW, TYPE, INDEXED, PACKED ? 16 / sizeof(element<TYPE>) : 1, index_type<LARGE>>::run(a);
 }
