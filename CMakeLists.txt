@@ -35,13 +35,11 @@ endif()
 
 find_package(Threads REQUIRED)
 include(cmake/lua.cmake)
+include(cmake/sources.cmake)
 
-file(GLOB_RECURSE native_sources csrc/base/*.c csrc/loader/*.c csrc/cuda/*.c csrc/tensor/*.c
-     csrc/backends/*.c csrc/ops/*.c)
-file(GLOB kernel_sources csrc/kernels/*)
 set(embedded_kernels ${CMAKE_BINARY_DIR}/kernel_sources.c)
 add_custom_command(OUTPUT ${embedded_kernels} DEPENDS ${kernel_sources} cmake/embed.cmake
-                   COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_SOURCE_DIR}/csrc -DOUTPUT=${embedded_kernels}
+                   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${kernel_sources}" -DOUTPUT=${embedded_kernels}
                            -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake VERBATIM)
 add_library(cudnnx_native STATIC ${native_sources} ${embedded_kernels})
 # These change no result, and let loops with a comparison or a square root vectorise.
@@ -60,7 +58,6 @@ endif()
 target_include_directories(cudnnx_native PUBLIC csrc)
 target_link_libraries(cudnnx_native PUBLIC ${CMAKE_DL_LIBS} Threads::Threads m)
 
-file(GLOB binding_sources csrc/binding/*.c)
 add_library(cudnnx_binding OBJECT ${binding_sources})
 target_include_directories(cudnnx_binding PRIVATE csrc)
 target_include_directories(cudnnx_binding SYSTEM PRIVATE ${LUA_INCDIR})
@@ -78,8 +75,7 @@ else()
   target_link_libraries(core PRIVATE -Wl,-z,nodelete)
 endif()
 
-file(GLOB probe_sources csrc/probe/*.c)
-add_executable(cudnnx-probe ${probe_sources})
+add_executable(cudnnx-probe csrc/probe/main.c)
 target_link_libraries(cudnnx-probe PRIVATE cudnnx_native)
 set_target_properties(core cudnnx-probe PROPERTIES PREFIX ""
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/cudnnx
@@ -90,9 +86,7 @@ install(DIRECTORY lua/ DESTINATION ${CUDNNX_LUADIR} FILES_MATCHING PATTERN *.lua
 install(PROGRAMS ${command_script} DESTINATION bin)
 
 if(CUDNNX_TESTS)
-  file(GLOB test_projects test/*/CMakeLists.txt bench/CMakeLists.txt)
-  foreach(project_file ${test_projects})
-    get_filename_component(folder ${project_file} DIRECTORY)
+  foreach(folder bench test/cutorch test/discovery test/gemm test/host test/sim)
     add_subdirectory(${folder})
   endforeach()
 endif()

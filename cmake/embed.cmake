@@ -1,10 +1,10 @@
-# Writes the files of ROOT/kernels into the C file OUTPUT, for NVRTC to compile at run time.
-file(GLOB names RELATIVE ${ROOT} ${ROOT}/kernels/*.h ${ROOT}/kernels/*.cuh ${ROOT}/kernels/*.cu)
+# Writes the files in SOURCES into the C file OUTPUT, for NVRTC to compile at run time.
 set(rows "")
-foreach(name ${names})
-  file(READ ${ROOT}/${name} bytes HEX)
+foreach(path ${SOURCES})
+  get_filename_component(name ${path} NAME)
+  file(READ ${path} bytes HEX)
   string(REGEX REPLACE ".." "0x\\0," bytes "${bytes}")
-  string(APPEND rows "{\"${name}\", (const char *)(const unsigned char[]){${bytes}0}},\n")
+  string(APPEND rows "{\"kernels/${name}\", (const char *)(const unsigned char[]){${bytes}0}},\n")
 endforeach()
 file(WRITE ${OUTPUT} "#include \"cuda/jit_compile.h\"\n"
      "const cx_source cx_kernel_sources[] = {\n${rows}{0, 0}};\n")
