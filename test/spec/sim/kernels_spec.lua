@@ -138,6 +138,8 @@ describe('a slow compiler', function()
 end)
 
 describe('an NVRTC that cannot compile one kernel', function()
+  skip.unless(backend.major >= 8, 'the driver must be no older than the NVRTC')
+
   local function run(version)
     return process.lua(
       [[local x, core = require('cudnnx').tensor({ 1, 2 }), require 'cudnnx.core'
