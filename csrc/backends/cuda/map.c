@@ -80,8 +80,11 @@ static void widen_elements(launch *call) {
 }
 
 static cx_map_scalar scalar_for(cx_type type, cx_number number) {
-  cx_map_scalar scalar = {.integer = number.integer};
-  if (cx_wide_type(type) == CX_FLOAT) scalar = (cx_map_scalar){.single = (float)number.real};
+  cx_map_scalar scalar = {.integer = 0}; /* a fill reads all of its bits */
+  if (cx_wide_type(type) == CX_FLOAT)
+    scalar.single = (float)number.real;
+  else
+    scalar.integer = number.integer;
   return scalar;
 }
 
@@ -168,11 +171,12 @@ static cx_status launch_map(cx_stream *stream, const cx_map *map) {
     call.stored[k] = map->operands[k]->type;
     parameters->data[k] = map->operands[k]->data;
   }
-  for (int i = 0; i < row->scalars; i++) {
-    if (map->row == CX_ROW_fill && cx_is_real(map->type))
-      cx_store_real(&parameters->scalars[i], map->type, 0, map->scalars[i].real);
-    else
-      parameters->scalars[i] = scalar_for(map->type, map->scalars[i]);
+  for (int i = 0; i < row->scalars; i++)
+    parameters->scalars[i] = scalar_for(map->type, map->scalars[i]);
+  if (map->row == CX_ROW_fill && map->type == CX_HALF) {
+    cx_map_scalar bits = {.integer = 0};
+    cx_store_real(&bits, CX_HALF, 0, map->scalars[0].real);
+    parameters->scalars[0] = bits;
   }
 
   if (moves_bits(map->row, call.stored)) {

@@ -35,7 +35,7 @@ local function batchNormIn(builder, network)
   return record
 end
 
-M['nn.Sequential'] = function(builder, module, x)
+local function sequence(builder, module, x)
   local batchNorm = batchNormIn(builder, module)
   if batchNorm then
     return builder:lower(batchNorm, x)
@@ -46,24 +46,25 @@ M['nn.Sequential'] = function(builder, module, x)
   return x
 end
 
-M['nn.SpatialLPPooling'] = M['nn.Sequential']
-
-M['nn.Decorator'] = M['nn.Sequential']
+M['nn.Sequential'], M['nn.SpatialLPPooling'], M['nn.Decorator'] = sequence, sequence, sequence
 
 -- Until it is told to evaluate, its module's weight may be out of date.
 M['nn.WeightNorm'] = function(builder, module, x)
   if module.train ~= false then
-    module = module.evaluate and copy.deep({ module })[1] or builder:refuse('train must be false')
+    if not module.evaluate then
+      builder:refuse('train must be false')
+    end
+    module = copy.deep({ module })[1]
     module:evaluate()
   end
-  return M['nn.Sequential'](builder, module, x)
+  return sequence(builder, module, x)
 end
 
 M['nn.Bottle'] = function(builder, module, x)
   local rank = fields.integer(builder, module, 'nInputDim', 1)
   local settings = { rank = rank, outputRank = fields.integer(builder, module, 'nOutputDim', 1) }
   local given = wires.read(builder, builder:tensor(x))
-  local y = M['nn.Sequential'](builder, module, builder:view('bottle', x, { rank = rank }))
+  local y = sequence(builder, module, builder:view('bottle', x, { rank = rank }))
   return wires.view(builder, builder:tensor(y), 'unbottle', settings, given)
 end
 

@@ -83,7 +83,10 @@ end
 
 M['nn.Transpose'] = function(builder, module, x)
   local swapped = {}
-  for i, pair in ipairs(module.permutations or builder:refuse('permutations is missing')) do
+  if type(module.permutations) ~= 'table' then
+    builder:refuse('permutations is missing')
+  end
+  for i, pair in ipairs(module.permutations) do
     swapped[i] = { pair[1], pair[2] }
   end
   return wires.copyOfPart(
