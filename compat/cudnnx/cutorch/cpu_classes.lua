@@ -94,6 +94,12 @@ if nn then
       class.type = noting(class.type)
     end
   end
+  -- A model that left a GPU by `float` has these as floats. There, the next cast makes them anew.
+  local castLookupTable = nn.LookupTable.type
+  function nn.LookupTable:type(...)
+    self._sorted, self._indices = nil, nil
+    return castLookupTable(self, ...)
+  end
   nn.utils.recursiveType = translateSecond(nn.utils.recursiveType)
   addCasts(nn.Module, { '', 'Half', 'Double' })
   addCasts(nn.Criterion, { '', 'Half', 'Double' })

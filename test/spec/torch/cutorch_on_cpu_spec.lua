@@ -117,6 +117,14 @@ describe('under CUDNNX_DEVICE=cpu', function()
     assert.same({ 3 }, loaded.state:mul(2):totable())
   end)
 
+  it('trains a lookup table that was cast to float on a GPU', function()
+    local lookup, words = nn.LookupTable(2, 1):float(), torch.FloatTensor({ 2, 2 })
+    lookup._sorted, lookup._indices = torch.FloatTensor(2), torch.FloatTensor(2)
+    lookup:cuda():zeroGradParameters()
+    lookup:backward(words, lookup:forward(words):fill(3))
+    assert.same({ { 0 }, { 6 } }, lookup.gradWeight:totable())
+  end)
+
   it('workers share tensors, leave saving intact, and normalise a batch of one', function()
     local threads = require 'threads'
     threads.Threads.serialization('threads.sharedserialize')
