@@ -38,6 +38,12 @@ describe('the bundle', function()
     assert.is_nil(result.stdout:find('/usr/'))
   end)
 
+  it('has the second rock, for the command and for Lua', function()
+    local result =
+      run({ 'lua', '-e', "print(package.searchpath('cudnnx.cunn.selftest', package.path))" })
+    assert.matches('moved bundle/compat', result.stdout, 1, true)
+  end)
+
   it('passes the GPU check and writes one report', function()
     local result, folder = run({ 'gpu-check' }, {
       LD_LIBRARY_PATH = bundle .. '/build/sim/driver',
