@@ -146,6 +146,7 @@ describe('a mask', function()
 
   it('chooses wherever it is not 0, and a real is 0 with either sign', function()
     holds({ 1, 3 }, Tensor({ 1, 2, 3 }):maskedSelect(Byte({ 255, 0, 2 })))
+    holds({ 1, 3 }, Tensor({ 1, 2, 3 }):maskedSelect(Tensor({ 256, 0, 0.5 })))
     for _, class in ipairs({ Tensor, torch.CudaHalfTensor, torch.CudaDoubleTensor }) do
       holds({ { 2 }, { 4 } }, class({ -1 / math.huge, NAN, 0, -0.5 }):nonzero())
     end
@@ -175,7 +176,7 @@ describe('a mask', function()
     refuses('maskedFill' .. sizes, x.maskedFill, x, short, 0)
     refuses('maskedCopy' .. sizes, x.maskedCopy, x, short, x)
     refuses('maskedSelect' .. sizes, x.maskedSelect, x, short)
-    refuses('maskedFill: expected .*CudaByteTensor', x.maskedFill, x, x, 0)
+    refuses('maskedFill: the mask must be bytes or a torch.CudaTensor', x.maskedFill, x, 1, 0)
     local tooFew = 'maskedCopy: the mask chooses 6 elements, but the source has 3'
     refuses(tooFew, x.maskedCopy, x, Byte(6):fill(1), x[1])
     holds({ { 1, 2, 3 }, { 4, 5, 6 } }, x)

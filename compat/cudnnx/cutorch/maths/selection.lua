@@ -1,5 +1,6 @@
 -- Indices, masks and cat.
 local arguments = require('cudnnx.cutorch.arguments')
+local classes = require('cudnnx.cutorch.classes')
 local core = require('cudnnx.core')
 local forms = require('cudnnx.cutorch.forms')
 
@@ -24,7 +25,22 @@ forms.define('scatter', {
   { 'result dimension any number', core.scatter },
 })
 
-local function maskedFill(who, x, mask, value)
+-- nn's modules also give host bytes, and masks that a cast has made the tensor's own class.
+local function bytes(who, mask, x)
+  local name = classes.torch.typename(mask)
+  if name == 'torch.CudaByteTensor' then
+    return mask
+  elseif name == 'torch.ByteTensor' then
+    return mask:cudaByte()
+  elseif classes.of(mask) ~= classes.of(x) then
+    local text = 'the mask must be bytes or a %s, got %s'
+    arguments.fail(who, text, classes.of(x).name, arguments.describe(mask))
+  end
+  return mask:ne(0)
+end
+
+local function maskedFill(who, x, given, value)
+  local mask = bytes(who, given, x)
   if mask:nElement() ~= x:nElement() then
     local text = 'the mask (%s) must have as many elements as the tensor (%s)'
     arguments.fail(who, text, arguments.shape(mask), arguments.shape(x))
@@ -32,9 +48,17 @@ local function maskedFill(who, x, mask, value)
   core.map(who, forms.rows.masked_fill.number, x, x, mask, value)
 end
 
-forms.define('maskedFill', { { 'result tensor:byte number', maskedFill } })
-forms.define('maskedCopy', { { 'result tensor:byte tensor', core.maskedCopy } })
-forms.define('maskedSelect', { { '[result] tensor tensor:byte', core.maskedSelect } })
+local function maskedCopy(who, x, mask, source)
+  core.maskedCopy(who, x, bytes(who, mask, x), source)
+end
+
+local function maskedSelect(who, result, x, mask)
+  core.maskedSelect(who, result, x, bytes(who, mask, x))
+end
+
+forms.define('maskedFill', { { 'result any number', maskedFill } })
+forms.define('maskedCopy', { { 'result any tensor', maskedCopy } })
+forms.define('maskedSelect', { { '[result] tensor any', maskedSelect } })
 forms.define('nonzero', { { '[result:long] tensor', core.nonzero } })
 
 local function catTwo(who, result, first, second, dimension)
