@@ -11,6 +11,7 @@ local torch = require('torch')
 -- Under CUDNNX_DEVICE=cpu the classes are the host's, which nn serves itself.
 if torch.CudaTensor ~= torch.FloatTensor then
   require('cudnnx.cunn.gpu')
+  require('cudnnx.cunn.modules')
   require('cudnnx.cunn.optimizers')
   require('cudnnx.cutorch.checkpoints').castOnLoading()
 end

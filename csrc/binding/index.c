@@ -1,6 +1,8 @@
 /* Indices and masks. Arguments come in the order of cutorch's, after who is asking. */
 #include "ops/index.h"
 
+#include <string.h>
+
 #include "binding/cuda_classes.h"
 #include "binding/operands.h"
 
@@ -9,6 +11,9 @@ static void begin_indexing(cx_call *call, lua_State *L, int first, cx_indexing *
   const cx_view *x = &work->indexed;
   cx_view *indices = &work->indices;
   cx_begin(call, L);
+  /* A bad index is reported later, so its name must be a literal. */
+  if (lua_type(L, 1) == LUA_TSTRING && strcmp(lua_tostring(L, 1), "nn.LookupTable") == 0)
+    work->index_name = "nn.LookupTable: an index";
   cx_read_gpu_tensor(call, first, 0, &work->indexed);
   work->dimension = cx_read_dimension(call, first + 1, x->rank);
   bool fits = cx_peek_tensor(call, first + 2, indices);

@@ -1,10 +1,10 @@
 -- THNN's element-wise layers, which are rows of csrc/kernels/nn_rows.h, and its softmax.
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
-local operands = require('cudnnx.cunn.operands')
+local fail = require('cudnnx.cutorch.arguments').fail
 local thnn = require('cudnnx.cunn.thnn')
 
-local tensor, flag, refuse = thnn.tensor, thnn.flag, operands.refuse
+local tensor, flag = thnn.tensor, thnn.flag
 local map, mapInPlace, set = core.map, core.mapInPlace, core.cuda.tensor.set
 local ROWS = core.rows()
 
@@ -23,7 +23,7 @@ local LAYERS = {
   Sigmoid    = { 'torch_sigmoid', 'sigmoid_gradient',     true,  0 },
   SoftPlus   = { 'soft_plus',     'soft_plus_gradient',   true,  2 },
   SoftShrink = { 'soft_shrink',   'shrink_gradient',      false, 1 },
-  Sqrt       = { 'sqrt_of_sum',   'sqrt_gradient',        true,  1 },
+  Sqrt       = { 'torch_sqrt',    'sqrt_gradient',        true,  0 },
   Square     = { 'square',        'square_gradient',      false, 0 },
   Tanh       = { 'torch_tanh',    'tanh_gradient',        true,  0 },
   Threshold  = { 'threshold',     'threshold_gradient',   false, 2 },
@@ -99,15 +99,15 @@ end
 local function planeDimension(x, weight)
   local dimension = weight:nElement() == 1 and 0 or math.min(x:dim(), 2)
   if x:dim() == 0 or weight:dim() ~= 1 then
-    refuse('nn.PReLU', 'expected an input that is not empty, and a vector of weights')
+    fail('nn.PReLU', 'expected an input that is not empty, and a vector of weights')
   elseif dimension > 0 and x:size(dimension) ~= weight:size(1) then
-    refuse('nn.PReLU', 'expected %d input planes, got %d', weight:size(1), x:size(dimension))
+    fail('nn.PReLU', 'expected %d input planes, got %d', weight:size(1), x:size(dimension))
   end
   return dimension
 end
 
 local function slopesFor(x, weight)
-  return operands.along(weight, planeDimension(x, weight), x)
+  return thnn.along(weight, planeDimension(x, weight), x)
 end
 
 function THNN.PReLU_updateOutput(input, output, weight)
@@ -136,9 +136,9 @@ local GATED = 'nn.GatedLinearUnit'
 
 local function halves(x, dimension)
   if dimension < 1 or dimension > x:dim() then
-    refuse(GATED, 'dimension %d is out of range for a %dD input', dimension, x:dim())
+    fail(GATED, 'dimension %d is out of range for a %dD input', dimension, x:dim())
   elseif x:size(dimension) % 2 == 1 then
-    refuse(GATED, 'dimension %d must have an even size, got %d', dimension, x:size(dimension))
+    fail(GATED, 'dimension %d must have an even size, got %d', dimension, x:size(dimension))
   end
   local size = x:size(dimension) / 2
   return x:narrow(dimension, 1, size), x:narrow(dimension, size + 1, size)

@@ -1,7 +1,7 @@
 -- THNN's criteria. Each leaves its loss on the GPU, for nn to read.
 local core = require('cudnnx.core')
 local entries = require('cudnnx.entries')
-local operands = require('cudnnx.cunn.operands')
+local fail = require('cudnnx.cutorch.arguments').fail
 local thnn = require('cudnnx.cunn.thnn')
 
 local tensor, flag = thnn.tensor, thnn.flag
@@ -121,7 +121,7 @@ local function marginLoss(who, row, name)
   local isGradient = row:find('gradient') ~= nil
   return function(x, target, third, result, average, margin, squared)
     if x:dim() ~= 1 and x:dim() ~= 2 then
-      operands.refuse(who, 'expected the input to be a vector or a matrix, got %dD', x:dim())
+      fail(who, 'expected the input to be a vector or a matrix, got %dD', x:dim())
     end
     local classes = x:size(x:dim())
     local samples = nElement(x) / classes

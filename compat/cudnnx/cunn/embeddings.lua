@@ -2,10 +2,10 @@
 -- Each temporary is emptied after its use, so that its memory need not wait for the collector.
 local byType = require('cudnnx.cutorch.classes').byType
 local core = require('cudnnx.core')
-local operands = require('cudnnx.cunn.operands')
+local fail = require('cudnnx.cutorch.arguments').fail
 local thnn = require('cudnnx.cunn.thnn')
 
-local tensor, flag, refuse = thnn.tensor, thnn.flag, operands.refuse
+local tensor, flag = thnn.tensor, thnn.flag
 local ROWS = core.rows()
 
 local THNN = {}
@@ -21,7 +21,7 @@ end
 local function asRows(who, gradOutput, count, weight)
   local given, width = gradOutput:nElement(), weight:size(2)
   if given ~= count * width then
-    refuse(who, 'expected %d rows of %d in gradOutput, got %d elements', count, width, given)
+    fail(who, 'expected %d rows of %d in gradOutput, got %d elements', count, width, given)
   end
   local fits = gradOutput:dim() == 2 and gradOutput:size(1) == count
   return fits and gradOutput or gradOutput:contiguous():view(count, width)
@@ -30,7 +30,7 @@ end
 -- to = scale * rows, each divided by its element of `divisors`. A divisor of 0 gives zeros.
 local function divideRows(who, to, rows, divisors, scale)
   local wide = wideLike(rows):resize(divisors:nElement()):copy(divisors)
-  local each = operands.along(wide, 1, rows)
+  local each = thnn.along(wide, 1, rows)
   core.map(who, ROWS.embedding_gradient.number, to, rows, each, scale)
   wide:set()
   each:set()
@@ -39,18 +39,18 @@ end
 
 local function accumulate(who, indices, rows, gradWeight, byFrequency, padding, scale)
   if scale == 1 and padding == 0 and not byFrequency then
-    return gradWeight:indexAdd(1, indices, rows)
+    return core.indexAdd(who, gradWeight, 1, indices, rows)
   end
   local uses = indices.new()
   core.map(who, ROWS.torch_ne.number, uses, indices, padding)
   if byFrequency then
     local counts = indices.new(gradWeight:size(1)):zero()
-    counts:indexAdd(1, indices, uses)
-    uses:index(counts, 1, indices)
+    core.indexAdd(who, counts, 1, indices, uses)
+    core.index(who, uses, counts, 1, indices)
     counts:set()
   end
   local scaled = divideRows(who, rows.new(), rows, uses, scale)
-  gradWeight:indexAdd(1, indices, scaled)
+  core.indexAdd(who, gradWeight, 1, indices, scaled)
   scaled:set()
   uses:set()
 end
@@ -74,11 +74,12 @@ end
 function THNN.LookupTable_renorm(input, weight, maxNorm, normType)
   local who = 'nn.LookupTable'
   if normType <= 0 then
-    refuse(who, 'normType must be positive, got %g', normType)
+    fail(who, 'normType must be positive, got %g', normType)
   end
   local indices, w = tensor(who, input), tensor(who, weight)
-  local rows = w:index(1, indices)
-  w:indexCopy(1, indices, rows:renorm(normType, 1, maxNorm))
+  local rows = w.new()
+  core.index(who, rows, w, 1, indices)
+  core.indexCopy(who, w, 1, indices, rows:renorm(normType, 1, maxNorm))
   rows:set()
 end
 

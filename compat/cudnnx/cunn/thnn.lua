@@ -1,4 +1,4 @@
--- Reads the arguments of THNN's functions as the FFI would have.
+-- What THNN's functions do alike with their arguments. They read them as the FFI would have.
 local classes = require('cudnnx.cutorch.classes')
 
 local byPointer, modf, type = classes.byPointer, math.modf, type
@@ -30,6 +30,19 @@ end
 ---@return any
 function M.whole(value)
   return type(value) == 'number' and (modf(value)) or value
+end
+
+---A vector that runs along one dimension of a tensor with the sizes of `model`.
+---@param vector any
+---@param dimension integer
+---@param model any
+---@return any
+function M.along(vector, dimension, model)
+  local strides = model:stride()
+  for d = 1, model:dim() do
+    strides[d] = d == dimension and vector:stride(1) or 0
+  end
+  return vector.new(vector:storage(), vector:storageOffset(), model:size(), strides)
 end
 
 return M

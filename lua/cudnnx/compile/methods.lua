@@ -22,8 +22,10 @@ end
 
 local OUR_FOLDER = fileOf(fileOf):match('^(.*)compile/methods') or fileOf(fileOf)
 
+-- The second rock may be in another tree.
 local function isOurs(method)
-  return fileOf(method):sub(1, #OUR_FOLDER) == OUR_FOLDER
+  local file = fileOf(method)
+  return file:sub(1, #OUR_FOLDER) == OUR_FOLDER or file:find('/cudnnx/cunn/', 1, true) ~= nil
 end
 
 local function isFromClassFile(method, className)

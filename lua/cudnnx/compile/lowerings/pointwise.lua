@@ -29,6 +29,7 @@ local LAYERS = {
   ['nn.SoftPlus'] = { 'softPlus', false, { beta = 'beta', threshold = 'threshold' } },
   ['nn.SoftShrink'] = { 'softShrink', false, { lambda = 'lambda' } },
   ['nn.SoftSign'] = { 'softSign' },
+  ['nn.Sqrt'] = { 'sqrt' },
   ['nn.Square'] = { 'square' },
   ['nn.Tanh'] = { 'tanh' },
   ['nn.TanhShrink'] = { 'tanhShrink' },
@@ -64,16 +65,6 @@ end
 M['nn.RReLU'] = function(builder, module, x)
   local sum = fields.number(builder, module, 'lower') + fields.number(builder, module, 'upper')
   return builder:result(module.inplace, x, builder:apply('leakyRelu', x, { slope = sum / 2 }))
-end
-
--- nn adds the epsilon only on a GPU.
-M['nn.Sqrt'] = function(builder, module, x)
-  local adds = tostring(module._type):find('Cuda')
-  return builder:apply(
-    'sqrt',
-    x,
-    { epsilon = adds and fields.number(builder, module, 'eps', 0) or 0 }
-  )
 end
 
 local function constantsIn(builder, module, field)

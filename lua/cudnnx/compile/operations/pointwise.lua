@@ -29,7 +29,7 @@ local UNARY = {
   scale = { 'scale', 'factor' },
   softPlus = { 'soft_plus', 'beta', 'threshold' },
   softShrink = { 'soft_shrink', 'lambda' },
-  sqrt = { 'sqrt_of_sum', 'epsilon' },
+  sqrt = { 'torch_sqrt' },
   square = { 'square' },
   threshold = { 'threshold', 'threshold', 'value' },
 }

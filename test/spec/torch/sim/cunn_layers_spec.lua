@@ -82,10 +82,10 @@ describe('an element-wise layer', function()
     assert.same({ 0, 1, 0 }, clip:backward(x, x:clone():fill(1)):totable())
   end)
 
-  it("keeps a NaN through ReLU, and adds Sqrt's epsilon", function()
+  it("keeps a NaN through ReLU, and ignores Sqrt's epsilon as the host does", function()
     local y = nn.ReLU():cuda():forward(torch.CudaTensor({ 0 / 0 }))[1]
     assert.is_true(y ~= y)
-    close({ 0.5, 1.5 }, nn.Sqrt(0.25):cuda():forward(torch.CudaTensor({ 0, 2 })))
+    compare(nn.Sqrt(0.25), torch.Tensor({ 0, 2 }))
   end)
 
   it("draws RReLU's slopes from the GPU's generator", function()
@@ -182,16 +182,32 @@ describe('a criterion', function()
   it('transfers only the loss', function()
     local scores, chances = x:cuda(), torch.abs(x):cuda()
     for criterion, case in entries({
-      [nn.BCECriterion():cuda()] = { chances, chances, 1 },
-      [nn.MultiMarginCriterion():cuda()] = { scores, labels:cuda(), 1 },
-      [nn.ClassNLLCriterion():cuda()] = { scores, labels:cuda(), 2 }, -- and the total weight
+      [nn.BCECriterion():cuda()] = { chances, chances },
+      [nn.MultiMarginCriterion():cuda()] = { scores, labels:cuda() },
+      [nn.ClassNLLCriterion():cuda()] = { scores, labels:cuda() },
+      [nn.CrossEntropyCriterion():cuda()] = { scores, labels:cuda() },
+      [nn.SpatialClassNLLCriterion():cuda()] = {
+        scores:view(3, 40, 1, 1),
+        labels:cuda():view(3, 1, 1),
+      },
     }) do
       sim.watch(function()
         criterion:forward(case[1], case[2])
         criterion:backward(case[1], case[2])
       end)
-      assert.same({ case[3], 0 }, { sim.calls('cuMemcpyDtoH.*'), sim.calls('cuMemcpyHtoD.*') })
+      assert.same({ 1, 0 }, { sim.calls('cuMemcpyDtoH.*'), sim.calls('cuMemcpyHtoD.*') })
     end
+  end)
+
+  it('gives the total weight too, also as a clone and after a cast', function()
+    local host = nn.ClassNLLCriterion(rand(3, 40):abs())
+    local ours, expected = host:clone():cuda(), { host:forward(x, labels) }
+    for _, cast in ipairs({ 'cuda', 'cuda', 'cudaDouble' }) do
+      ours = ours:clone()
+      close(expected, { ours[cast](ours):forward(x[cast](x), labels) }, 1e-5)
+      close(expected, { ours.output_tensor[1], ours.total_weight_tensor[1] }, 1e-5)
+    end
+    close(expected, { ours:double():forward(x, labels) }, 1e-5)
   end)
 
   it('names a bad label, and then works', function()
@@ -247,9 +263,15 @@ describe('a lookup table', function()
 
   it('names a bad index, and then works', function()
     local ours = nn.LookupTable(9, 5):cuda()
-    refuses('from 1 to 9, got 10', function()
-      return ours:forward(torch.CudaTensor({ 1, 10 })):sum()
-    end)
+    local bad, dy = torch.CudaLongTensor({ 1, 10 }), torch.CudaTensor(2, 5):zero()
+    for _, pass in ipairs({ 'forward', 'backward', 'renorm' }) do
+      ours:setMaxNorm(pass == 'renorm' and 1 or nil)
+      refuses('nn.LookupTable: an index .* from 1 to 9, got 10', function()
+        ours[pass](ours, bad, dy)
+        return ours.weight:sum()
+      end)
+    end
+    ours:setMaxNorm(nil)
     close(ours.weight[9], ours:forward(torch.CudaTensor({ 9 }))[1], 0)
   end)
 end)
@@ -262,6 +284,23 @@ describe('other modules', function()
       compare(module, rand(1, 4, 5))
       compare(module, rand(1, 5))
     end
+  end)
+
+  it('that use masks work in each type, and when cast after use', function()
+    local a, b, host = rand(1, 2, 3), rand(2, 2, 3), nn.CMaxTable()
+    local unused = host:clone()
+    host:backward({ a, b }, host:forward({ a, b }))
+    for ours, cast in entries({
+      [host:clone():cuda()] = 'cuda',
+      [unused:cudaDouble()] = 'cudaDouble',
+    }) do
+      local pair = { a[cast](a), b[cast](b) }
+      close(host.output, ours:forward(pair), 1e-6)
+      close(host.gradInput[2], ours:backward(pair, ours.output)[2], 1e-6)
+    end
+    local chooser, pair = nn.MaskedSelect():cuda(), { a:cuda(), a:gt(0):cuda() }
+    close(a[a:gt(0)], chooser:forward(pair), 1e-6)
+    close(torch.cmax(a, 0), chooser:backward(pair, chooser.output)[1], 1e-6)
   end)
 
   it("add up the gradient of CAdd's bias over all of its uses", function()

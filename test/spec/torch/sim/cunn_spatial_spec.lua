@@ -174,7 +174,7 @@ describe('a convolution', function()
     local module, x = nn.SpatialConvolution(1, 1, 1, 1), torch.CudaTensor({ { { 2 } } })
     refuses('nn.SpatialConvolution: got a torch.DoubleTensor.*cast', module.forward, module, x)
     module:cuda().bias = torch.FloatTensor({ 1 })
-    refuses('got a torch.FloatTensor', module.forward, module, x)
+    refuses('the bias is float on the cpu', module.forward, module, x)
     module:cuda().weight:fill(3)
     close({ { { 7 } } }, module:forward(x))
   end)
@@ -193,6 +193,18 @@ describe('a convolution', function()
     local calls = steadyCalls(nn)
     assert.same(steadyCalls(require 'cudnn'), calls)
     assert.is_true(calls[2] >= 3 and calls[3] == 0)
+  end)
+
+  it("follows a weight that was pruned, or put in an old file's form, between steps", function()
+    local host, x = nn.SpatialConvolution(2, 3, 2, 2), rand({ 2, 3, 3 }, 1)
+    local ours = host:clone():cuda()
+    ours:forward(x:cuda())
+    for _, module in ipairs({ host, ours }) do
+      module.weight, module.bias = module.weight[{ { 2, 3 } }], module.bias[{ { 2, 3 } }]
+    end
+    close(host:forward(x), ours:forward(x:cuda()), 'float')
+    host.padding, ours.padding = 1, 1
+    close(host:forward(x), ours:forward(x:cuda()), 'float')
   end)
 
   it('keeps no tensor of a module that is gone', function()

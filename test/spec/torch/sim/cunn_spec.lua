@@ -70,6 +70,19 @@ describe('cunn', function()
     end
   end)
 
+  it('normalises a batch of one in a worker that loads nothing else', function()
+    local result = process.lua(cuda.prelude .. [[
+      local path = package.path
+      require('threads').Threads(1, function()
+        package.path = path
+        require 'cunn'
+        local norm = nn.SpatialBatchNormalization(1, 1e-9, 0.1, false):cuda()
+        local y = norm:forward(torch.CudaTensor({ { { { 1, 3 } } } }))
+        io.write(('%.2f %.2f %s'):format(y:min(), y:max(), tostring(package.loaded.cudnnx)))
+      end):terminate()]])
+    assert.equal('-1.00 1.00 nil', result.stdout, result.output)
+  end)
+
   it("moves an optimiser's state from the host to the parameters", function()
     local state, x =
       { dfdx = torch.FloatTensor({ 1, 2 }), other = torch.ones(3) }, torch.CudaTensor(2)
