@@ -48,6 +48,20 @@ for name in ROWS:gmatch('%S+') do
   end, { 'float' })
 end
 
+local LOSSES = [[abs_loss mse_loss smooth_l1_loss kl_loss margin_loss soft_margin_loss bce_loss
+  weighted_bce_loss prelu_slope]]
+
+-- With p at 1.5, the logarithms are defined for these inputs.
+add("the sums of nn's losses", function(make)
+  local x, y, results = make({ 3, 8 }):uniform(-0.9, 0.9), make({ 3, 8 }):uniform(0.1, 0.9), {}
+  for name in LOSSES:gmatch('%S+') do
+    results[#results + 1] = empty(make)
+    core.reduce(name, name, 2, results[#results], nil, x, y, y, 1.5)
+  end
+  return results
+end, { 'float' })
+cases[#cases].redundant = true
+
 for mode in ('constant reflect replicate nearest linear'):gmatch('%S+') do
   add(mode .. ' resampling', function(make)
     local x, y, gradient = make({ 2, 3, 4, 8 }):transpose(2, 4), empty(make), empty(make)
