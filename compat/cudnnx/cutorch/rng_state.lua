@@ -34,7 +34,8 @@ end
 ---@param calls number
 ---@return any bytes
 function M.write(bytes, seed, calls)
-  local state, noise = ffi.cast(StatePointer, bytes:data()), M.hash(seed, calls)
+  local state = ffi.cast(StatePointer, bytes:data()) --[[@as any]]
+  local noise = M.hash(seed, calls)
   for i = 0, 63 do
     local generator = state.generators[i]
     for k = 0, 1023 do
@@ -55,7 +56,7 @@ function M.read(bytes)
   if size ~= M.BYTES and size ~= HOST_BYTES then
     return nil
   end
-  local state = State() -- aligned, unlike a view
+  local state = State() --[[@as any]] -- aligned, unlike a view
   ffi.copy(state, bytes:data(), size)
   if size == HOST_BYTES then
     return tonumber(ffi.cast('int64_t *', state)[0]), 0

@@ -5,6 +5,7 @@ local native = require('cudnnx.core').cuda.tensor
 
 local torch = classes.torch
 
+---@return any tensor
 local function asTensor(who, storage)
   local name, count = torch.type(storage):gsub('^(torch%..*)Storage$', '%1Tensor')
   local class = torch.getmetatable(name)

@@ -43,7 +43,7 @@ local function throughHost(name, class, run)
         given[i], originals[twins[tensor]] = twins[tensor], tensor
       end
     end
-    local results = { pcall(run, unpack(given, 1, select('#', ...))) }
+    local results = { pcall(run, unpack(given, 1, select('#', ...))) } ---@type any[]
     if not table.remove(results, 1) then
       arguments.fail(name, 'on the CPU, with copies of the CUDA tensors: %s', results[1])
     end
