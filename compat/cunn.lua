@@ -8,6 +8,7 @@ require('cutorch')
 local nn = require('nn')
 local torch = require('torch')
 
+require('cudnnx.nn.instance_norm').install(torch, nn)
 -- Under CUDNNX_DEVICE=cpu the classes are the host's, which nn serves itself.
 if torch.CudaTensor ~= torch.FloatTensor then
   require('cudnnx.cunn.gpu')
@@ -15,7 +16,6 @@ if torch.CudaTensor ~= torch.FloatTensor then
   require('cudnnx.cunn.optimizers')
   require('cudnnx.cutorch.checkpoints').castOnLoading()
 end
-require('cudnnx.nn.instance_norm').install(torch, nn)
 require('cudnnx.cunn.data_parallel')
 
 local cunn = {}

@@ -46,6 +46,11 @@ local function spatialFull(layer, weight, ...)
   return scale
 end
 
+local function spatialFullDilated(layer, weight, kW, kH, dW, dH, padW, padH, w, h, ...)
+  layer.dilationW, layer.dilationH = whole(w), whole(h)
+  return spatialFull(layer, weight, kW, kH, dW, dH, padW, padH, ...)
+end
+
 local function depthWise(layer, weight, ...)
   local scale = spatial(layer, weight, ...)
   layer.groups, layer.nOutputPlane = layer.nInputPlane, layer.nInputPlane * layer.nOutputPlane
@@ -85,6 +90,11 @@ local function volumetricFull(layer, weight, ...)
   return scale
 end
 
+local function volumetricFullDilated(layer, weight, dT, dW, dH, padT, padW, padH, t, w, h, ...)
+  layer.dilationT, layer.dilationW, layer.dilationH = whole(t), whole(w), whole(h)
+  return volumetricFull(layer, weight, dT, dW, dH, padT, padW, padH, ...)
+end
+
 local function temporal(layer, weight, kW, dW, scale)
   layer.kW, layer.dW = whole(kW), whole(dW)
   layer.outputFrameSize, layer.inputFrameSize = planes(layer, weight, layer.kW)
@@ -120,11 +130,15 @@ local FAMILIES = {
   SpatialConvolutionMM = { 2, spatial, buffers = { 2, 2, 2 }, name = 'SpatialConvolution' },
   SpatialDilatedConvolution = { 2, spatialDilated, buffers = { 2, 1, 2 } },
   SpatialFullConvolution = { 2, spatialFull, buffers = { 2, 1, 2 }, transposed = true },
+  SpatialFullDilatedConvolution =
+    { 2, spatialFullDilated, buffers = { 2, 1, 2 }, transposed = true },
   SpatialDepthWiseConvolution = { 2, depthWise, buffers = { 2, 2, 2 }, order = byInputPlane },
   SpatialSubSampling = { 2, subSampling, buffers = { 0, 0, 0 }, order = overWindow },
   VolumetricConvolution = { 3, volumetric, buffers = { 2, 1, 2 } },
   VolumetricDilatedConvolution = { 3, volumetricDilated, buffers = { 2, 1, 2 } },
   VolumetricFullConvolution = { 3, volumetricFull, buffers = { 2, 2, 2 }, transposed = true },
+  VolumetricFullDilatedConvolution =
+    { 3, volumetricFullDilated, buffers = { 2, 2, 2 }, transposed = true },
   TemporalConvolution = { 1, temporal, buffers = { 0, 0, 0 } },
   TemporalRowConvolution = { 1, temporalRow, buffers = { 2, 2, 2 } },
 }

@@ -8,7 +8,7 @@ local torch = require('torch')
 local unpack = require('cudnnx.unpack')
 local withFields = require('cudnnx.nn.conv_fields')
 
-local rawget, size = rawget, core.cuda.tensor.size
+local rawget, dim, size = rawget, core.cuda.tensor.dim, core.cuda.tensor.size
 
 -- Compiling these gains nothing, and Torch's LuaJIT would chain hundreds of traces behind each.
 require('jit').off(true, true)
@@ -128,6 +128,38 @@ replace(
     withFields(core.convLayerGradParameters, self, 2, false, x, nil, dy, scale)
   end
 )
+
+-- The same for the usual case of batch normalisation.
+local function trainsOnBatch(self, x)
+  local class = classes.of(x)
+  return class
+    and class.type ~= 'half'
+    and self.train
+    and rawget(self, 'save_mean')
+    and dim(x) == self.nDim
+    and size(x, 1) > 1
+end
+
+-- stylua: ignore start
+replace(nn.BatchNormalization, 'updateOutput', 'running_var', function(original, self, x)
+  if not trainsOnBatch(self, x) then
+    return original(self, x)
+  end
+  core.batchNorm(self, x, self.output, self.nDim, self.eps, self.weight, self.bias,
+    self.running_mean, self.running_var, self.save_mean, self.save_std, self.momentum)
+  return self.output
+end)
+
+replace(nn.BatchNormalization, 'backward', 'running_var', function(original, self, x, dy, scale)
+  if not trainsOnBatch(self, x) then
+    return original(self, x, dy, scale)
+  end
+  core.batchNormBackward(self, x, dy, self.gradInput, self.nDim, self.eps, self.weight, nil,
+    self.running_mean, self.running_var, true, self.save_mean, self.save_std,
+    self.gradWeight, self.gradBias, scale or 1)
+  return self.gradInput
+end)
+-- stylua: ignore end
 
 -- On a GPU, nn's own version loses the clone and returns nothing.
 if nn.GPU then

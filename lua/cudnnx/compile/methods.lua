@@ -39,9 +39,10 @@ local function isOriginal(method, className)
   end
   -- Where cudnnx wraps a method of nn's, what it wraps may be a patch.
   for i = 1, className:find('^nn%.') and debug.getinfo(method, 'u').nups or 0 do
-    local _, inner = debug.getupvalue(method, i)
+    local name, inner = debug.getupvalue(method, i)
     local isLua = type(inner) == 'function' and debug.getinfo(inner, 'S').what == 'Lua'
-    if isLua and not (isOurs(inner) or isFromClassFile(inner, className)) then
+    -- Wrappers may be nested. Each calls what it wraps `original`.
+    if isLua and (name == 'original' or not isOurs(inner)) and not isOriginal(inner, className) then
       return false
     end
   end

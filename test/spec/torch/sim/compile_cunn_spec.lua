@@ -96,3 +96,18 @@ describe('a module with no lowering', function()
     end, 'nn.TestHostOnly %(2%), on the GPU')
   end)
 end)
+
+describe("a method of nn's that cunn wraps", function()
+  it('counts as original, unless it was patched before', function()
+    local source = [[require 'nn'
+      local inner = nn.BatchNormalization.updateOutput
+      function nn.BatchNormalization:updateOutput(x) return inner(self, x) end
+      require 'cunn'
+      local has = require('cudnnx.compile.methods').hasOriginalClass
+      for _, module in ipairs({
+        nn.BatchNormalization(1), nn.SpatialConvolution(1, 1, 1, 1), nn.LookupTable(1, 1)
+      }) do io.write(tostring(has(module)), ' ') end]]
+    local result = require('support.process').lua(require('support.cuda').prelude .. source)
+    assert.equal('false true true ', result.stdout, result.output)
+  end)
+end)

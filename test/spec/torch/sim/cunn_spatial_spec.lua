@@ -155,6 +155,22 @@ describe("nn's batch normalisation", function()
     end
   end)
 
+  it('trains as on the host over several steps, with any strides and after clearState', function()
+    local host = nn.SpatialBatchNormalization(3)
+    host:zeroGradParameters()
+    local ours = host:clone():cuda()
+    for step = 1, 3 do
+      local x, dy = rand({ 1 + step, 3, 2, 2 }, step), rand({ 1 + step, 3, 2, 2 }, 9)
+      local ourX = scattered(x:cuda())
+      close(host:forward(x), ours:forward(ourX), 'float')
+      close(host:backward(x, dy, 0.5), ours:backward(ourX, scattered(dy:cuda()), 0.5), 'float')
+      ours:clearState()
+    end
+    for i = 3, #FIELDS do
+      close(host[FIELDS[i]], ours[FIELDS[i]], 'float', FIELDS[i])
+    end
+  end)
+
   it('uses the running statistics for one value of each feature, and for a lone sample', function()
     local norm = nn.BatchNormalization(3)
     compare(norm, { 1, 3 }, 'float')
@@ -164,6 +180,45 @@ describe("nn's batch normalisation", function()
 end)
 
 describe('a convolution', function()
+  it('may be full and dilated, which only THNN offers', function()
+    for family, numbers in entries({
+      Spatial = { 2, 3, 2, 1, 1, 0, 3, 2, 1, 0 },
+      Volumetric = { 2, 1, 2, 0, 1, 0, 2, 3, 1, 1, 0, 0 },
+    }) do
+      local isFlat, results = family == 'Spatial', {}
+      for i, typeName in ipairs({ 'torch.DoubleTensor', 'torch.CudaDoubleTensor' }) do
+        local x = rand({ 1, 2, 2, 3, not isFlat and 2 or nil }, 1):type(typeName)
+        local w = rand({ 2, 3, 3, 2, not isFlat and 2 or nil }, 2):type(typeName)
+        local b, y, dx, dw = x.new(3):fill(1), x.new(), x.new(), w:clone()
+        local function call(pass, ...)
+          local tensors, list = { ... }, {}
+          for _ = 1, isFlat and pass == 'updateGradInput' and 1 or 2 do
+            table.insert(tensors, x.new())
+          end
+          for k, tensor in ipairs(tensors) do
+            list[k] = tensor:cdata()
+          end
+          for _, number in ipairs(numbers) do
+            table.insert(list, number)
+          end
+          table.insert(list, pass == 'accGradParameters' and 0.5 or nil)
+          x.THNN[family .. 'FullDilatedConvolution_' .. pass](unpack(list))
+          return tensors
+        end
+        local printed = notices(function()
+          call('updateOutput', x, y, w, b)
+          call('updateGradInput', x, y, dx, w)
+          call('accGradParameters', x, y, dw, b)
+        end)
+        assert.is_nil(printed:find('no GPU kernel'))
+        results[i] = { y, dx, dw, b }
+      end
+      for k, expected in ipairs(results[1]) do
+        close(expected, results[2][k], 'double')
+      end
+    end
+  end)
+
   it('drops fractions, as the FFI does', function()
     compare(nn.SpatialConvolution(1, 1, 2, 2, 1.5, 1, 0.5, 1.5), { 1, 3, 3 }, 'float')
     compare(nn.SpatialMaxPooling(2.5, 2, 1.5, 1, 0.5, 0), { 1, 3, 3 }, 'float')
