@@ -65,10 +65,10 @@ inline int64_t find_class(const cx_random &p, int64_t i, double share) {
   if (i >= p.count) return 0;
   const double *sums = p.sums + i / p.samples * p.classes;
   int64_t low = 0, high = p.classes - 1;
-  double mark = share * sums[high];
+  double total = sums[high], mark = share * total; /* which can round up to a tiny total */
   while (low < high) {
     int64_t middle = (low + high) >> 1;
-    if (sums[middle] > mark)
+    if (sums[middle] > mark || sums[middle] >= total)
       high = middle;
     else
       low = middle + 1;

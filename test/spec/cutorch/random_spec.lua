@@ -197,6 +197,8 @@ describe('a distribution', function()
     })
     local certain = Doubles({ { 0, 1e-300 }, { 7, 0 } })
     assert.same({ { 2, 2, 2 }, { 1, 1, 1 } }, Longs():multinomial(certain, 3, true):totable())
+    local least = Doubles({ 0, 2 ^ -1000 * 2 ^ -74, 0 }) -- a share of it may round up to all of it
+    assert.is_true(least:multinomial(40, true):eq(2):all())
     local aliases, kept = torch.multinomialAliasSetup_(weights)
     expectShares(torch.multinomialAlias_(Longs(COUNT), aliases, kept):totable(), shares)
   end)
@@ -206,6 +208,14 @@ describe('a distribution', function()
     cutorch.manualSeed(1)
     refuses('normal.*%-1', x.normal, x, 0, -1)
     refuses('uniform.*nan', x.uniform, x, 0 / 0, 1)
+    refuses('uniform.*1e%+39', x.uniform, x, 0, 1e39)
+    refuses(
+      'uniform.*65504.*%-100000',
+      torch.CudaHalfTensor.uniform,
+      torch.CudaHalfTensor(2),
+      -1e5,
+      0
+    )
     refuses('uniform.*torch.CudaLongTensor', Longs.uniform, Longs(2))
     refuses('uniform.*overlap', x.uniform, Tensor(1):expand(3))
     refuses('exponential.*got 0', x.exponential, x, 0)

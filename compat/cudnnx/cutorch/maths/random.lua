@@ -10,6 +10,8 @@ local draw = generator.draw
 local EXACT = { byte = 255, char = 127, short = 2 ^ 15 - 1, int = 2 ^ 31 - 1, long = 2 ^ 53 }
 EXACT.half, EXACT.float, EXACT.double = 2 ^ 11, 2 ^ 24, 2 ^ 53
 
+local LARGEST = { half = 65504, float = 2 ^ 128 - 2 ^ 104, double = math.huge }
+
 local function expect(who, holds, rule, value)
   if not holds then
     arguments.fail(who, '%s, got %s', rule, value)
@@ -18,6 +20,15 @@ end
 
 local function plain(who, x, first, second)
   draw(who, who, x, first, second)
+end
+
+local function uniform(who, x, least, most)
+  local largest = LARGEST[classes.of(x).type]
+  local bound = math.abs(least) > largest and least or most
+  if math.abs(bound) > largest then
+    arguments.fail(who, 'a bound must be within %s of zero, got %s', largest, bound)
+  end
+  draw(who, who, x, least, most)
 end
 
 local function spread(who, x, mean, deviation)
@@ -40,7 +51,7 @@ local function defineReal(name, signature, run)
   forms.define(name, { { signature, run, types = 'reals' } })
 end
 
-defineReal('uniform', 'result [number=0] [number=1]', plain)
+defineReal('uniform', 'result [number=0] [number=1]', uniform)
 defineReal('cauchy', 'result [number=0] [number=1]', plain)
 defineReal('normal', 'result [number=0] [number=1]', spread)
 defineReal('logNormal', 'result [number=1] [number=2]', spread)
