@@ -8,30 +8,25 @@ local torch = classes.torch
 local getItem, setItem = native.__index__, native.__newindex__
 local subtractFrom = forms.overload('-', { { '[result] tensor number', row = 'subtract_from' } })
 
----@return any? mask a CudaByteTensor, or nil if the key is no mask
-local function maskOf(key, class)
+local function isMask(key, class)
   local name = type(key) == 'userdata' and torch.typename(key)
-  if name == 'torch.CudaByteTensor' or name == 'torch.ByteTensor' or name == class.name then
-    return key:cudaByte()
-  end
+  return name == 'torch.CudaByteTensor' or name == 'torch.ByteTensor' or name == class.name
 end
 
 local function addBrackets(class)
   local methods = class.methods
 
   local function get(self, key)
-    local mask = maskOf(key, class)
-    return mask and self:maskedSelect(mask) or getItem(self, key)
+    return isMask(key, class) and self:maskedSelect(key) or getItem(self, key)
   end
 
   local function set(self, key, value)
-    local mask = maskOf(key, class)
-    if not mask then
+    if not isMask(key, class) then
       setItem(self, key, value)
     elseif type(value) == 'number' then
-      self:maskedFill(mask, value)
+      self:maskedFill(key, value)
     else
-      self:maskedCopy(mask, arguments.tensor('x[mask] = value', 'the value', value, class))
+      self:maskedCopy(key, arguments.tensor('x[mask] = value', 'the value', value, class))
     end
   end
 

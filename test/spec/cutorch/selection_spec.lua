@@ -151,6 +151,13 @@ describe('a mask', function()
       holds({ { 2 }, { 4 } }, class({ -1 / math.huge, NAN, 0, -0.5 }):nonzero())
     end
     holds({ { 1 } }, torch.CudaCharTensor({ -128, 0 }):nonzero())
+    holds({ { 2 } }, torch.nonzero(Long(), Tensor({ 0, 0.5 })))
+  end)
+
+  it('numbers more elements than a float can count', function()
+    local mask = Byte(2 ^ 24 + 3):zero()
+    mask[1], mask[2 ^ 24 + 1], mask[-1] = 5, 6, 7
+    holds({ { 1 }, { 2 ^ 24 + 1 }, { 2 ^ 24 + 3 } }, mask:nonzero())
   end)
 
   it('may be of the same class in brackets, and may choose nothing', function()
@@ -158,6 +165,7 @@ describe('a mask', function()
     x[Tensor({ 1, 0, 0, 0, 0, 1 })] = Tensor({ 8, 9 })
     x[none] = Tensor()
     holds({ 8, 2, 3, 4, 5, 9 }, x[x])
+    holds({ 8, 3 }, x[Tensor({ 256, 0, 0.5, 0, 0, 0 })])
     assert.same({ 0, 0, 0 }, { x[none]:dim(), Tensor()[Byte()]:dim(), Tensor():nonzero():dim() })
     assert.equal(0, Tensor():maskedFill(Byte(), 1):dim())
   end)

@@ -59,7 +59,10 @@ end
 forms.define('maskedFill', { { 'result any number', maskedFill } })
 forms.define('maskedCopy', { { 'result any tensor', maskedCopy } })
 forms.define('maskedSelect', { { '[result] tensor any', maskedSelect } })
-forms.define('nonzero', { { '[result:long] tensor', core.nonzero } })
+forms.define('nonzero', {
+  { '[result:long] tensor', core.nonzero },
+  { 'result tensor:any', core.nonzero, types = 'long' }, -- a result that is first picks the class
+})
 
 local function catTwo(who, result, first, second, dimension)
   core.cat(who, result, { first, second }, dimension)
