@@ -32,9 +32,28 @@ local function toGpu(result, class)
   return result:type(name == hostName(class) and class.name or (name:gsub('%.', '.Cuda')))
 end
 
+-- Torch crashes on an empty input to some functions, and on a histogram with no bins.
+local function checkInputs(name, ...)
+  local last = 0
+  for i = 1, select('#', ...) do
+    last = classes.of((select(i, ...))) and i or last
+  end
+  for i = math.max(name == 'match' and last - 1 or last, 1), last do
+    local input = select(i, ...)
+    if classes.of(input) and input:dim() == 0 then
+      arguments.wrongForm(name, 'inputs that are not empty', ...)
+    end
+  end
+  local bins = name:find('histc') and select(last + 1, ...)
+  if bins then
+    arguments.integer(name, 'the number of bins', bins, 1)
+  end
+end
+
 -- Each tensor gets a twin on the host. Those that Torch returns are the ones that it wrote.
 local function throughHost(name, class, run)
   return function(...)
+    checkInputs(name, ...)
     local given, twins, originals = { ... }, {}, {}
     for i = 1, select('#', ...) do
       local tensor, own = given[i], classes.of(given[i])

@@ -48,6 +48,15 @@ describe('a function with no kernel', function()
     refuses('inverse: .*square', torch.inverse, B:cuda())
   end)
 
+  it('refuses what would crash Torch', function()
+    local x, none = A:cuda(), torch.CudaTensor()
+    refuses('qr: .*no dimension', torch.qr, none)
+    refuses('match: .*no dimension', torch.match, none, x)
+    refuses('match: .*no dimension', torch.match, x.new(), x, none)
+    refuses('histc: .*got 0', torch.histc, x, 0)
+    refuses('bhistc: .*got %-1', x.bhistc, x, -1)
+  end)
+
   it('says so once', function()
     local source = "require 'cutorch' for i = 1, 2 do torch.ones(2):cuda():histc() end"
     local notice = 'cudnnx: histc has no GPU kernel, so it runs on the CPU, slowly\n'
