@@ -88,6 +88,20 @@ local function cudaMaths(make)
   return { cudnn.tensor({ cuda.addmv(v, y, v):sum() }) }
 end
 
+-- Through a sort, indices, a random mask that chooses all, cat and a scan.
+local function cudaSelection(make)
+  local x = make({ 3 })
+  if x:device() == 'cpu' then
+    local a, b, c = unpack(x:totable())
+    return { cudnn.tensor({ a, a + b, a + b + c, a + b + c + math.min(a, b, c) }) }
+  end
+  local y = require('cudnnx.cutorch.classes').byType[x:type()].new(3):copy(x)
+  local sorted, order = y:sort()
+  y:zero():indexAdd(1, order, sorted)
+  local all = y:maskedSelect(cuda.CudaByteTensor(3):bernoulli(1))
+  return { cudnn.tensor(all:cat(sorted:narrow(1, 1, 1)):cumsum():totable()) }
+end
+
 -- A sweep costs the square of its calls, and planning a graph or tuning makes hundreds. So those
 -- are swept on the small cases here, which replace the selftest's own for bare convolutions, and
 -- the other operations convolve through the legacy API. Torch's rows fail as the other maps do.
@@ -98,6 +112,7 @@ function sweep.cases()
   }
   cases[#cases + 1] = cuda and { name = 'CUDA tensors', run = cudaTensors }
   cases[#cases + 1] = cuda and { name = 'CUDA maths', run = cudaMaths }
+  cases[#cases + 1] = cuda and { name = 'CUDA selection', run = cudaSelection }
   for _, api in ipairs({ 'legacy', (backend.major or 0) >= 8 and 'graph' or nil }) do
     cases[#cases + 1] = { name = 'fusion, ' .. api, run = fused, settings = { api = api } }
     cases[#cases + 1] = { name = 'gradients, ' .. api, run = gradients, settings = { api = api } }

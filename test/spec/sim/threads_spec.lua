@@ -66,6 +66,9 @@ local SHARE = [[
     sum = sum + shared:t()[i]:clone()[2] + torch.CudaStorage(shared:storage(), i)[1]
     local copy = shared:clone()
     sum = sum + torch.mv(copy:add(i):mul(2), torch.CudaTensor():range(0, 3)):max()
+    local row = copy[1]:uniform()
+    local _, order = row:sort()
+    assert(row:index(1, order)[4] == row:max())
     cutorch.streamBarrierMultiDevice({ { 0, 1 }, { 1 } })
     shared:free()
   end

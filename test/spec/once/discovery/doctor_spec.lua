@@ -230,6 +230,19 @@ describe('the doctor', function()
     has(report.problem['broken-cutorch'].message, 'libTHC is gone')
   end)
 
+  it('says which cutorch is found, and how to get ours or what it cannot serve', function()
+    skip.unless(backend.torchPrefix, skip.NO_TORCH)
+    machine.torch = true
+    local text = machine:command({}).stdout
+    has(text, "require 'cutorch' finds nothing")
+    has(text, "for cudnnx's cutorch and cunn: ")
+    local compat = backend.root .. '/compat/'
+    local init = ('package.path = %q .. package.path'):format(compat .. '?.lua;')
+    text = machine:command({}, { LUA_INIT = init }).stdout
+    has(text, "require 'cutorch' finds " .. compat .. 'cutorch.lua')
+    has(text, 'packages that link to libTHC')
+  end)
+
   it('exits with 1 when its output cannot be written, as the other commands do', function()
     machine.launcher = { 'sh', '-c', 'exec "$0" "$@" >/dev/full' }
     for _, word in ipairs({ 'doctor', '--help', '--version' }) do
