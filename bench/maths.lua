@@ -2,7 +2,8 @@
 -- x and y are square float matrices in [0.5, 1.5), and v is a row of x. r is a result of x's sizes,
 -- s a float result, m a byte one (PyTorch's is bool), and i a long one.
 -- k is the indices of the rows from last to first, g has k as each row, and b is the mask x < y.
--- Each call gives a tensor or a number, and the sums must agree.
+-- Each call gives a tensor or a number, and the sums must agree. A random call also has the
+-- standard deviation of an element, which says how closely.
 -- stylua: ignore
 return {
   { 'fill', 'r:fill(2)', 'r.fill_(2)' },
@@ -31,6 +32,9 @@ return {
   { 'index', 'r:scatter(2, g, x)', 'r.scatter_(1, g, x)' },
   { 'mask', 'r:maskedFill(b, 2)', 'r.masked_fill_(b, 2)' },
   { 'mask', 's:maskedSelect(x, b)', 'torch.masked_select(x, b, out=s)' },
+  { 'random', 'r:uniform(1, 2)', 'r.uniform_(1, 2)', deviation = 0.29 },
+  { 'random', 'r:normal(4, 1)', 'r.normal_(4, 1)', deviation = 1 },
+  { 'random', 'r:bernoulli(0.75)', 'r.bernoulli_(0.75)', deviation = 0.44 },
   { 'product', 'r:mm(x, y)', 'torch.mm(x, y, out=r)' },
   { 'product', 's:mv(x, v)', 'torch.mv(x, v, out=s)' },
 }

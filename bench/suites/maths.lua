@@ -41,7 +41,9 @@ local function measure(cutorch, work, peer, case, side)
     local sum = type(value) == 'number' and value or value:cudaDouble():sum()
     peer:ask({ request = 'case', call = case[3], side = side })
     local answer, failure = peer:answer()
-    if not answer or math.abs(sum - answer.sum) > 1e-4 * math.abs(answer.sum) or sum ~= sum then
+    local margin = case.deviation and 8 * side * case.deviation or 1e-4 * math.abs(sum)
+    local agrees = answer and math.abs(sum - answer.sum) < margin -- false for NaN and infinity
+    if not agrees then
       row.failure = failure or ('its sum is %g, and in PyTorch %g'):format(sum, answer.sum)
       return row
     end
