@@ -146,6 +146,15 @@ describe('the advice', function()
     )
   end)
 
+  it("names a module, and not the copy at a compiled model's end", function()
+    local rows = { { name = '(input)', own = 2 }, { name = 'nn.Abs', own = 1 } }
+    for _, row in ipairs(rows) do
+      row.compiled, row.path, row.share, row.place, row.type = true, '', 0.3, 'cpu', 'float'
+      row.bytes = 0
+    end
+    assert.matches('make nn.Abs', require('cudnnx.profile.advice')({ modules = rows }).change)
+  end)
+
   it('never offers compiling for training', function()
     local function convolution()
       return { { name = 'cudnn.SpatialConvolution', own = 1 } }

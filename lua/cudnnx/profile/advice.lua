@@ -179,6 +179,16 @@ local function wording(rule, case, share, names)
   }
 end
 
+-- A name in brackets is that of a copy at one end of a compiled model.
+local function slowestModule(leaves)
+  for _, row in ipairs(leaves) do
+    if not row.name:find('^%(') then
+      return row
+    end
+  end
+  return leaves[1]
+end
+
 ---@param profile cudnnx.Profile
 ---@return cudnnx.Advice
 return function(profile)
@@ -196,7 +206,7 @@ return function(profile)
       best, bestGain = wording(rule, case, share, names), share * rule.saves
     end
   end
-  local slowest = leaves[1]
+  local slowest = slowestModule(leaves)
   local name = slowest.name .. (slowest.path ~= '' and ' (' .. slowest.path .. ')' or '')
   local reason = 'No setting would gain much, and the slowest module takes $share of the time.'
   local rest = { kind = 'none', change = 'make $names smaller, or its input', reason = reason }
