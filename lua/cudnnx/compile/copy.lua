@@ -86,17 +86,41 @@ function M.deep(box)
   return ok and copy or copyAround(box)
 end
 
+local function needsCast(contents, typeName, device)
+  for item in entries(contents) do
+    local found, place = core.describe(item)
+    if found and (found ~= typeName or place ~= device) then
+      return true
+    end
+  end
+  return false
+end
+
+-- The class that each output of integers must have on a device, by the module that holds it.
+local function integerOutputs(contents, device)
+  local classes = {}
+  for item in entries(environment.torch and contents or {}) do
+    local output = type(item) == 'table' and rawget(item, 'output')
+    if core.describeAny(output) and not core.describe(output) and not tensors.isNative(output) then
+      local name = output:type():gsub('^torch%.', ''):gsub('^Cuda', '')
+      classes[item] = 'torch.' .. (device == 'gpu' and 'Cuda' or '') .. name
+    end
+  end
+  return classes
+end
+
 ---Gives a module the type and device of a tensor. That also turns its indices into reals, so it is
----done only where it is needed.
+---done only where it is needed. An output of integers keeps its type, which decides its values.
 ---@param module table
 ---@param model any
 function M.cast(module, model)
   local typeName, device = core.describe(model)
-  for item in entries(M.contents(module)) do
-    local found, place = core.describe(item)
-    if found and (found ~= typeName or place ~= device) then
-      module:type(environment.torch and model:type() or HOST_TYPES[typeName])
-      return
+  local contents = M.contents({ module })
+  local classes = integerOutputs(contents, device)
+  if needsCast(contents, typeName, device) then
+    module:type(environment.torch and model:type() or HOST_TYPES[typeName])
+    for holder, name in entries(classes) do
+      holder.output = environment.torch.getmetatable(name).new()
     end
   end
 end

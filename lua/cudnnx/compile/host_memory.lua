@@ -1,4 +1,4 @@
--- The steps that work on host tensors. wires.lua says why they exist.
+-- The steps that run between segments, on homes. wires.lua says why they exist.
 local Plan = require('cudnnx.compile.plan')
 local Region = require('cudnnx.compile.region')
 local core = require('cudnnx.core')
@@ -12,7 +12,7 @@ local values = require('cudnnx.compile.values')
 ---step first needs to write to it or to give it to a module. The copy then stands for it.
 ---@class cudnnx.HostMemory
 ---@field private target cudnnx.Target
----@field private model any a tensor of the kind that host modules take
+---@field private model any a tensor of the kind that copies are
 ---@field private onGpu boolean whether that is cutorch's
 ---@field private buffers any[] reused from one forward to the next, in order
 ---@field private used integer
@@ -29,7 +29,8 @@ HostMemory.__index = HostMemory
 ---@return cudnnx.HostMemory
 function HostMemory.new(target, buffers, input, model)
   local self = { target = target, buffers = buffers, used = 0, callers = {}, copies = {} }
-  self.model, self.onGpu = model, select(2, core.describe(model)) == 'gpu'
+  self.model = model
+  self.onGpu = not tensors.isNative(model) and select(2, core.describe(model)) == 'gpu'
   self.pixels = core.describeAny(input) == 'byte' and input
   values.mapTensors(input, function(tensor)
     self.callers[tensor] = true
@@ -87,14 +88,28 @@ local function overlapping(tensor, memory)
   return found, first, last
 end
 
+local function stridesOf(tensor)
+  local strides = {}
+  for d = 1, tensor:dim() do
+    strides[d] = tensor:stride(d)
+  end
+  return strides
+end
+
 -- Copies them as one, so that a write to any reaches the others.
 local function copyOverlapping(tensor, memory)
   local found, first, last = overlapping(tensor, memory)
   if #found > 1 then
-    local span = copyOf(tensor.new(tensor:storage(), first, last - first + 1), memory)
+    local whole = tensors.strided(
+      tensor,
+      first - tensor:storageOffset(),
+      { last - first + 1 },
+      { 1 }
+    )
+    local span = copyOf(whole, memory)
     for _, other in ipairs(found) do
-      local offset = span:storageOffset() + other:storageOffset() - first
-      memory.copies[other] = span.new(span:storage(), offset, other:size(), other:stride())
+      local skip = other:storageOffset() - first
+      memory.copies[other] = tensors.strided(span, skip, tensors.sizes(other), stridesOf(other))
     end
   end
 end
@@ -130,6 +145,18 @@ function steps.host(self, step, value)
   return result
 end
 
+-- The core refuses to write to an expanded tensor, so only the last of its repeats is written.
+local function copyToExpanded(value, home)
+  value = tensors.view(value, tensors.sizes(home))
+  for d = 1, home:dim() do
+    local last = home:size(d)
+    if home:stride(d) == 0 then
+      home, value = home:narrow(d, last, 1), value:narrow(d, last, 1)
+    end
+  end
+  core.copy('compiled model', value, home)
+end
+
 function steps.store(self, _, home, value)
   if core.describeAny(self.copies[home] or home) == 'byte' then
     self.copies[home] = copyAsReals(home, self) -- bytes could not hold the result
@@ -137,8 +164,10 @@ function steps.store(self, _, home, value)
   home = writable(home, self)
   if home:isContiguous() then
     core.copy('compiled model', value, home)
+  elseif tensors.isNative(home) then
+    copyToExpanded(value, home)
   else
-    home:copy(copyOf(value, self)) -- the core refuses an expanded tensor
+    home:copy(copyOf(value, self))
   end
 end
 
@@ -150,11 +179,8 @@ function steps.load(self, step, home)
 end
 
 local function stridedView(self, plan, step, home)
-  local base, strides = step.isCopy and (self.copies[home] or home) or writable(home, self), {}
-  for d = 1, base:dim() do
-    strides[d] = base:stride(d)
-  end
-  local sizes = tensors.sizes(base)
+  local base = step.isCopy and (self.copies[home] or home) or writable(home, self)
+  local sizes, strides = tensors.sizes(base), stridesOf(base)
   local views = operations[step.sizedBy](plan, step, Region.new(sizes):with(sizes, strides))
   return Region.map(views, function(region)
     local view = tensors.strided(base, region.offset, region.sizes, region.strides)

@@ -28,14 +28,22 @@ local function isOurs(method)
   return file:sub(1, #OUR_FOLDER) == OUR_FOLDER or file:find('/cudnnx/cunn/', 1, true) ~= nil
 end
 
+---@param method any
+---@param file string the end of its path, without `.lua`
+---@return boolean
+function M.isFrom(method, file)
+  return type(method) == 'function'
+    and ('/' .. fileOf(method):sub(2)):sub(-#file - 5) == '/' .. file .. '.lua'
+end
+
 local function isFromClassFile(method, className)
   local file = className == 'nn.gModule' and 'nngraph/gmodule' or className:gsub('%.', '/')
-  return ('/' .. fileOf(method):sub(2)):sub(-#file - 5) == '/' .. file .. '.lua'
+  return M.isFrom(method, file)
 end
 
 local function isOriginal(method, className)
   if type(method) ~= 'function' or not isOurs(method) then
-    return type(method) == 'function' and isFromClassFile(method, className)
+    return isFromClassFile(method, className)
   end
   -- Where cudnnx wraps a method of nn's, what it wraps may be a patch.
   for i = 1, className:find('^nn%.') and debug.getinfo(method, 'u').nups or 0 do

@@ -23,6 +23,7 @@ local values = require('cudnnx.compile.values')
 ---@field tasks table[] the segments, and the steps between them
 ---@field hostBuffers any[]
 ---@field hostTensor any of the kind that host steps take
+---@field homeTensor any of the kind that holds shared memory: on the device, if no module reads it
 ---@field realsForBytes table<integer, any> by kind and device
 ---@field gpuTensor? any the kind that they take instead, while they run on the GPU
 ---@field private hasRun? boolean
@@ -126,7 +127,7 @@ function Program.new(steps, target, options)
   self.tasks, self.segments, self.segmentOf = {}, {}, {}
   self.hostBuffers, self.hostTensor, self.realsForBytes = {}, host.tensor(target), {}
   markLoads(steps)
-  local segment, staysOnHost
+  local segment, staysOnHost, hasModules
   for _, step in ipairs(steps) do
     if operations[step.op] then
       if not segment or segment.target ~= target:of(step) then
@@ -144,11 +145,13 @@ function Program.new(steps, target, options)
     end
     connect(self, step)
     staysOnHost = staysOnHost or step.module and not step.onGpu
+    hasModules = hasModules or step.module ~= nil
   end
   for _, each in ipairs(self.segments) do
     each.chains = findChains(each)
   end
-  if #self.tasks > #self.segments and not staysOnHost then
+  self.homeTensor = hasModules and self.hostTensor or target.anchor:to(target.wideType)
+  if hasModules and not staysOnHost then
     self.gpuTensor = gpuModules.tensor(target)
   end
   return self
@@ -216,16 +219,22 @@ local function run(self, input, output, moduleTensor, lap)
   return values.copyInto(output, result, outputModel(self, input))
 end
 
--- A class may work only on host tensors, which nothing but running it shows.
+-- Whether a module's own code failed, and not for a reason that may pass.
+local function refusesGpu(text)
+  local mayPass = text:find('interrupted!', 1, true) or text:lower():find('out.of.memory')
+  return text:find(', on the GPU: ', 1, true) and not mayPass
+end
+
+-- A class may work only on host tensors, which nothing but running it shows. The forward starts
+-- again, since the module may have written to its input before it failed.
 local function retryOnHost(self, input, output, message)
   local text = tostring(message)
-  local mayWork = text:find(', on the GPU: ', 1, true) and not text:find('interrupted!', 1, true)
-  if not mayWork or self.hasRun or self.options.strict then
+  if not refusesGpu(text) or self.hasRun or self.options.strict then
     error(message, 0)
   end
   local ok, result = pcall(run, self, input, output, self.hostTensor)
   if not ok then
-    error(message, 0)
+    error(('%s\nIt failed with its modules on the host too: %s'):format(text, tostring(result)), 0)
   end
   self.gpuTensor = nil
   for _, step in ipairs(self.steps) do
@@ -246,7 +255,7 @@ function Program:run(input, output, lap)
   if input == nil then
     error('cudnnx: compiled model: expected an input, got nil', 0)
   elseif not self.gpuTensor then
-    return run(self, input, output, self.hostTensor, lap)
+    return run(self, input, output, self.homeTensor, lap)
   end
   local ok, result = gpuModules.try(self.target, run, self, input, output, self.gpuTensor, lap)
   self.hasRun = self.hasRun or ok

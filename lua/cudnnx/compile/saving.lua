@@ -41,6 +41,9 @@ function M.export(program)
   local steps = withTensors(program.steps, function(tensor)
     return values.copyInto(nil, tensor, model)
   end)
+  for i, module in entries(gpuModules.forHost(program.steps, model)) do
+    steps[i].module = module
+  end
   return { format = FORMAT, steps = steps, type = program.target.type, options = program.options }
 end
 

@@ -10,7 +10,8 @@
 -- In-place steps store to the home, later readers load from it, and the version is the last step
 -- that may have changed any home. Loads and stores that nothing needs are pruned. A view of a part
 -- of a tensor has a home too, which therefore costs nothing unless a write must reach the rest.
--- Where modules run as themselves on the GPU, the homes are cutorch's tensors.
+-- Where modules run as themselves on the GPU, the homes are cutorch's tensors. Where every module
+-- is lowered, they are our own, on the device.
 
 ---@class cudnnx.Memory
 ---@field version cudnnx.Step

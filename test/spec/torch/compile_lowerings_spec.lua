@@ -163,3 +163,24 @@ describe('instance normalisation', function()
     close(fast.output, torch.deserialize(torch.serialize(fast)):forward(x))
   end)
 end)
+
+describe('an Inception', function()
+  local source = [[
+    local Inception = torch.class('nn.Inception', 'nn.Decorator')
+    function Inception:updateOutput(x)
+      local y = self.modules[1]:updateOutput(x:dim() == 3 and nn.Unsqueeze(1):forward(x) or x)
+      return x:dim() == 3 and y[1] or y
+    end
+  ]]
+  assert(loadstring(source, '@rocks/dpnn/Inception.lua'))()
+
+  it("is lowered while it has dpnn's code, for a batch or one sample", function()
+    local columns = nn.DepthConcat(2):add(conv(3, 2, 1)):add(nn.SpatialMaxPooling(3, 3, 1, 1))
+    local model = chain(nn.Inception(columns), nn.ReLU(true))
+    for _, x in ipairs({ { 2, 3, 5, 5 }, { 1, 3, 5, 5 }, { 3, 5, 5 } }) do
+      matchesNn(model, torch.randn(torch.LongStorage(x)))
+    end
+    nn.Inception.updateOutput = nn.Identity.updateOutput
+    assert.equal(1, cudnn.compile(model):summary().hostSteps)
+  end)
+end)

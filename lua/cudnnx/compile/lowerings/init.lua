@@ -4,6 +4,7 @@ local assumptionsHold = require('cudnnx.compile.lowerings.assumptions')
 local entries = require('cudnnx.entries')
 local fields = require('cudnnx.compile.lowerings.fields')
 local methods = require('cudnnx.compile.methods')
+local wires = require('cudnnx.compile.wires')
 
 ---@alias cudnnx.Lowering fun(builder: cudnnx.Builder, module: table, x: table): table?
 
@@ -40,6 +41,15 @@ lowerings['nn.InstanceNormalization'] = function(builder, module, x)
     local channels = fields.integer(builder, module, 'nOutput', 1)
     local affine = module.affine ~= false and module or {}
     return builder:normalizeInstances(x, channels, module.eps, affine.weight, affine.bias)
+  end
+end
+
+-- dpnn's, which openface uses. It only makes a batch of a single sample for the module inside it.
+lowerings['nn.Inception'] = function(builder, module, x)
+  if methods.isFrom(module.updateOutput, 'dpnn/Inception') then
+    local given, settings = wires.read(builder, builder:tensor(x)), { rank = 4 }
+    local y = builder:lower(module.modules[1], builder:view('batch', x, settings), 1)
+    return wires.view(builder, builder:tensor(y), 'unbatch', settings, given)
   end
 end
 

@@ -71,6 +71,16 @@ function M.unbottle(plan, step, y, x)
   return plan:reshape(y, sizes)
 end
 
+-- Makes a batch, which has `rank` dimensions, of a single sample.
+function M.batch(_, step, x)
+  return #x.sizes == step.rank - 1 and x:unsqueeze(1) or x
+end
+
+-- Makes y a single sample, if x was one.
+function M.unbatch(plan, step, y, x)
+  return #x.sizes == step.rank - 1 and plan:reshape(y, { unpack(y.sizes, 2) }) or y
+end
+
 local function narrowed(plan, x, dimension, first, length)
   if first < 1 or length < 1 or first + length - 1 > x.sizes[dimension] then
     local text = 'dimension %d of %s has no slices %d to %d'

@@ -95,6 +95,56 @@ describe('a module with no lowering', function()
       cudnn.compile(stubborn, { strict = true }):forward(x)
     end, 'nn.TestHostOnly %(2%), on the GPU')
   end)
+
+  it('still gives integers if its output held them', function()
+    local long, float = 'torch.LongTensor', 'torch.FloatTensor'
+    local truncating = chain(nn.Copy(float, long), nn.Copy(long, float))
+    local mapping = nn.Parallel(1, 1):add(truncating)
+    for _, each in ipairs({ truncating, mapping }) do
+      local fast = cudnn.compile(each, { strict = true })
+      close(torch.Tensor({ 1, -2 }), fast:forward(torch.Tensor({ { 1.5, -2.5 } })):view(2))
+    end
+  end)
+
+  it('reports both errors if it fails on the host too', function()
+    local fast = cudnn.compile(chain(nn.TestHostOnly(), nn.Linear(5, 2)))
+    assert.error_matches(function()
+      fast:forward(torch.randn(1, 4))
+    end, 'nn.TestHostOnly %(1%), on the GPU.*on the host.*nn.Linear %(2%)')
+  end)
+
+  it('stays on the GPU after running out of memory there', function()
+    local greedy = nn.Identity()
+    function greedy.updateOutput(_, input)
+      return input.getDevice and input:nElement() > 1 and input.new(2 ^ 40) or input
+    end
+    local fast = cudnn.compile(greedy)
+    assert.error_matches(function()
+      fast:forward(x)
+    end, 'OUT_OF_MEMORY')
+    fast:forward(torch.ones(1))
+    assert.equal(0, fast:summary().hostSteps)
+  end)
+
+  it('is cloned with the state that it has reached', function()
+    local total = nn.Identity()
+    total.calls, total.sum, total.order = 0, torch.zeros(2), torch.LongTensor({ 2, 1 })
+    function total:updateOutput(input)
+      self.calls = self.calls + 1
+      return self.sum:add(input):index(1, self.order) * self.calls
+    end
+    local fast, input = cudnn.compile(total, { strict = true }), torch.Tensor({ 1, 2 })
+    fast:forward(input)
+    local text = torch.serialize(fast)
+    assert.is_nil(text:find('torch.Cuda', 1, true))
+    close(torch.Tensor({ 8, 4 }), torch.deserialize(text):forward(input))
+    local cunn = package.loaded.cunn
+    finally(function()
+      package.loaded.cunn = cunn
+    end)
+    package.loaded.cunn = nil
+    close(torch.Tensor({ 8, 4 }), torch.deserialize(text):forward(input))
+  end)
 end)
 
 describe("a method of nn's that cunn wraps", function()

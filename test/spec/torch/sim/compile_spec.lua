@@ -42,6 +42,36 @@ describe("a compiled model, given cutorch's tensors,", function()
     assert.same({ 1, 0 }, hostSteps)
   end)
 
+  it('keeps a write in place on the GPU, when a tensor that shares the memory is read', function()
+    local chain, fork = zoo.chain, zoo.fork
+    local slice = chain(nn.SplitTable(1), nn.SelectTable(2), nn.MulConstant(3, true))
+    local item = chain(nn.SelectTable(1), nn.ReLU(true))
+    local function whole(input)
+      return input
+    end
+    for writer, arrange in
+      require('cudnnx.entries')({
+        [chain(nn.Abs(), fork(slice, nn.Identity()))] = whole,
+        [fork(slice, nn.Identity())] = whole,
+        [fork(chain(nn.Replicate(2), nn.ReLU(true), nn.Sum(1)), nn.Tanh())] = whole,
+        [fork(item, nn.SelectTable(2))] = function(input)
+          return { input:narrow(3, 2, 3), input:narrow(3, 3, 3) }
+        end,
+      })
+    do
+      local fast, input = cudnn.compile(writer, { strict = true, type = 'float' }), x:cuda()
+      fast:forward(arrange(input))
+      local _, totals = sim.watch(function()
+        fast:forward(arrange(input))
+      end)
+      assert.same({ 0, 0 }, { totals.uploads, totals.downloads })
+      close(x, input:double())
+      local wanted = writer:forward(arrange(x:clone()))
+      close(wanted, { fast.output[1]:double(), fast.output[2]:double() })
+      close(wanted, fast:forward(arrange(x)), 'float')
+    end
+  end)
+
   it("makes no garbage, nor with Torch's own", function()
     for _, input in ipairs({ x:cuda(), x }) do
       local fast = cudnn.compile(model, { type = 'float' })
