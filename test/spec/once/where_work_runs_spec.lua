@@ -75,10 +75,17 @@ describe('cudnnx selftest', function()
   end)
 
   it('checks dropout only where cuDNN has it', function()
+    local source = [[
+      local selftest = require 'cudnnx.selftest'
+      for _, case in ipairs(require 'cudnnx.selftest.rnn') do
+        assert(selftest.compare(case, 'float'))
+        print(case.name)
+      end
+    ]]
     for _, version in ipairs({ '5005', '5110' }) do
       local old = machine({ SIM_CUDNN_VERSION = version })
       old.backend = 'sim5'
-      local result = process.cudnnx({ 'selftest' }, old)
+      local result = process.lua(source, old)
       assert.equal(0, result.code, result.output)
       assert.equal(version == '5110', result.stdout:find('dropout') ~= nil)
     end

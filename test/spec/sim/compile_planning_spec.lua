@@ -43,7 +43,7 @@ describe("cuDNN's own planning for an H100", function()
       local fast = compile(model)
       for _, batch in ipairs({ 1, 64 }) do
         local images = cudnn.zeros({ batch, 3, 224, 224 }, { type = fast:summary().type })
-        assert.same({ {}, 54 }, { unfused(fast, images) })
+        assert.same({ {}, 53 }, { unfused(fast, images) }) -- the classifier is cuBLAS's
       end
     end)
 

@@ -127,8 +127,8 @@ describe('a repeated convolution', function()
 end)
 
 describe('the choice of a plan', function()
-  it('prefers graphs where there are any', function()
-    assert.equal(hasGraphs, forward().engine ~= nil)
+  it('prefers graphs from cuDNN 8.3', function()
+    assert.equal(cudnn.version >= 8300, forward().engine ~= nil)
     cudnn.api = 'graph'
     if not hasGraphs then
       assert.matches('no graph API', select(2, pcall(conv.forward, x, w)))
@@ -205,7 +205,7 @@ describe('the choice of a plan', function()
   it('never narrows float to half, even where TF32 is allowed', function()
     skip.unless(hasGraphs, 'graphs began with cuDNN 8')
     local TF32_ENGINE = 4 -- the heuristics put the one that narrows before it
-    cudnn.allowTF32 = true
+    cudnn.allowTF32, cudnn.api = true, 'graph'
     assert.equal(TF32_ENGINE, forward().engine)
   end)
 

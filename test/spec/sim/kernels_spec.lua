@@ -252,7 +252,7 @@ describe('the epilogue', function()
   for _, case in ipairs(CASES) do
     local sizes, last, packets = unpack(case)
     for _, type in ipairs(backend.types) do
-      if not last or type ~= 'double' and backend.major >= 7 then
+      if not last or type ~= 'double' and cudnn.version >= 8000 then
         it(('is one launch: %s in %s'):format(table.concat(sizes, 'x'), type), function()
           local n, c, h, w = unpack(sizes)
           local bias, residual = random.new(1):nested({ c }), random.new(2):nested(sizes)

@@ -1,4 +1,5 @@
 local backend = require 'support.backend'
+local cudnn = require 'cudnnx'
 local files = require 'support.files'
 local forged = require 'support.tuning_file'
 local process = require 'support.process'
@@ -51,9 +52,12 @@ describe('benchmark = true', function()
 
   if backend.major >= 8 then
     it('keeps an engine with its knobs', function()
-      local setup = 'sim.setCost({ engine = 2 }, 0.00001)'
+      local setup = 'cudnn.api = "graph" sim.setCost({ engine = 2 }, 0.00001)'
       assert.equal('timed nil 2 ', (tune(setup)))
-      local check = '\ncudnn.conv.forward(x, w):totable() assert(sim.last().knob == 1)'
+      local check = [[
+        cudnn.api = 'graph'
+        cudnn.conv.forward(x, w):totable()
+        assert(sim.last().knob == 1)]]
       assert.equal('untimed nil 2 ', (tune(check)))
     end)
   end
@@ -79,14 +83,14 @@ describe('benchmark = true', function()
 
   it('does not keep a result if memory was short while the candidates were listed', function()
     tune([[
-      local listing = cudnn.version >= 8000 and 'cudnnBackendFinalize'
+      local listing = cudnn.version >= 8300 and 'cudnnBackendFinalize'
         or 'cudnnGetConvolutionForwardAlgorithm*'
       sim.fail({ call = listing, status = 'memory' })]])
     assert.equal('timed 2 nil ', (tune()))
   end)
 
   it('notices that shortage after a fused graph has been refused', function()
-    skip.unless(backend.major >= 8, 'graphs began with cuDNN 8')
+    skip.unless(cudnn.version >= 8300, 'graphs come first from cuDNN 8.3')
     local biased = 'cudnn.conv.forward(x, w, { bias = cudnn.zeros({ 8 }) })'
     tune([[
       sim.fail({ call = 'cudnnBackendFinalize', status = 'unsupported' })
