@@ -150,7 +150,7 @@ function Program.new(steps, target, options)
   for _, each in ipairs(self.segments) do
     each.chains = findChains(each)
   end
-  self.homeTensor = hasModules and self.hostTensor or target.anchor:to(target.wideType)
+  self.homeTensor = hasModules and self.hostTensor or target:wideTensor()
   if hasModules and not staysOnHost then
     self.gpuTensor = gpuModules.tensor(target)
   end

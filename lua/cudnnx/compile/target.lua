@@ -49,10 +49,16 @@ function Target:of(step)
   if step.wide and not self.widened then
     local wide = self.wideType
     local widened =
-      { type = wide, wideType = wide, device = self.device, anchor = self.anchor:to(wide) }
+      { type = wide, wideType = wide, device = self.device, anchor = self:wideTensor() }
     self.widened = setmetatable(widened, Target)
   end
   return step.wide and self.widened or self
+end
+
+---A tensor on the device, in the wide type.
+---@return any
+function Target:wideTensor()
+  return self.anchor:to(self.wideType)
 end
 
 ---False on a GPU without NVRTC, where the work of our own kernels goes through the CPU.
