@@ -2,12 +2,13 @@
 local copy = require('cudnnx.compile.copy')
 local entries = require('cudnnx.entries')
 
--- nn's and nngraph's own state, which would mislead code that walks a network, or hold its weights.
+-- The state of nn, nngraph and RNNs, which would mislead code that reads it, or hold the weights.
 local NN_STATE = {}
 for name in
   ([[
   __typename _type train output gradInput modules weight bias gradWeight gradBias running_mean
   running_var finput fgradInput fg bg innode outnode forwardnodes backwardnodes
+  hiddenOutput cellOutput gradHiddenInput gradCellInput
 ]]):gmatch('%S+')
 do
   NN_STATE[name] = true
