@@ -3,7 +3,7 @@ local unpack = require('cudnnx.unpack')
 
 local cli = {}
 
-local VERSION = '0.1.0'
+local VERSION = '0.2.0'
 local COMMANDS = { doctor = true, selftest = true, convert = true }
 
 local HELP = [[
@@ -26,6 +26,7 @@ Variables:
   CUDNNX_TF32         1 lets float round its inputs on tensor cores
   CUDNNX_BENCHMARK    1 times the plans for each new convolution
   CUDNNX_CACHE_DIR    where cached results go, or off
+docs/discovery.md has the rest.
 
 Exits with 0 for success, 1 for a failure and 2 for a wrong call.
 ]]

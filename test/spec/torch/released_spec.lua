@@ -1,4 +1,4 @@
--- Files that releases saved. test/released/save.lua made each with the commit in its name.
+-- Files that releases saved. test/released/save.lua made each with the release in its name.
 local backend = require 'support.backend'
 local close = require 'support.close'
 local files = require 'support.files'
@@ -7,7 +7,7 @@ require 'cudnnx'
 torch.setdefaulttensortype('torch.FloatTensor')
 
 for _, path in ipairs(files.find(backend.root .. '/test/released', '%.t7$')) do
-  describe('what ' .. path:match('(%w+)%.t7$') .. ' saved', function()
+  describe('what ' .. path:match('([^/]+)%.t7$') .. ' saved', function()
     for _, case in ipairs(torch.load(path)) do
       it('gives its numbers: ' .. case.name, function()
         close(case.output, case.module:forward(case.input), case.tolerance)
