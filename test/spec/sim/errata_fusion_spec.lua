@@ -1,4 +1,4 @@
--- Fused convolutions that are reported to be faulty never run. docs/api.md gives the reports.
+-- Fused convolutions that are reported to be faulty never run. errata.c gives the reports.
 local backend = require 'support.backend'
 local entries = require 'cudnnx.entries'
 local process = require 'support.process'
