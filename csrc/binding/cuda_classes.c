@@ -94,6 +94,13 @@ int64_t cx_read_truncated(const cx_call *call, int index, const char *name) {
   cx_refuse(call, "%s must be a whole number, got %s", name, cx_argument_text(call, index).text);
 }
 
+int64_t cx_read_within(const cx_call *call, int index, const char *name, int64_t min, int64_t max) {
+  int64_t value = cx_read_truncated(call, index, name);
+  if (value >= min && value <= max) return value;
+  cx_refuse(call, "%s must be from %lld to %lld, got %lld", name, (long long)min, (long long)max,
+            (long long)value);
+}
+
 int cx_read_dimension(const cx_call *call, int index, int rank) {
   int64_t dimension = cx_read_truncated(call, index, "the dimension");
   if (dimension >= 1 && dimension <= rank) return (int)dimension - 1;

@@ -23,6 +23,7 @@ cx_text cx_layout_text(const cx_layout *layout);
 
 cx_tensor *cx_read_cuda_tensor(const cx_call *call, int index, const char *name, cx_type type);
 int64_t cx_read_truncated(const cx_call *call, int index, const char *name);
+int64_t cx_read_within(const cx_call *call, int index, const char *name, int64_t min, int64_t max);
 /* Counted from 1 in Lua, and from 0 in the result. */
 int cx_read_dimension(const cx_call *call, int index, int rank);
 /* Kernels take only the current GPU's tensors, unless cutorch.setKernelPeerToPeerAccess is on. */

@@ -33,14 +33,6 @@ static cx_storage *begin_method(cx_call *call, lua_State *L, const char *name) {
             cx_argument_text(call, 1).text);
 }
 
-static int64_t read_within(const cx_call *call, int index, const char *name, int64_t min,
-                           int64_t max) {
-  int64_t value = cx_read_truncated(call, index, name);
-  if (value >= min && value <= max) return value;
-  cx_refuse(call, "%s must be from %lld to %lld, got %lld", name, (long long)min, (long long)max,
-            (long long)value);
-}
-
 /* type, then nothing; a size; a size and an address; or a storage, an offset and a size */
 static int construct(lua_State *L) {
   cx_call call;
@@ -50,18 +42,19 @@ static int construct(lua_State *L) {
   cx_storage **made = cx_push_cuda_storage(&call, type), *other = cx_cuda_storage(&call, 2);
   cx_check(&call, cx_storage_new(type, call.context->device, made));
   if (other && other->type == type) {
-    int64_t offset = lua_isnil(L, 3) ? 0 : read_within(&call, 3, "the offset", 1, other->size) - 1;
+    int64_t offset =
+        lua_isnil(L, 3) ? 0 : cx_read_within(&call, 3, "the offset", 1, other->size) - 1;
     int64_t rest = other->size - offset;
     cx_storage_show(*made, other, offset,
-                    lua_isnil(L, 4) ? rest : read_within(&call, 4, "the size", 1, rest));
+                    lua_isnil(L, 4) ? rest : cx_read_within(&call, 4, "the size", 1, rest));
     return 1;
   }
-  int64_t size = lua_isnil(L, 2) ? 0 : read_within(&call, 2, "the size", 0, CX_MAX_ELEMENTS);
+  int64_t size = lua_isnil(L, 2) ? 0 : cx_read_within(&call, 2, "the size", 0, CX_MAX_ELEMENTS);
   if (lua_isnil(L, 3)) {
     cx_check(&call, cx_resize_cuda_storage(call.context, *made, call.context->device, size));
     return 1;
   }
-  int64_t address = read_within(&call, 3, "the address", size > 0, (int64_t)1 << 53);
+  int64_t address = cx_read_within(&call, 3, "the address", size > 0, (int64_t)1 << 53);
   (*made)->data = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
   (*made)->size = (ptrdiff_t)size;
   (*made)->flag = TH_REFCOUNTED;
@@ -71,7 +64,7 @@ static int construct(lua_State *L) {
 static int resize(lua_State *L) {
   cx_call call;
   cx_storage *self = begin_method(&call, L, "resize");
-  int64_t size = read_within(&call, 2, "the size", 0, CX_MAX_ELEMENTS);
+  int64_t size = cx_read_within(&call, 2, "the size", 0, CX_MAX_ELEMENTS);
   cx_check(&call, cx_resize_cuda_storage(call.context, self, call.context->device, size));
   lua_settop(L, 1);
   return 1;

@@ -5,9 +5,7 @@
 enum { MODE = 2, INPUT, OUTPUT, INPUT_GRADIENT, INDICES, OPTION, NUMBERS };
 
 static int read_number(const cx_call *call, int index, const char *name, int min) {
-  int64_t value = cx_read_truncated(call, index, name);
-  if (value >= min && value <= INT32_MAX) return (int)value;
-  cx_refuse(call, "%s must be from %d to %d, got %lld", name, min, INT32_MAX, (long long)value);
+  return (int)cx_read_within(call, index, name, min, INT32_MAX);
 }
 
 static void read_axes(const cx_call *call, cx_nn_pooling *pooling) {

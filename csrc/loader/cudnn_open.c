@@ -46,6 +46,16 @@ static const char *version_check_name(cx_arena *arena, const char *sublib) {
   return cx_format(arena, "%sVersionCheck", name);
 }
 
+/* Fails if the process holds a sub-library from any other installation of the same major. */
+static cx_status check_unmixed(cx_arena *arena, const cx_install *install) {
+  cx_strings own = cx_install_sublib_paths(arena, install);
+  const char *foreign = cx_foreign_mapped_sublib(arena, install->version.number[CX_MAJOR], &own);
+  CX_TRY(cx_arena_status(arena));
+  if (!foreign) return CX_OK;
+  return cx_fail(CX_FAILED, "it would be mixed with a sub-library of another installation: %s",
+                 foreign);
+}
+
 /* They also make the main file open each sub-library now, so that a mixture can be caught. */
 static cx_status run_version_checks(cx_arena *arena, const cx_install *install,
                                     const cx_cudnn *cudnn) {
@@ -55,7 +65,7 @@ static cx_status run_version_checks(cx_arena *arena, const cx_install *install,
     cx_enum (*check)(void) = (cx_enum(*)(void))cx_library_function(cudnn->library, name);
     cx_enum status = check ? check() : 0;
     if (status == 0) continue;
-    CX_TRY(cx_check_unmixed(arena, install));
+    CX_TRY(check_unmixed(arena, install));
     bool mismatch = status == CUDNN_STATUS_VERSION_MISMATCH ||
                     status == CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH;
     return cx_fail(CX_FAILED, "%s%s gave %s for %s",
@@ -76,23 +86,14 @@ cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx
   if (cudnn->GetVersion)
     CX_TRY(cx_version_check_supported(arena, cx_version_decode(cudnn->reported_version)));
   CX_TRY(bound);
-  return cx_check_unmixed(arena, install);
+  return check_unmixed(arena, install);
 }
 
 cx_status cx_open_gpu_sublibs(const cx_finder *finder, const cx_install *install,
                               const cx_cudnn *cudnn, bool in_probe) {
   CX_TRY(run_version_checks(finder->arena, install, cudnn));
   CX_TRY(open_sublibs(finder, install, in_probe ? GPU_SUBLIBS_IN_PROBE : GPU_SUBLIBS));
-  return cx_check_unmixed(finder->arena, install);
-}
-
-cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install) {
-  cx_strings own = cx_install_sublib_paths(arena, install);
-  const char *foreign = cx_foreign_mapped_sublib(arena, install->version.number[CX_MAJOR], &own);
-  CX_TRY(cx_arena_status(arena));
-  if (!foreign) return CX_OK;
-  return cx_fail(CX_FAILED, "it would be mixed with a sub-library of another installation: %s",
-                 foreign);
+  return check_unmixed(finder->arena, install);
 }
 
 int cx_cudnn_cudart_version(const cx_cudnn *cudnn) {

@@ -14,8 +14,6 @@ cx_status cx_open_install(const cx_finder *finder, const cx_install *install, cx
 cx_status cx_open_gpu_sublibs(const cx_finder *finder, const cx_install *install,
                               const cx_cudnn *cudnn, bool in_probe);
 
-/* Fails if the process holds a sub-library from any other installation of the same major. */
-cx_status cx_check_unmixed(cx_arena *arena, const cx_install *install);
 /* The CUDA release that it was built for (12020 for 12.2), or 0 if it does not say. */
 int cx_cudnn_cudart_version(const cx_cudnn *cudnn);
 

@@ -10,6 +10,7 @@
 
 #include <stdint.h>
 
+#include "base/integers.h"
 #include "base/view.h"
 
 #define CX_FOR_TYPE(type, name) ((type) == CX_DOUBLE ? name##_double : name##_float)
@@ -45,23 +46,6 @@ typedef double cx_packet_double;
 static inline int64_t cx_packet_size(cx_type type) {
   return type == CX_DOUBLE ? sizeof(cx_packet_double) / sizeof(double)
                            : sizeof(cx_packet_float) / sizeof(float);
-}
-
-static inline int64_t cx_min(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
-static inline int64_t cx_max(int64_t a, int64_t b) {
-  return a > b ? a : b;
-}
-
-static inline int64_t cx_divide_up(int64_t count, int64_t by) {
-  return (count + by - 1) / by;
-}
-
-/* The size of the fewest, nearly equal parts of `total` that are no larger than `max`. */
-static inline int64_t cx_even_share(int64_t total, int64_t max) {
-  return cx_divide_up(total, cx_divide_up(total, max));
 }
 
 #endif

@@ -1,6 +1,6 @@
 #include "backends/cuda/cat.h"
 
-#include "backends/cpu/kernel.h"
+#include "base/integers.h"
 #include "cuda/jit.h"
 
 static const cx_kernel kernel = {"kernels/cat.cu", "concatenate", 1};

@@ -1,5 +1,7 @@
 #include "backends/cuda/depthwise.h"
 
+#include "base/integers.h"
+
 #define FILE_NAME "kernels/depthwise.cu"
 
 /* Their choices are the type, the filter's side, the stride and the rows that a thread walks. */
@@ -18,19 +20,6 @@ enum { MAX_TILED_SIDE = 7, MAX_TILED_STRIDE = 2, COMMON_SIDE = 3 };
 /* Blocks that give each multiprocessor of a large GPU two, and that fill it twice over. They do not
  * follow the GPU, so that the order of a sum does not. */
 enum { FEW_BLOCKS = 256, MANY_BLOCKS = 2048 };
-
-static int64_t ceil_div(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
-
-static int64_t lesser(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
-/* The size of the shares when a count is split evenly into the fewest of at most `max`. */
-static int64_t even_share(int64_t count, int64_t max) {
-  return ceil_div(count, 1 + (count - 1) / max);
-}
 
 bool cx_depthwise_takes(const cx_conv *conv) {
   return conv->geometry.groups > 1 && conv->w.size[1] == 1 && conv->x.type != CX_DOUBLE &&
@@ -74,7 +63,7 @@ static int team_shift(int64_t rows, int64_t length, int64_t threads) {
  * teams apart put a warp's teams on different banks. */
 static int64_t lay_out_terms(cx_depthwise_args *a, int64_t rows, int64_t length, int64_t threads) {
   a->team_shift = team_shift(rows, length, threads / WARP * WARP);
-  a->pitch = (int)(ceil_div(length, 1 << a->team_shift) | 1) << a->team_shift;
+  a->pitch = (int)(cx_divide_up(length, 1 << a->team_shift) | 1) << a->team_shift;
   return rows * a->pitch * (int64_t)sizeof(float);
 }
 
@@ -93,7 +82,7 @@ static bool can_tile(const cx_conv *conv, const cx_depthwise_args *a) {
  * end of each row prevent that. */
 static int64_t threads_across(const cx_conv *conv, const cx_depthwise_args *a) {
   int64_t width = a->size[WIDTH],
-          whole = width > WARP / 2 ? ceil_div(width, WARP) * WARP : WARP / 2;
+          whole = width > WARP / 2 ? cx_divide_up(width, WARP) * WARP : WARP / 2;
   bool helps = conv->x.type == CX_FLOAT && a->stride[WIDTH] == 1;
   return helps && 7 * whole <= 8 * width ? whole : width;
 }
@@ -113,7 +102,7 @@ static int short_strip(int pass, int stride) {
 static int strip_rows(int pass, const cx_depthwise_args *a) {
   int stride = a->stride[WIDTH], rows = short_strip(pass, stride);
   int64_t run = (int64_t)2 * rows * phases_of(pass, stride), height = a->size[HEIGHT];
-  bool fits = 3 * ceil_div(height, run) * run <= 4 * height;
+  bool fits = 3 * cx_divide_up(height, run) * run <= 4 * height;
   return a->taps[WIDTH] == COMMON_SIDE && fits ? 2 * rows : rows;
 }
 
@@ -123,21 +112,21 @@ static bool tile(const cx_conv *conv, int64_t max_threads, cx_depthwise *launch)
   int side = a.taps[WIDTH], stride = a.stride[WIDTH];
   int64_t phases = phases_of(conv->pass, stride), step = stride / phases;
   int64_t rows = strip_rows(conv->pass, &a), across = threads_across(conv, &a);
-  int64_t runs = ceil_div(a.size[HEIGHT], rows * phases), fit = max_threads / (across * phases);
-  int64_t tile_runs = even_share(runs, fit ? fit : 1), strips = tile_runs * phases;
-  int64_t planes = fit / runs > 1 ? lesser(fit / runs, MAX_BLOCK_DEPTH) : 1;
-  int64_t bands = ceil_div(runs, tile_runs), groups = ceil_div(a.channels, planes);
+  int64_t runs = cx_divide_up(a.size[HEIGHT], rows * phases), fit = max_threads / (across * phases);
+  int64_t tile_runs = cx_even_share(runs, fit ? fit : 1), strips = tile_runs * phases;
+  int64_t planes = fit / runs > 1 ? cx_min(fit / runs, MAX_BLOCK_DEPTH) : 1;
+  int64_t bands = cx_divide_up(runs, tile_runs), groups = cx_divide_up(a.channels, planes);
   int64_t threads = across * strips * planes, layers = a.samples;
   if (threads > CX_DEPTHWISE_MAX_THREADS(side)) return false;
 
-  int64_t source_rows = lesser(tile_runs * rows * step + side, a.source_size[HEIGHT]);
+  int64_t source_rows = cx_min(tile_runs * rows * step + side, a.source_size[HEIGHT]);
   int64_t elements = ((planes - 1) * a.source_size[HEIGHT] + source_rows) * a.source_size[WIDTH];
   int64_t bytes =
       (elements + 2 * CX_DEPTHWISE_MARGIN) * (int64_t)cx_type_bytes(conv->x.type) + PIECE_BYTES;
   if (conv->pass == CX_BACKWARD_FILTER) {
     int64_t term_bytes = lay_out_terms(&a, planes * side * side, across * strips, threads);
     if (term_bytes > bytes) bytes = term_bytes;
-    layers = ceil_div(a.samples, ceil_div(bands * groups * a.samples, MANY_BLOCKS));
+    layers = cx_divide_up(a.samples, cx_divide_up(bands * groups * a.samples, MANY_BLOCKS));
     a.parts = (int)(bands * layers);
   }
   bool too_coarse = bands * groups * a.samples < FEW_BLOCKS || bytes > USUAL_SHARED_BYTES;
@@ -156,12 +145,12 @@ static cx_status use_general(const cx_conv *conv, cx_depthwise *launch) {
   cx_depthwise_args *a = &launch->args;
   int type = (int)conv->x.type;
   int large = cx_elements(&conv->x) > INT32_MAX || cx_elements(&conv->y) > INT32_MAX;
-  int64_t blocks = ceil_div(a->count, THREADS), bytes = 0;
+  int64_t blocks = cx_divide_up(a->count, THREADS), bytes = 0;
   if (conv->pass == CX_BACKWARD_FILTER) {
     int64_t filters = conv->w.size[0];
-    blocks = filters * ceil_div(cx_elements(&conv->w) / filters, CX_DEPTHWISE_TAPS);
-    a->parts = (int)lesser(ceil_div(MANY_BLOCKS, blocks),
-                           ceil_div(a->count / filters, (int64_t)THREADS * TERMS_FOR_A_THREAD));
+    blocks = filters * cx_divide_up(cx_elements(&conv->w) / filters, CX_DEPTHWISE_TAPS);
+    a->parts = (int)cx_min(cx_divide_up(MANY_BLOCKS, blocks),
+                           cx_divide_up(a->count / filters, (int64_t)THREADS * TERMS_FOR_A_THREAD));
     bytes = lay_out_terms(a, CX_DEPTHWISE_TAPS, THREADS, THREADS);
     launch->variant = (cx_variant){&general_filter, {type, large}};
   } else {
@@ -190,7 +179,7 @@ cx_status cx_prepare_depthwise(cx_stream *stream, const cx_conv *conv, cx_depthw
 static cx_status add_parts(cx_stream *stream, const cx_conv *conv, cx_depthwise_args a) {
   a.team_shift = team_shift(1, a.parts, THREADS);
   a.pitch = a.parts;
-  int64_t blocks = ceil_div(cx_elements(&conv->w), THREADS >> a.team_shift);
+  int64_t blocks = cx_divide_up(cx_elements(&conv->w), THREADS >> a.team_shift);
   cx_grid grid = {.blocks = {(unsigned)blocks}, .threads = {THREADS}};
   return cx_launch(stream, &(cx_variant){&sum_parts, {(int)conv->x.type}}, &grid, &a, sizeof a);
 }

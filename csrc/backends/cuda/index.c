@@ -1,8 +1,8 @@
 #include "backends/cuda/index.h"
 
-#include "backends/cpu/kernel.h"
 #include "backends/cuda/sort.h"
 #include "base/host_copy.h"
+#include "base/integers.h"
 #include "cuda/jit.h"
 #include "cuda/transfer.h"
 

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/operations.h"
 #include "backends/cuda/fallback.h"
+#include "base/integers.h"
 #include "cuda/transfer.h"
 #include "kernels/loss.h"
 
@@ -17,10 +18,10 @@ static cx_status launch(cx_stream *stream, const cx_kernel *kernel, cx_type type
 }
 
 static cx_status sum(cx_stream *stream, cx_type type, const cx_nll_parameters *given) {
-  int64_t blocks = (given->count + PLACES_PER_BLOCK - 1) / PLACES_PER_BLOCK;
+  int64_t blocks = cx_divide_up(given->count, PLACES_PER_BLOCK);
   if (blocks == 1) return launch(stream, &sums_kernel, type, 1, given);
   cx_nll_parameters first = *given, second = *given;
-  second.count = blocks < MAX_BLOCKS ? blocks : MAX_BLOCKS;
+  second.count = cx_min(blocks, MAX_BLOCKS);
   CX_TRY(cx_scratch(stream, (size_t)second.count * SUMS_BYTES, &first.sums));
   second.partials = first.sums;
   CX_TRY(launch(stream, &sums_kernel, type, second.count, &first));
@@ -53,8 +54,7 @@ static cx_status run_kernels(cx_stream *stream, const cx_nll_loss *nll) {
     CX_TRY(sum(stream, shape->type, &a));
   }
   CX_TRY(cx_zero(stream, shape));
-  return launch(stream, &gradient_kernel, shape->type,
-                (a.count + CX_LOSS_THREADS - 1) / CX_LOSS_THREADS, &a);
+  return launch(stream, &gradient_kernel, shape->type, cx_divide_up(a.count, CX_LOSS_THREADS), &a);
 }
 
 static cx_status run_on_host(cx_stream_context *ctx, void *nll) {

@@ -1,9 +1,9 @@
 #include "backends/cuda/map.h"
 
-#include "backends/cpu/kernel.h"
 #include "backends/cpu/operations.h"
 #include "backends/cuda/fallback.h"
 #include "base/host_copy.h"
+#include "base/integers.h"
 #include "cuda/transfer.h"
 
 _Static_assert((int)CX_MAP_RANK == (int)CX_MAX_RANK, "the kernels take a view of any rank");

@@ -1,7 +1,7 @@
 #include "backends/cuda/mask.h"
 
-#include "backends/cpu/kernel.h"
 #include "backends/cuda/scan.h"
+#include "base/integers.h"
 #include "cuda/jit.h"
 
 _Static_assert((int)CX_MASK_RANK == (int)CX_MAX_RANK, "the kernel takes a view of any rank");

@@ -2,15 +2,12 @@
 
 #include "backends/cpu/operations.h"
 #include "backends/cuda/fallback.h"
+#include "base/integers.h"
 
 static const cx_kernel kernel = {"kernels/reduce.cu", "reduce", 5};
 
 /* A thread should have LOADS to do. It takes up to MAX_LOADS if that saves the second launch. */
 enum { WARP = 32, LOADS = 8, MAX_LOADS = 32, ENOUGH_BLOCKS = 2048 };
-
-static int64_t divide_up(int64_t count, int64_t by) {
-  return (count + by - 1) / by;
-}
 
 static bool is_large(const cx_reduction *reduction) {
   int64_t most = cx_elements(&reduction->inputs[0]) | cx_span(&reduction->result) |
@@ -56,7 +53,7 @@ static void share_block(cx_reduce_parameters *a, int64_t terms, int64_t owners_w
 
 static cx_status launch(cx_stream *stream, const cx_variant *variant, const cx_reduce_parameters *a,
                         int64_t owners_wanted, int64_t parts) {
-  cx_grid grid = {.blocks = {(unsigned)divide_up(owners_wanted, a->owners), (unsigned)parts},
+  cx_grid grid = {.blocks = {(unsigned)cx_divide_up(owners_wanted, a->owners), (unsigned)parts},
                   .threads = {CX_REDUCE_THREADS}};
   return cx_launch(stream, variant, &grid, a, sizeof *a);
 }
@@ -65,7 +62,8 @@ static cx_status launch_in_parts(cx_stream *stream, const cx_variant *variant,
                                  cx_reduce_parameters *a, int64_t owners_wanted) {
   int64_t terms = a->shape.terms, outputs = a->shape.outputs;
   share_block(a, terms, owners_wanted);
-  int64_t parts = ENOUGH_BLOCKS / divide_up(owners_wanted, a->owners), loads = terms / a->sharers;
+  int64_t parts = ENOUGH_BLOCKS / cx_divide_up(owners_wanted, a->owners),
+          loads = terms / a->sharers;
   if (parts < 2 || loads <= MAX_LOADS) return launch(stream, variant, a, owners_wanted, 1);
   if (parts > loads / LOADS) parts = loads / LOADS;
   CX_TRY(cx_scratch(stream, (size_t)(parts * outputs) * CX_REDUCE_STATE_BYTES, &a->partials));

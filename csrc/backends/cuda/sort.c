@@ -1,6 +1,6 @@
 #include "backends/cuda/sort.h"
 
-#include "backends/cpu/kernel.h"
+#include "base/integers.h"
 #include "cuda/jit.h"
 #include "kernels/sort.h"
 

@@ -26,6 +26,13 @@ static inline cx_enum cx_data_type(cx_type type) {
                              : CX_CUDNN_DATA_HALF;
 }
 
+/* Where cuDNN has TF32 it uses it by default, and only FMA math turns it off. */
+static inline cx_enum cx_math_type(const cx_stream_context *ctx, cx_type type, bool allow_tf32) {
+  if (type == CX_HALF) return CX_CUDNN_TENSOR_OP_MATH;
+  bool true_float = type == CX_FLOAT && !allow_tf32;
+  return true_float && ctx->cudnn->can.tf32 ? CX_CUDNN_FMA_MATH : CX_CUDNN_DEFAULT_MATH;
+}
+
 typedef struct {
   size_t key_bytes;
   /* On failure it may leave a descriptor behind, which is then released. */

@@ -43,12 +43,6 @@ static void release_conv(void *ctx, void *descriptor) {
   CX_CUDNN_DESTROY(((cx_stream_context *)ctx)->cudnn, DestroyConvolutionDescriptor, descriptor);
 }
 
-static cx_enum math_for(const cx_stream_context *ctx, const cx_conv *conv) {
-  if (conv->x.type == CX_HALF) return CX_CUDNN_TENSOR_OP_MATH;
-  bool true_float = conv->x.type == CX_FLOAT && !conv->settings.allow_tf32;
-  return true_float && ctx->cudnn->can.tf32 ? CX_CUDNN_FMA_MATH : CX_CUDNN_DEFAULT_MATH;
-}
-
 cx_status cx_describe_legacy_conv(cx_stream_context *ctx, const cx_conv *conv, bool half_arithmetic,
                                   cx_conv_descriptors *described) {
   static const cx_descriptor_kind filters = {sizeof(filter_key), create_filter, release_filter};
@@ -61,7 +55,7 @@ cx_status cx_describe_legacy_conv(cx_stream_context *ctx, const cx_conv *conv, b
   for (int d = 0; d < conv->w.rank; d++) filter.size[d] = (int)conv->w.size[d];
   conv_key shape = {conv->geometry, conv->x.rank - 2,
                     cx_data_type(type == CX_HALF && !half_arithmetic ? CX_FLOAT : type),
-                    math_for(ctx, conv)};
+                    cx_math_type(ctx, conv->x.type, conv->settings.allow_tf32)};
 
   void *w, *convolution;
   CX_TRY(cx_describe(ctx, &filters, &filter, &w));

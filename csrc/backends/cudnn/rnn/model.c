@@ -93,12 +93,6 @@ static void release_model(void *owner, void *value) {
   free(model);
 }
 
-static cx_enum math_for(const cx_stream_context *ctx, const cx_rnn *rnn) {
-  if (rnn->x.type == CX_HALF) return CX_CUDNN_TENSOR_OP_MATH;
-  bool refuse_tf32 = rnn->x.type == CX_FLOAT && ctx->cudnn->can.tf32 && !rnn->options.allow_tf32;
-  return refuse_tf32 ? CX_CUDNN_FMA_MATH : CX_CUDNN_DEFAULT_MATH;
-}
-
 cx_status cx_rnn_find_model(cx_stream_context *ctx, const cx_rnn *rnn, cx_rnn_model **model) {
   static const cx_descriptor_kind kind = {sizeof(cx_rnn_config), create_model, release_model};
   cx_rnn_config config = {.network = rnn->network,
@@ -106,7 +100,7 @@ cx_status cx_rnn_find_model(cx_stream_context *ctx, const cx_rnn *rnn, cx_rnn_mo
                           .dropout = rnn->options.dropout,
                           .algorithm = rnn->options.persistent ? CX_CUDNN_RNN_ALGO_PERSIST_STATIC
                                                                : CX_CUDNN_RNN_ALGO_STANDARD,
-                          .math = math_for(ctx, rnn)};
+                          .math = cx_math_type(ctx, rnn->x.type, rnn->options.allow_tf32)};
   void *found;
   CX_TRY(cx_describe(ctx, &kind, &config, &found));
   *model = found;
