@@ -16,11 +16,7 @@ local function build(case, type)
   return module
 end
 
-local function times(factor, values)
-  return nested.map(values, function(value)
-    return factor * value
-  end)
-end
+local times = nested.times
 
 local function checkPasses(case, module, input, gradOutput, type)
   close(case.output, module:forward(input), type, 'output')

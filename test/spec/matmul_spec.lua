@@ -7,9 +7,7 @@ local entries = require 'cudnnx.entries'
 local random = require 'support.random'
 local refuses = require 'support.refuses'
 
-local function tensor(values, type)
-  return cudnn.tensor(values, { type = type or 'float', device = backend.device })
-end
+local tensor = require('support.modules').tensor
 
 local function expected(alpha, a, b, beta, c)
   local rows = {}

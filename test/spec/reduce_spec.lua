@@ -1,8 +1,6 @@
 -- Reductions, against Torch's golden values and against loops in Lua.
-local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
-local cudnn = require 'cudnnx'
 local golden = require 'support.golden'
 local nested = require 'support.nested'
 local random = require 'support.random'
@@ -10,9 +8,7 @@ local refuses = require 'support.refuses'
 
 local TYPES = { 'float', 'double', 'half', 'byte', 'char', 'short', 'int', 'long' }
 
-local function tensor(values, type)
-  return cudnn.tensor(values, { type = type or 'float', device = backend.device })
-end
+local tensor = require('support.modules').tensor
 
 local function whole(name, x, y, p)
   return core.reduce('test', name, nil, nil, name == 'min' or name == 'max', x, y, nil, p)

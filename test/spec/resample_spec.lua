@@ -1,16 +1,12 @@
 -- Padding and up-sampling, against nn's golden values.
-local backend = require 'support.backend'
 local close = require 'support.close'
 local core = require 'cudnnx.core'
-local cudnn = require 'cudnnx'
 local golden = require 'support.golden'
 local modules = require 'support.modules'
 local nested = require 'support.nested'
 local refuses = require 'support.refuses'
 
-local function tensor(values, type)
-  return cudnn.tensor(values, { type = type or 'float', device = backend.device })
-end
+local tensor = modules.tensor
 
 local function check(case, place, type)
   for _, pass in ipairs({

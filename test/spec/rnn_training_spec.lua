@@ -5,11 +5,7 @@ local cudnn = require 'cudnnx'
 local nested = require 'support.nested'
 local recurrent = require 'support.recurrent'
 
-local function times(factor, values)
-  return nested.map(values, function(value)
-    return factor * value
-  end)
-end
+local times = nested.times
 
 describe('a training step', function()
   local case = recurrent.golden('CUDNN_LSTM, packed, both ways')

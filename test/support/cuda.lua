@@ -25,4 +25,11 @@ function cuda.load()
   return loaded.torch, loaded.cutorch
 end
 
+-- A Torch tensor's values, with a NaN after each.
+function cuda.scattered(x)
+  local sizes = x:size():totable()
+  sizes[#sizes + 1] = 2
+  return x.new(torch.LongStorage(sizes)):fill(0 / 0):select(#sizes, 2):copy(x)
+end
+
 return cuda

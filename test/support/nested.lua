@@ -68,4 +68,10 @@ function nested.map(value, change)
   return rows
 end
 
+function nested.times(factor, values)
+  return nested.map(values, function(value)
+    return factor * value
+  end)
+end
+
 return nested

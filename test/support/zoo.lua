@@ -155,4 +155,9 @@ function zoo.unlowered(module)
   return module
 end
 
+-- Of a tensor, or of a table of them.
+function zoo.copyOf(x)
+  return torch.isTensor(x) and x:clone() or nn.utils.recursiveCopy(nil, x)
+end
+
 return zoo

@@ -11,9 +11,7 @@ local chain, fork, conv, onHost = zoo.chain, zoo.fork, zoo.conv, zoo.unlowered
 
 torch.setdefaulttensortype('torch.FloatTensor')
 
-local function copyOf(x)
-  return torch.isTensor(x) and x:clone() or nn.utils.recursiveCopy(nil, x)
-end
+local copyOf = zoo.copyOf
 
 local function matchesNn(model, x, options)
   local fast, before = cudnn.compile(model, options), copyOf(x)

@@ -9,9 +9,7 @@ local chain, fork, conv = zoo.chain, zoo.fork, zoo.conv
 
 torch.setdefaulttensortype('torch.FloatTensor')
 
-local function copyOf(x)
-  return torch.isTensor(x) and x:clone() or nn.utils.recursiveCopy(nil, x)
-end
+local copyOf = zoo.copyOf
 
 local function matchesNn(model, x, type)
   local fast = cudnn.compile(model, { strict = true, type = type })

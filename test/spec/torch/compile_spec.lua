@@ -10,9 +10,7 @@ local chain, fork, conv = zoo.chain, zoo.fork, zoo.conv
 
 torch.setdefaulttensortype('torch.FloatTensor')
 
-local function copyOf(x)
-  return torch.isTensor(x) and x:clone() or nn.utils.recursiveCopy(nil, x)
-end
+local copyOf = zoo.copyOf
 
 local function matchesNn(model, x, options)
   local fast = cudnn.compile(zoo.randomize(model), options or { strict = true })

@@ -12,11 +12,7 @@ local function rand(seed, ...)
   return torch.DoubleTensor(random.new(seed):nested({ ... }))
 end
 
-local function scattered(x)
-  local sizes = x:size():totable()
-  sizes[#sizes + 1] = 2
-  return x.new(torch.LongStorage(sizes)):fill(0 / 0):select(#sizes, 2):copy(x)
-end
+local scattered = require('support.cuda').scattered
 
 local function dense(x)
   return x

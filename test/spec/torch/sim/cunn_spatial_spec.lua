@@ -19,11 +19,7 @@ local function rand(sizes, seed)
   return torch.DoubleTensor(random.new(seed):nested(sizes))
 end
 
-local function scattered(x)
-  local sizes = x:size():totable()
-  sizes[#sizes + 1] = 2
-  return x.new(torch.LongStorage(sizes)):fill(0 / 0):select(#sizes, 2):copy(x)
-end
+local scattered = require('support.cuda').scattered
 
 -- Gives what was written to stderr meanwhile.
 local function notices(work)
