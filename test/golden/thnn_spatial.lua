@@ -8,7 +8,7 @@ local recorder = require 'golden.thnn'
 local torch = require 'torch'
 
 local class, typename = torch.getmetatable('torch.DoubleTensor'), torch.typename
-local onHost = require('nn.THNN').kernels['torch.DoubleTensor']
+local onHost, recording = require('nn.THNN').kernels['torch.DoubleTensor'], class.THNN
 
 local RESULTS = {
   updateOutput = { 'output', 'indices', 'running_mean', 'running_var', 'save_mean', 'save_std' },
@@ -77,6 +77,33 @@ for _, case in ipairs(require('support.spatial_modules')()) do
   end
   recorder.family(case.name or torch.type(module):sub(4), case.types)
   record(module, x)
+end
+
+-- No module of nn calls these. Each: the input's and the weight's sizes, and THNN's numbers.
+for _, case in ipairs({
+  { 'Spatial', { 1, 2, 2, 2 }, { 2, 1, 3, 2 }, { 2, 3, 2, 1, 1, 0, 3, 2, 1, 0 } },
+  { 'Volumetric', { 1, 2, 2, 1, 2 }, { 2, 1, 2, 2, 1 }, { 2, 1, 2, 0, 0, 0, 2, 1, 3, 1, 0, 0 } },
+}) do
+  local family = case[1] .. 'FullDilatedConvolution'
+  local x, w, b = recorder.rand(case[2]), recorder.rand(case[3]), recorder.rand({ 1 })
+  local function call(pass, buffers, tensors, scale)
+    local name, list = family .. '_' .. pass, {}
+    recorder.scratch[name] = {}
+    for i = 1, #tensors + buffers do
+      recorder.scratch[name][i], tensors[i] = not tensors[i], tensors[i] or x.new()
+      list[i] = tensors[i]:cdata()
+    end
+    for _, number in ipairs(case[4]) do
+      table.insert(list, number)
+    end
+    list[#list + 1] = scale
+    recording[name](unpack(list))
+  end
+  recorder.family(family)
+  local y = x.new()
+  call('updateOutput', 2, { x, y, w, b })
+  call('updateGradInput', case[1] == 'Spatial' and 1 or 2, { x, randomize(y), x.new(), w })
+  call('accGradParameters', 2, { x, y, w:clone(), b }, 0.5)
 end
 
 recorder.write('spatial')

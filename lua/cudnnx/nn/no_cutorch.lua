@@ -36,7 +36,8 @@ local function guardType(class)
     if IS_CUDA[typeName] and not torch.getmetatable(typeName) then
       error(
         ('cudnnx: %s needs cutorch, which is not loaded. '):format(typeName)
-          .. 'Write :float() in place of :cuda(). The cudnn layers take host tensors to the GPU '
+          .. "Load it with require 'cunn'; `cudnnx doctor` says how to install it. "
+          .. 'Or write :float() in place of :cuda(): the cudnn layers take host tensors to the GPU '
           .. 'when there is one, and cudnn.compile(model) keeps a whole model there.',
         0
       )

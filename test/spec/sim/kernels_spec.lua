@@ -221,12 +221,9 @@ describe('a map', function()
 
   it('makes no garbage', function()
     local x, number = cudnn.zeros({ 4 }), core.rows().axpby.number
-    core.map('add', number, x, x, x, 1, 1)
-    collectgarbage('stop')
-    local before = collectgarbage('count')
-    core.map('add', number, x, x, x, 1, 1)
-    local grown = collectgarbage('count') - before
-    collectgarbage('restart')
+    local grown = require('support.modules').garbage(function()
+      core.map('add', number, x, x, x, 1, 1)
+    end)
     assert.equal(0, grown)
   end)
 end)

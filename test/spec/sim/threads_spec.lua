@@ -77,6 +77,7 @@ local SHARE = [[
 
 describe('CUDA tensors on threads', function()
   it('share one storage across Lua states, GPUs and streams', function()
+    require('support.skip').unless(require('support.backend').kernels, 'cutorch needs NVRTC')
     local owner = states.open()
     local address = owner:run([[
       kept = require('support.cuda').load().CudaTensor({ { 1, 2, 3, 4 }, { 5, 6, 7, 8 } })
