@@ -39,14 +39,17 @@ local function everyLabel(report, options)
 end
 
 -- A spec's folders say where it belongs: once/, slow/, faults/, sim/, torch/, or else everywhere.
+-- Those in kernels/ and cutorch/ do not depend on cuDNN, and each simulated GPU compiles anew.
 local function applies(file, name, extra)
   local function within(folder)
     return (file:match('/spec(/.*)') or file):find('/' .. folder .. '/', 1, true) ~= nil
   end
+  local isOtherCudnn = backend.simulator(name) ~= nil and name ~= 'sim9'
   return within('once') == (name == 'once')
     and within('slow') == (name == 'slow')
     and within('faults') == (extra == '+faults')
     and (extra ~= '+nonvrtc' or not within('simulator'))
+    and not (isOtherCudnn and (within('kernels') or within('cutorch')))
     and (extra == '+torch' or not within('torch'))
     and (backend.simulator(name) ~= nil or not within('sim'))
 end

@@ -205,7 +205,7 @@ end)
 describe('a product', function()
   it('is in true float unless cudnn.allowTF32', function()
     local backend = require 'support.backend'
-    require('support.skip').unless(backend.simulated and backend.major >= 8, 'it takes TF32')
+    require('support.skip').unless(backend.simulated, 'it takes TF32')
     local x = Tensor({ { 1 + 2 ^ -20 } })
     cudnn.allowTF32 = true
     local rounded = torch.mm(x, x)

@@ -58,7 +58,7 @@ describe('the disk cache', function()
   it('saves a second process from compiling, unless it is off or the GPU differs', function()
     assert.equal('12 0', run())
     assert.equal('12 1', run({ CUDNNX_CACHE_DIR = 'off' }))
-    assert.equal('12 1', run({ SIM_GPU_CAPABILITY = backend.major < 7 and '5.2' or '7.5' }))
+    assert.equal('12 1', run({ SIM_GPU_CAPABILITY = '7.5' }))
     assert.equal(2, #kept())
   end)
 
@@ -138,8 +138,6 @@ describe('a slow compiler', function()
 end)
 
 describe('an NVRTC that cannot compile one kernel', function()
-  skip.unless(backend.major >= 8, 'the driver must be no older than the NVRTC')
-
   local function run(version)
     return process.lua(
       [[local x, core = require('cudnnx').tensor({ 1, 2 }), require 'cudnnx.core'
@@ -249,7 +247,7 @@ describe('the epilogue', function()
   for _, case in ipairs(CASES) do
     local sizes, last, packets = unpack(case)
     for _, type in ipairs(backend.types) do
-      if not last or type ~= 'double' and cudnn.version >= 8000 then
+      if not last or type ~= 'double' then
         it(('is one launch: %s in %s'):format(table.concat(sizes, 'x'), type), function()
           local n, c, h, w = unpack(sizes)
           local bias, residual = random.new(1):nested({ c }), random.new(2):nested(sizes)
