@@ -1,8 +1,9 @@
 #include "kernels/common.cuh"
 #include "kernels/epilogue.h"
 
+/* Without a bound on the blocks, ptxas spills to fit more of them. */
 template <int TYPE, int PACKETS, int LARGE>
-__global__ void __launch_bounds__(CX_EPILOGUE_THREADS) epilogue(const cx_epilogue p) {
+__global__ void __launch_bounds__(CX_EPILOGUE_THREADS, 8) epilogue(const cx_epilogue p) {
   typedef element<TYPE> E;
   typedef index_type<LARGE> Index;
   enum { N = PACKETS == CX_NO_PACKETS ? 1 : 16 / sizeof(E), UNROLL = CX_EPILOGUE_UNROLL };

@@ -42,7 +42,7 @@ typedef struct {
   cx_divisor inner_channels, sides[CX_RESAMPLE_AXES], outer_channels;
   int64_t count, channels;
   int64_t channel_step; /* between those of one thread, where they are not a packet */
-  double value; /* where there are no taps */
+  double value;         /* where there are no taps */
 } cx_resample_parameters;
 
 /* Neighbours from `first` on; but in a reflection's gradient, the three that are named. */

@@ -88,9 +88,8 @@ void cx_cudnn_note_dependency(cx_cudnn *cudnn, cx_library *library) {
   if (version) cudnn->cublaslt_version = version();
 }
 
-cx_status cx_cudnn_missing(const cx_cudnn *cudnn, const char *function) {
-  return cx_fail(CX_UNSUPPORTED,
-                 "this needs %s, which cuDNN %d.%d.%d (%s) lacks: use a later release", function,
+void cx_cudnn_say_missing(const cx_cudnn *cudnn, const char *function) {
+  cx_set_message("this needs %s, which cuDNN %d.%d.%d (%s) lacks: use a later release", function,
                  cudnn->major, cudnn->minor, cudnn->patch, cudnn->path);
 }
 

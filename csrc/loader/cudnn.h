@@ -94,12 +94,12 @@ static inline cx_status cx_cudnn_check(const cx_cudnn *cudnn, cx_enum status,
   return status == 0 ? CX_OK : cx_cudnn_failure(cudnn, status, function);
 }
 
-/* Fails as unsupported, so that only the work that needs this function is lost. */
-cx_status cx_cudnn_missing(const cx_cudnn *cudnn, const char *function);
+void cx_cudnn_say_missing(const cx_cudnn *cudnn, const char *function);
 
+/* A missing function fails as unsupported, so that only the work that needs it is lost. */
 #define CX_CUDNN(cudnn, name, ...)                                                                 \
   ((cudnn)->name ? cx_cudnn_check(cudnn, (cudnn)->name(__VA_ARGS__), "cudnn" #name)                \
-                 : cx_cudnn_missing(cudnn, "cudnn" #name))
+                 : (cx_cudnn_say_missing(cudnn, "cudnn" #name), CX_UNSUPPORTED))
 /* Leaves the current message alone. */
 #define CX_CUDNN_DESTROY(cudnn, name, object) ((void)((cudnn)->name && (cudnn)->name(object)))
 

@@ -187,5 +187,5 @@ CX_CUDNN_FUNCTION(800, 999, cx_enum, BackendGetAttribute,
   (cx_backend_desc descriptor, cx_enum attribute, cx_enum type, int64_t room, int64_t *count, void *values))
 CX_CUDNN_FUNCTION(800, 999, cx_enum, BackendFinalize, (cx_backend_desc descriptor))
 CX_CUDNN_FUNCTION(800, 999, cx_enum, BackendExecute, (cudnnHandle_t, cx_backend_desc plan, cx_backend_desc pointers))
-   /* clang-format on */
+/* clang-format on */
 #undef CX_CUDNN_FUNCTION

@@ -174,8 +174,8 @@ cx_status cx_read_blocked_engines(void) {
 static uint64_t hash_rows(uint64_t hash, const erratum *rows, int count,
                           const cx_stream_context *ctx) {
   for (const erratum *row = rows; row < rows + count; row++) {
-    const int rule[] = {row->passes, row->rank, (int)row->action, row->index};
-    if (is_on_this_machine(row, ctx)) hash = cx_hash(hash, rule, sizeof rule);
+    uint64_t rule = (uint64_t)row->index << 24 | row->action << 16 | row->rank << 8 | row->passes;
+    if (is_on_this_machine(row, ctx)) hash = cx_hash(hash, &rule, sizeof rule);
   }
   return hash;
 }

@@ -13,6 +13,7 @@ local random = require 'support.random'
 local sim = require 'support.sim'
 local skip = require 'support.skip'
 
+skip.unless(skip.hasFfi, skip.NO_FFI)
 skip.unless(kernels.compilable, kernels.NO_NVRTC)
 
 after_each(function()
