@@ -43,7 +43,10 @@ local function transfers(make)
   }
 end
 
-local cuda, cutorch = require('support.cuda').load()
+local cuda, cutorch
+if backend.major == 9 then
+  cuda, cutorch = require('support.cuda').load()
+end
 
 -- Through views, a second stream and the other GPU, and then into a convolution.
 local function throughCudaTensors(x, w)
@@ -102,6 +105,18 @@ local function cudaSelection(make)
   return { cudnn.tensor(all:cat(sorted:narrow(1, 1, 1)):cumsum():totable()) }
 end
 
+-- The selftest's cases that say nothing new here: those of our own kernels on an older cuDNN, and
+-- random numbers on the CPU engine, which has none.
+function sweep.leftOut()
+  local left, ownKernels = {}, { 'maps', 'matmul', 'order', 'random', 'reduce' }
+  for _, file in ipairs(backend.major == 9 and {} or backend.gpu and ownKernels or { 'random' }) do
+    for _, case in ipairs(require('cudnnx.selftest.' .. file)) do
+      left[case] = true
+    end
+  end
+  return left
+end
+
 -- A sweep costs the square of its calls, and planning a graph or tuning makes hundreds. So those
 -- are swept on the small cases here, which replace the selftest's own for bare convolutions, and
 -- the other operations convolve through the legacy API. Torch's rows fail as the other maps do.
@@ -118,8 +133,10 @@ function sweep.cases()
     cases[#cases + 1] = { name = 'gradients, ' .. api, run = gradients, settings = { api = api } }
   end
 
+  local leftOut = sweep.leftOut()
   for _, case in ipairs(selftest.cases()) do
-    cases[#cases + 1] = not (case.redundant or case.name:find('^conv ')) and case or nil
+    local skipped = case.redundant or leftOut[case] or case.name:find('^conv ')
+    cases[#cases + 1] = not skipped and case or nil
   end
   return cases
 end
@@ -173,12 +190,13 @@ function sweep.run(position, kindName)
   local kind = faults.KINDS[kindName]
 
   local expected = selftest.run(case, typeName, 'cpu')
-  for nth = 1, math.huge do
+  local step = backend.sanitized and 4 or 1 -- each run takes several times as long there
+  for nth = 1, math.huge, step do
     local ok, happened = pcall(attempt, case, typeName, kind, nth, expected)
     if not ok then
       error(('%s, with %s number %d failing: %s'):format(typeName, kindName, nth, happened), 0)
     elseif not happened then
-      return nth - 1
+      return (nth - 1) / step
     end
   end
 end

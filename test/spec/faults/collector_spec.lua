@@ -3,9 +3,10 @@ local states = require 'support.states'
 
 local RUN = [[
   jit.off()
+  local sweep = require 'support.sweep'
   local selftest = require 'cudnnx.selftest'
   local device, done = require('support.backend').device, 0
-  for _, case in ipairs(selftest.cases()) do
+  local function check(case)
     local typeName = case.types and case.types[1] or 'float'
     local hurried = setmetatable({}, { __index = case })
     function hurried.run(make)
@@ -21,6 +22,10 @@ local RUN = [[
     local actual = selftest.run(hurried, typeName, device)
     assert(selftest.agree(case, typeName, expected, actual), case.name)
     done = done + 1
+  end
+  local leftOut = sweep.leftOut()
+  for _, case in ipairs(selftest.cases()) do
+    if not leftOut[case] then check(case) end
   end
   return done]]
 

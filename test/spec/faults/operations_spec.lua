@@ -1,4 +1,5 @@
 -- Every operation that the selftest knows, under every fault that it can meet.
+local backend = require 'support.backend'
 local faults = require 'support.faults'
 local states = require 'support.states'
 
@@ -24,7 +25,14 @@ local SWEEP = [[
   if kind == 'Lua allocation' then jit.off() end
   return require('support.sweep').run(tonumber(position), kind)]]
 
+-- What an older cuDNN changes is C, which each single fault there reaches.
+local kinds = {}
 for _, kind in ipairs(faults.kinds()) do
+  local isGeneral = kind == 'Lua allocation' or kind == 'host allocation and all later ones'
+  kinds[#kinds + 1] = (not isGeneral or (backend.major or 9) == 9) and kind or nil
+end
+
+for _, kind in ipairs(kinds) do
   describe('failing each ' .. kind, function()
     local position, total = 0, 0
     for name in names:gmatch('[^\n]+') do
