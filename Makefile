@@ -7,7 +7,8 @@ LUAROCKS ?= luarocks
 
 RELEASE := $(BUILD)/release
 ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all
-FAULT_BACKENDS := cpu+faults,sim5+faults,sim6+faults,sim7+faults,sim8+faults,sim9+faults
+# The longest first, so that no core waits at the end.
+FAULT_BACKENDS := sim9+faults,sim8+faults,sim7+faults,sim6+faults,sim5+faults,cpu+faults
 BUILD_PACKAGES := gcc libc6-dev cmake luajit libluajit-5.1-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) lua-busted lua5.1
 
@@ -60,7 +61,7 @@ test-lua52: test-packages
 	@lua5.2 test/run.lua --build $(BUILD)/lua52 --backend cpu,sim7,sim9,once $(ARGS)
 
 sanitize: test-packages
-	@$(call sanitized,asan,$(ASAN)) --backend cpu,sim5,sim9,once,cpu+faults,sim9+faults $(ARGS)
+	@$(call sanitized,asan,$(ASAN)) --backend sim9+faults,cpu+faults,once,sim9,sim5,cpu $(ARGS)
 
 sanitize-threads: test-packages
 	@$(call sanitized,tsan,-fsanitize=thread) --backend sim5,sim7,sim9 $(ARGS) \
