@@ -73,7 +73,9 @@ static int collect_file(struct dl_phdr_info *info, size_t size, void *state) {
 
 cx_strings cx_mapped_files(cx_arena *arena) {
   file_collector collector = {.arena = arena};
+  cx_process_lock(); /* so that TSan, which cannot see the loader's lock, knows the order */
   dl_iterate_phdr(collect_file, &collector);
+  cx_process_unlock();
   return collector.files;
 }
 

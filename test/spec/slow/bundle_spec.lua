@@ -45,9 +45,10 @@ describe('the bundle', function()
   end)
 
   it('passes the GPU check and writes one report', function()
-    local result, folder = run({ 'gpu-check' }, {
+    local result, folder = run({ 'gpu-check', '--deadline', '550', '--timeout', '550' }, {
       LD_LIBRARY_PATH = bundle .. '/build/sim/driver',
       CUDNN_PATH = bundle .. '/build/sim/cudnn-9',
+      CUDNNX_NVRTC = bundle .. '/build/sim/nvrtc-for-counts.so', -- a real one makes real cubins
     })
     assert.equal(0, result.code, result.output)
     assert.same({ 'gpu-check.txt' }, files.list(folder))
