@@ -13,8 +13,8 @@ BUILD_PACKAGES := gcc libc6-dev cmake luajit libluajit-5.1-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) lua-busted lua5.1
 
 # $(call compile,FOLDER,CMAKE FLAGS) and $(call lua,FOLDER)
-compile = cmake -S . -B $(1) -DCUDNNX_TESTS=ON $(CMAKE_FLAGS) $(2) >/dev/null && \
-	cmake --build $(1) --parallel $(JOBS)
+compile = cmake -S . -B $(1) -DCUDNNX_TESTS=ON -DSIM_NVRTC_CACHE=$(abspath $(BUILD))/nvrtc-cache \
+	$(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) --parallel $(JOBS)
 lua = LUA_PATH="lua/?.lua;lua/?/init.lua;$${LUA_PATH:-;}" \
 	LUA_CPATH="$(1)/lib/?.so;$${LUA_CPATH:-;}" luajit
 # $(call sanitized,RUNTIME,C FLAGS) builds with a sanitizer, and starts the runner under it.

@@ -99,11 +99,12 @@ if(NOT WIN32)
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/real-nvrtc OUTPUT_VARIABLE real_nvrtc
                   OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
+set(SIM_NVRTC_CACHE ${CMAKE_BINARY_DIR}/nvrtc-cache CACHE PATH "Compiled PTX, which builds can share")
 if(real_nvrtc)
   add_library(sim_nvrtc OBJECT os.c client.c nvrtc/program.c nvrtc/real.c nvrtc/cache.c)
   set_target_properties(sim_nvrtc PROPERTIES C_VISIBILITY_PRESET hidden)
   target_compile_definitions(sim_nvrtc PRIVATE _GNU_SOURCE SIM_REAL_NVRTC="${real_nvrtc}"
-                             SIM_NVRTC_CACHE="${sim_output}/nvrtc-cache")
+                             SIM_NVRTC_CACHE="${SIM_NVRTC_CACHE}")
 endif()
 
 # The cuBLAS and the NVRTC of one CUDA release, with the endings of their file names.

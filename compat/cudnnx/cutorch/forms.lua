@@ -132,6 +132,10 @@ function M.overload(name, all, isMethod)
   return core.cuda.overload(name, variants, functions)
 end
 
+-- These run once, and Torch's LuaJIT, an old beta, has compiled them wrongly.
+jit.off(variant)
+jit.off(M.overload, true)
+
 ---Runs a row of pointwise_rows.h on its results, inputs and scalars.
 ---@param who string
 ---@param row string

@@ -12,6 +12,7 @@ assert(package.loadlib(package.searchpath('cudnnx.core', package.cpath), 'luaope
 -- The states share out the selftest's cases, all tune one problem, and end at different times.
 local WORK = [[
   local number = tonumber((...))
+  if jit.version:find('beta2') then jit.off() end -- Torch's miscompiles the selftest in such states
   local cudnn = require 'cudnnx'
   local selftest = require 'cudnnx.selftest'
   cudnn.setDevice(number % 2 + 1)

@@ -13,11 +13,9 @@ local skip = require 'support.skip'
 skip.unless(kernels.compilable, kernels.NO_NVRTC)
 nvidia.useGpu(0)
 
-local libm = ffi.load('libm.so.6')
-
 local function fromC(name, parameters)
   ffi.cdef(('double %s(%s);'):format(name, parameters))
-  return libm[name]
+  return ffi.C[name]
 end
 
 local UNARY = 'sin cos tan asin acos atan sinh cosh tanh exp expm1 exp2 log log1p log2 log10 sqrt '

@@ -243,7 +243,7 @@ describe('a convolution', function()
     end
     local calls = steadyCalls(nn)
     assert.same(steadyCalls(require 'cudnn'), calls)
-    assert.is_true(calls[2] >= 3 and calls[3] == 0)
+    assert.same({ require('cudnnx').version >= 8300, 0 }, { calls[2] >= 3, calls[3] })
   end)
 
   it("follows a weight that was pruned, or put in an old file's form, between steps", function()
